@@ -1,0 +1,1 @@
+"""Embedding, assignment to clusters, and descriptions of clusters."""

@@ -1,0 +1,60 @@
+"""What each cluster is like: a name, its size, its spread and its typical reviews."""
+
+import numpy as np
+import pandas as pd
+import regex
+from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS, CountVectorizer
+
+KEYWORDS, NAME_WORDS = 8, 3
+_TELLING = regex.compile(r"\p{L}[\p{L}\p{M}\p{N}-]+|\p{Extended_Pictographic}.*")
+_FILLERS = ENGLISH_STOP_WORDS | {"just", "really", "does", "did", "doesnt", "dont", "im", "ve", "like"}
+
+
+def describe(reviews: pd.DataFrame, k: int) -> pd.DataFrame:
+    """A row for each cluster, from reviews with `text`, `cluster` and `distance` to their centroid."""
+    words = keywords(reviews["text"], reviews["cluster"].to_numpy(), k)
+    names = pd.Series([", ".join(best[:NAME_WORDS]) or "mixed" for best in words])
+    names = names.mask(names.duplicated(keep=False), names + " #" + names.index.astype(str))
+    groups = reviews.assign(length=reviews["text"].str.count(" ") + 1, squared=reviews["distance"] ** 2).groupby(
+        "cluster"
+    )
+    table = pd.DataFrame(
+        {
+            "name": names,
+            "size": groups.size(),
+            "length": groups["length"].mean(),
+            "spread": groups["squared"].mean() ** 0.5,
+            "keywords": [", ".join(best) for best in words],
+        }
+    )
+    return table.fillna({"size": 0}).astype({"size": int}).rename_axis("cluster").reset_index()
+
+
+def keywords(texts: pd.Series, clusters: np.ndarray, k: int) -> list[list[str]]:
+    """Each cluster's distinctive words.
+
+    A word that is in a share p of a cluster's reviews and q of the others scores p log(p / q),
+    so it must be both common there and rare elsewhere.
+    """
+    counter = CountVectorizer(analyzer=str.split, binary=True)
+    present = counter.fit_transform(texts)  # (reviews, words)
+    words = counter.get_feature_names_out()
+    telling = np.array([bool(_TELLING.fullmatch(word)) and word not in _FILLERS for word in words])
+    everywhere = np.asarray(present.sum(0)).ravel()
+    result = []
+    for cluster in range(k):
+        members = clusters == cluster
+        inside = np.asarray(present[members].sum(0)).ravel()
+        p, q = inside / max(1, members.sum()), (everywhere - inside + 1) / ((~members).sum() + 2)
+        candidates = np.flatnonzero(telling & (inside > 0))
+        score = p[candidates] * (np.log(p[candidates] / q[candidates]) if k > 1 else 1)
+        best = candidates[np.argsort(-score, kind="stable")][: min(4 * KEYWORDS, (score > 0).sum())]
+        singulars = {word.removesuffix("s"): None for word in words[best]}
+        result.append([next(w for w in words[best] if w.removesuffix("s") == s) for s in singulars][:KEYWORDS])
+    return result
+
+
+def typical(reviews: pd.DataFrame, cluster: int, n: int) -> list[str]:
+    """The `n` distinct reviews of a cluster that lie nearest its centroid."""
+    members = reviews[reviews["cluster"] == cluster].drop_duplicates("text")
+    return members.nsmallest(n, "distance")["text"].tolist()

@@ -1,0 +1,1 @@
+"""Files and named corpora to a table of reviews."""

@@ -1,0 +1,76 @@
+"""Which column holds the reviews, and what becomes of the others."""
+
+from collections.abc import Iterable, Sequence
+
+import pandas as pd
+import regex
+
+from reviewlm.errors import InputError
+
+# A name in the first set wins over one in the second, which shops also use for a review's title.
+_TEXT_NAMES = (
+    {"text", "reviewtext", "reviewstext", "reviewbody", "reviewcontent"},
+    {"review", "reviews", "customerreview", "body", "content", "comment", "comments", "feedback", "sentence"},
+)
+_OWN_NAMES = ("text", "split", "cluster")
+_NUMBER = r"-?(?:0|[1-9][0-9]{0,14})(?:\.[0-9]{1,15})?"  # so a code such as 00123 stays text
+
+
+def matching(names: Sequence[str], wanted: str) -> list[str]:
+    """The names that equal `wanted` but for case and spacing; with no `wanted`, the usual names of a text column."""
+    if wanted and wanted in names:
+        return [wanted]
+    for accepted in [{_plain(wanted)}] if wanted else _TEXT_NAMES:
+        if found := [name for name in names if name and _plain(name) in accepted]:
+            return found
+    return []
+
+
+def choose(names: Sequence[str], wanted: str, *, setting: str, file: str) -> str:
+    """The one column that `matching` finds."""
+    found = matching(names, wanted)
+    if len(found) == 1:
+        return found[0]
+    if found:
+        problem = f"has several columns that could hold the reviews: {_listed(found)}"
+    else:
+        problem = f"has no {f'column {wanted!r}' if wanted else 'text column'} among {_listed(names)}"
+    raise InputError(f"{file} {problem}. Name the right one with the setting {setting}=NAME.")
+
+
+def unique(names: Iterable[str], taken: Iterable[str] = ()) -> list[str]:
+    """Column names with blanks filled in, and a number after any that is repeated or `taken`."""
+    used, result = set(taken), []
+    for position, name in enumerate(names, 1):
+        stem = name = name.strip() or f"column_{position}"
+        copy = 1
+        while name in used:
+            copy += 1
+            name = f"{stem}_{copy}"
+        used.add(name)
+        result.append(name)
+    return result
+
+
+def others(table: pd.DataFrame, used: Iterable[str]) -> pd.DataFrame:
+    """The user's remaining columns, under names that cannot clash with a run's own."""
+    rest = table.drop(columns=list(used))
+    return rest.set_axis(unique(rest.columns, taken=_OWN_NAMES), axis="columns")
+
+
+def with_numbers(table: pd.DataFrame) -> pd.DataFrame:
+    """Turn each of the user's columns that holds only plain numbers into a numeric one."""
+    table = table.copy()
+    for name in table.columns.difference(_OWN_NAMES):
+        values = table[name].astype("string").str.strip().replace("", pd.NA)
+        if values.notna().any() and values.dropna().str.fullmatch(_NUMBER).all():
+            table[name] = pd.to_numeric(values)
+    return table
+
+
+def _plain(name: str) -> str:
+    return regex.sub(r"[\s_.-]+", "", name).casefold()
+
+
+def _listed(names: Sequence[str]) -> str:
+    return ", ".join(repr(name[:40]) for name in names[:20]) + (", ..." if len(names) > 20 else "")

@@ -1,0 +1,1 @@
+"""From a model to sequences of token ids. Tensors only."""

@@ -1,0 +1,1 @@
+"""Measures of control, realism and novelty."""

@@ -1,0 +1,54 @@
+"""Are generated reviews new, and do they differ from each other?"""
+
+import itertools
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+from sacrebleu import BLEU
+
+BIGRAMS = 8_000
+SELF_BLEU_REVIEWS = 100
+
+
+def novelty(texts: Sequence[str], training: Sequence[str]) -> float:
+    """The share of `texts` that are not training reviews."""
+    seen = set(training)
+    return sum(text not in seen for text in texts) / len(texts)
+
+
+def longest_shared_run(texts: Sequence[str], training: Sequence[str]) -> int:
+    """The most words in a row that any of `texts` has in common with a training review."""
+    # Each side ends its reviews with a mark of its own, at which every match stops.
+    ours = [word for text in texts for word in (*text.split(), " ours")]
+    theirs = [word for text in training for word in (*text.split(), " theirs")]
+    words, distinct = pd.factorize(np.array(ours + theirs, dtype=object))
+    starts, runs = np.arange(len(words)), np.zeros_like(words)  # equal runs of words have equal numbers
+    length = 0
+    while True:
+        runs = pd.factorize(runs * len(distinct) + words[starts + length])[0]
+        shared = np.isin(runs, np.intersect1d(runs[starts < len(ours)], runs[starts >= len(ours)]))
+        if not shared.any():
+            return length
+        starts, runs, length = starts[shared], runs[shared], length + 1
+
+
+def distinct_reviews(texts: Sequence[str]) -> float:
+    return len(set(texts)) / len(texts)
+
+
+def distinct_bigrams(texts: Sequence[str]) -> float:
+    """The distinct share of the first 8,000 pairs of neighbouring words. It falls as more are counted."""
+    pairs = (pair for text in texts for pair in itertools.pairwise(text.split()))
+    bigrams = list(itertools.islice(pairs, BIGRAMS))
+    return len(set(bigrams)) / len(bigrams) if bigrams else np.nan
+
+
+def self_bleu(texts: Sequence[str]) -> float:
+    """The mean BLEU, from 0 to 1, of each of the first 100 texts against the rest. High means alike."""
+    sample = list(texts)[:SELF_BLEU_REVIEWS]
+    if len(sample) < 2:
+        return np.nan
+    bleu = BLEU(tokenize="none", effective_order=True)
+    scores = [bleu.sentence_score(text, sample[:i] + sample[i + 1 :]).score for i, text in enumerate(sample)]
+    return float(np.mean(scores)) / 100

@@ -1,0 +1,65 @@
+"""Do generated reviews pass for real ones? A measure is NaN where there are too few reviews to take it."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+import pandas as pd
+from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import StratifiedKFold, cross_val_score
+from sklearn.pipeline import Pipeline, make_pipeline
+
+from reviewlm import pretrained
+
+FOLDS = 5
+
+
+def detector_auc(
+    real: Sequence[str], generated: Sequence[str], embed: Callable[[list[str]], np.ndarray], seed: int = 0
+) -> float:
+    """How well the better of two detectors tells the sets apart: 0.5 is not at all, 1 is always."""
+    if min(len(real), len(generated)) < FOLDS:
+        return np.nan
+    texts, labels = [*real, *generated], np.repeat([0, 1], [len(real), len(generated)])
+    folds = StratifiedKFold(FOLDS, shuffle=True, random_state=seed)
+    detectors = [(LogisticRegression(max_iter=1_000), embed(texts)), (_word_classifier(), texts)]
+    return max(
+        float(cross_val_score(detector, inputs, labels, cv=folds, scoring="roc_auc").mean())
+        for detector, inputs in detectors
+    )
+
+
+def usefulness(generated: pd.DataFrame, real: pd.DataFrame, test: pd.DataFrame) -> float:
+    """Test accuracy of a cluster classifier trained on `generated`, over that of one trained on `real`."""
+    if any(len(t) < 4 * t["cluster"].nunique() or t["cluster"].nunique() < 2 for t in (generated, real)):
+        return np.nan
+    synthetic, natural = (
+        _word_classifier().fit(table["text"], table["cluster"]).score(test["text"], test["cluster"])
+        for table in (generated, real)
+    )
+    return float(synthetic / natural) if natural else np.nan
+
+
+def outside_perplexity(texts: Sequence[str], model_name: str, device: str = "auto") -> float:
+    """The perplexity of `texts`, per token, under a pretrained language model that never saw this corpus."""
+    import torch
+
+    model, tokenizer = pretrained.language_model(model_name, device)
+    limit = model.config.max_position_embeddings - 1
+    encoded = sorted(([tokenizer.eos_token_id, *tokenizer.encode(text)[:limit]] for text in texts), key=len)
+    total, batch_size = 0.0, max(1, 512 // len(encoded[-1]))
+    for start in range(0, len(encoded), batch_size):
+        rows = [torch.tensor(ids) for ids in encoded[start : start + batch_size]]
+        ids = torch.nn.utils.rnn.pad_sequence(rows, batch_first=True, padding_value=-1).to(model.device)
+        with torch.inference_mode():  # padding comes last, so no word attends to it
+            inputs = ids[:, :-1].clamp(min=0)
+            logits = model(inputs, attention_mask=torch.ones_like(inputs)).logits.flatten(0, 1).float()
+        total += torch.nn.functional.cross_entropy(
+            logits, ids[:, 1:].flatten(), ignore_index=-1, reduction="sum"
+        ).item()
+    return float(np.exp(total / sum(len(ids) - 1 for ids in encoded)))
+
+
+def _word_classifier() -> Pipeline:
+    words = TfidfVectorizer(token_pattern=r"\S+", ngram_range=(1, 2), sublinear_tf=True)
+    return make_pipeline(words, LogisticRegression(C=10, max_iter=1_000))

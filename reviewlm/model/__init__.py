@@ -1,0 +1,1 @@
+"""The LSTM, its peephole cell and its output layer. Tensors only."""

@@ -1,0 +1,88 @@
+"""The LSTM cell with peepholes: equations 4.1 to 4.5.
+
+Gates lie side by side in the order of `torch.nn.LSTM`: input, forget, candidate, output.
+`x` is always the input's share of the gates, W_x x + b, of width 4H.
+"""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.autograd.function import once_differentiable
+
+
+def step(x: Tensor, h: Tensor, c: Tensor, w_h: Tensor, w_c: Tensor | None) -> tuple[Tensor, Tensor]:
+    """One time step. x is (B, 4H), h and c are (B, H), w_h is (4H, H), the peepholes w_c are (3, H) or None."""
+    z_i, z_f, z_c, z_o = torch.addmm(x, h, w_h.T).chunk(4, dim=1)
+    w_ci, w_cf, w_co = (0, 0, 0) if w_c is None else w_c
+    i = torch.sigmoid(z_i + w_ci * c)  # (4.1)
+    f = torch.sigmoid(z_f + w_cf * c)  # (4.2)
+    c = f * c + i * torch.tanh(z_c)  # (4.3)
+    o = torch.sigmoid(z_o + w_co * c)  # (4.4)
+    h = o * torch.tanh(c)  # (4.5)
+    return h, c
+
+
+def unroll(x: Tensor, sizes: list[int], h: Tensor, c: Tensor, w_h: Tensor, w_c: Tensor | None) -> Tensor:
+    """The hidden states (N, H) of a packed batch x (N, 4H), of which `sizes[t]` reviews reach step t.
+
+    It equals `step` in a loop. Its backward pass is written out, so that the gradient of `w_h` is one
+    large matrix product and not a small one at every step.
+    """
+    return _Unroll.apply(x, sizes, h, c, w_h, w_c)
+
+
+class _Unroll(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, x: Tensor, sizes: list[int], h: Tensor, c: Tensor, w_h: Tensor, w_c: Tensor | None) -> Tensor:
+        gates = x.clone().view(len(x), 4, -1)  # (N, 4, H), activated in place
+        hidden, cells = h.new_empty(2, len(x), h.shape[1])
+        h_before, c_before = [], []
+        for z, h_new, c_new in zip(gates.split(sizes), hidden.split(sizes), cells.split(sizes), strict=True):
+            h, c = h[: len(z)], c[: len(z)]
+            h_before.append(h)
+            c_before.append(c)
+            z.flatten(1).addmm_(h, w_h.T)
+            i, f, candidate, o = z.unbind(1)
+            if w_c is not None:
+                z[:, :2].addcmul_(c[:, None], w_c[:2])
+            z[:, :2].sigmoid_()
+            c = torch.mul(f, c, out=c_new).addcmul_(i, candidate.tanh_())
+            if w_c is not None:
+                o.addcmul_(c, w_c[2])
+            h = torch.mul(o.sigmoid_(), c.tanh(), out=h_new)
+        ctx.sizes = sizes
+        ctx.save_for_backward(gates, cells, torch.cat(h_before), torch.cat(c_before), w_h, w_c)
+        return hidden
+
+    @staticmethod
+    @once_differentiable
+    def backward(ctx: Any, d_hidden: Tensor) -> tuple[Tensor | None, ...]:
+        gates, cells, h_before, c_before, w_h, w_c = ctx.saved_tensors
+        i, f, candidate, o = gates.unbind(1)
+        squashed = cells.tanh()
+        # Local derivatives for all steps at once: of c by the first three gates, and of h by the output gate.
+        d_gates = torch.stack(
+            [candidate * i * (1 - i), c_before * f * (1 - f), i * (1 - candidate**2), squashed * o * (1 - o)], 1
+        )
+        h_by_c, c_by_c_before = o * (1 - squashed**2), f
+        if w_c is not None:
+            h_by_c = h_by_c + d_gates[:, 3] * w_c[2]
+            c_by_c_before = f + d_gates[:, 0] * w_c[0] + d_gates[:, 1] * w_c[1]
+
+        d_h0, d_c0 = cells.new_zeros(2, ctx.sizes[0], cells.shape[1])  # carried back through time
+        steps = zip(*(t.split(ctx.sizes) for t in (d_gates, d_hidden, h_by_c, c_by_c_before)), strict=True)
+        for d_z, d_output, through_h, through_c in reversed(list(steps)):
+            d_h = d_h0[: len(d_z)].add_(d_output)
+            d_c = d_c0[: len(d_z)].addcmul_(d_h, through_h)
+            d_z[:, :3].mul_(d_c[:, None])
+            d_z[:, 3].mul_(d_h)
+            torch.mm(d_z.flatten(1), w_h, out=d_h)
+            d_c.mul_(through_c)
+
+        d_w_c = None
+        if w_c is not None:
+            seen = ((0, c_before), (1, c_before), (3, cells))
+            d_w_c = torch.stack([(d_gates[:, gate] * cell).sum(0) for gate, cell in seen])
+        d_x = d_gates.flatten(1)
+        return d_x, None, d_h0, d_c0, d_x.T @ h_before, d_w_c

@@ -1,0 +1,57 @@
+"""Loading other people's models. The libraries take seconds to import, so each is imported on first use."""
+
+import gc
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache
+from typing import Any
+
+from reviewlm.errors import InputError
+
+
+@cache
+def sentence_embedder(name: str, device: str = "auto") -> Any:
+    from sentence_transformers import SentenceTransformer
+
+    from reviewlm.device import resolve
+
+    target = str(resolve(device))
+    with _loading("embedder", name):
+        return SentenceTransformer(name, device=target)
+
+
+@cache
+def language_model(name: str, device: str = "auto") -> tuple[Any, Any]:
+    """A causal language model and its tokenizer."""
+    from transformers import AutoModelForCausalLM, AutoTokenizer
+
+    from reviewlm.device import resolve
+
+    target = resolve(device)
+    with _loading("fluency_model", name):
+        return AutoModelForCausalLM.from_pretrained(name).to(target), AutoTokenizer.from_pretrained(name)
+
+
+def unload() -> None:
+    """Give back the memory of every model loaded so far."""
+    sentence_embedder.cache_clear()
+    language_model.cache_clear()
+    gc.collect()
+
+
+@contextmanager
+def _loading(setting: str, name: str) -> Iterator[None]:
+    import huggingface_hub.utils
+    import transformers
+
+    # Loading draws a bar and gives advice on stderr each time, which would end up in the notebooks.
+    transformers.logging.disable_progress_bar()
+    huggingface_hub.utils.logging.set_verbosity_error()
+    try:
+        yield
+    except Exception as error:  # the hub, its HTTP client and the file formats share no narrower class
+        cause = str(error).strip().partition("\n")[0][:160].rstrip(".") or type(error).__name__
+        raise InputError(
+            f"Cannot load {setting}={name} ({cause}). Give a model on huggingface.co or a folder that holds one; "
+            "the first use of a model needs the network."
+        ) from None

@@ -1,0 +1,24 @@
+"""Progress bars: a widget in JupyterLab, a text bar when `reviewlm report` runs the notebook."""
+
+import os
+from collections.abc import Iterable
+from typing import TypeVar
+
+import tqdm
+import tqdm.auto
+
+Item = TypeVar("Item")
+
+# Set for the kernels of `reviewlm report`: the seconds between two updates of a text bar.
+TEXT_BAR_INTERVAL = "REVIEWLM_TEXT_BAR_INTERVAL"
+
+
+def progress(items: Iterable[Item], label: str, total: int | None = None) -> Iterable[Item]:
+    """Iterate over `items` behind a bar that shows the time left."""
+    if interval := os.environ.get(TEXT_BAR_INTERVAL):
+        layout = "      {desc} {percentage:3.0f}% |{bar:24}| {remaining} left"
+        seconds = float(interval)
+        return tqdm.tqdm(
+            items, label, total, leave=False, bar_format=layout, mininterval=seconds, miniters=1, smoothing=0
+        )
+    return tqdm.auto.tqdm(items, label, total, leave=False, smoothing=0)

@@ -1,0 +1,52 @@
+"""What the thesis chapter did and found, and where a run departs from it."""
+
+import pandas as pd
+
+from reviewlm.run.reader import Run
+from reviewlm.settings import from_preset
+
+ACCURACY = {"wide": 0.41, "narrow": 0.24, "narrow-zero": 0.25}
+OVERFITTING_EPOCH = 12
+
+_PROTOCOL = {
+    "sentences": "sentences kept per review",
+    "max_words": "most words kept per review",
+    "embedder": "embedder",
+    "kmeans": "k-means",
+    "clusters": "clusters",
+    "vocabulary_size": "words in the vocabulary",
+    "wide_size": "hidden size of wide",
+    "narrow_size": "hidden size of narrow and narrow-zero",
+    "layers": "layers",
+    "peepholes": "peepholes",
+    "initialisation": "initial weights",
+    "epochs": "epochs",
+    "batch_size": "reviews per batch",
+    "learning_rate": "learning rate",
+    "cooldown": "share of training with a falling learning rate",
+    "dropout": "dropout",
+    "clip_norm": "gradient norm clipped at",
+    "top_k": "likeliest words to sample among",
+    "temperature": "temperature",
+    "generated_words": "most words in a generated review",
+    "allow_unknown": "<UNK> may be generated",
+    "epoch_samples": "reviews per cluster after each epoch",
+}
+
+
+def departures(run: Run) -> pd.DataFrame:
+    """A row for each setting in which `run` differs from the chapter's protocol."""
+    chapter = from_preset("thesis", {}).model_dump()
+    ours = run.settings | {"vocabulary_size": run.metrics["corpus"]["vocabulary"]}
+    rows = [
+        (key, meaning, "no limit" if key == "max_words" else _shown(chapter[key]), _shown(ours[key]))
+        for key, meaning in _PROTOCOL.items()
+        if ours.get(key, chapter[key]) != chapter[key]
+    ]
+    return pd.DataFrame(rows, columns=["setting", "meaning", "the chapter", "this run"])
+
+
+def _shown(value: object) -> str:
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    return f"{value:,g}" if isinstance(value, int | float) else str(value).removeprefix("sentence-transformers/")

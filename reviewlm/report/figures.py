@@ -1,0 +1,50 @@
+"""The look that all figures share."""
+
+import io
+import textwrap
+
+import pandas as pd
+import seaborn as sns
+from matplotlib.figure import Figure
+
+from reviewlm.settings import MODELS
+
+WIDTH = 9.0  # inches: the width of the page's text
+INK, GREY = "#1f2933", "#7b8794"
+MODEL_COLOURS = dict(zip(MODELS, sns.color_palette("colorblind").as_hex(), strict=False))
+
+
+def use_theme() -> None:
+    sns.set_theme(
+        style="whitegrid",
+        palette="colorblind",
+        font="DejaVu Sans",  # comes with matplotlib, so figures are the same everywhere
+        font_scale=0.85,
+        rc={
+            "figure.figsize": (WIDTH, 3.6),
+            "figure.constrained_layout.use": True,
+            "axes.spines.top": False,
+            "axes.spines.right": False,
+            "grid.color": "#e8ebee",
+            "text.color": INK,
+            "legend.frameon": False,
+            "text.parse_math": False,  # a "$" in a cluster's name is a dollar sign
+            "pdf.fonttype": 42,
+        },
+    )
+
+
+def cluster_labels(clusters: pd.DataFrame, width: int = 32) -> list[str]:
+    """Each cluster's id and name, short enough for an axis."""
+    return [
+        f"{cluster} {textwrap.shorten(name, width, placeholder='…')}"
+        for cluster, name in zip(clusters["cluster"], clusters["name"], strict=True)
+    ]
+
+
+def render(figure: Figure) -> tuple[bytes, bytes]:
+    """The figure as PNG and as PDF."""
+    png, pdf = io.BytesIO(), io.BytesIO()
+    figure.savefig(png, format="png", dpi=140)
+    figure.savefig(pdf, format="pdf", metadata={"CreationDate": None})
+    return png.getvalue(), pdf.getvalue()

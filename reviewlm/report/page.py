@@ -1,0 +1,111 @@
+"""report.html: the executed notebooks as one page that loads nothing and runs no script.
+
+Cell tags shape it. The outputs of `headline` cells, then of `finding` cells, are repeated at the top. A `lab-only`
+cell is left out. Of a notebook that ran once per model, `per-model` cells stand once for each, the others once.
+"""
+
+import html
+import itertools
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import date
+from pathlib import Path
+from typing import Any
+
+import jinja2
+import latex2mathml.converter
+import nbformat
+import pygments
+import regex
+from markdown_it import MarkdownIt
+from markupsafe import Markup
+from mdit_py_plugins.dollarmath import dollarmath_plugin
+from nbformat import NotebookNode
+from pygments.formatters import HtmlFormatter
+from pygments.lexers import PythonLexer
+
+from reviewlm.run import formats, ledger
+
+
+@dataclass(frozen=True)
+class Heading:
+    level: int
+    anchor: str
+    title: str
+
+
+def build(folder: Path, stages: Sequence[str]) -> str:
+    """The page for the finished `stages` of the run in `folder`."""
+    copies: dict[str, list[NotebookNode]] = {}
+    for stage in stages:
+        notebook = nbformat.read(folder / formats.notebook_name(stage), as_version=4)
+        copies.setdefault(stage.partition("-")[0], []).append(notebook)
+    chapters = [_cells(notebooks) for notebooks in copies.values()]
+
+    headings: list[Heading] = []
+    for cell in itertools.chain(*chapters):
+        if cell.cell_type == "markdown":
+            cell["html"] = _prose(cell.source, headings)
+    findings = [cell for cell in itertools.chain(*chapters) if _tags(cell) & {"finding", "headline"}]
+
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("reviewlm.report"),
+        autoescape=True,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        undefined=jinja2.StrictUndefined,
+    )
+    environment.filters |= {"python": _highlight, "duration": duration}
+    records = ledger.records(folder)
+    return environment.get_template("page.html").render(
+        chapters=chapters,
+        headings=headings,
+        findings=sorted(findings, key=lambda cell: "headline" not in _tags(cell)),
+        summary=ledger.read_summary(folder),
+        metrics=ledger.read_metrics(folder),
+        timings={stage: records[stage].seconds for stage in stages},
+        code_style=Markup(HtmlFormatter(style="friendly").get_style_defs(".code")),
+        today=date.today(),
+    )
+
+
+def duration(seconds: float) -> str:
+    minutes, rest = divmod(round(seconds), 60)
+    return f"{minutes} min {rest} s" if minutes else f"{rest} s"
+
+
+def _cells(copies: list[NotebookNode]) -> list[NotebookNode]:
+    """The first copy's cells, with each run of `per-model` cells followed by the same run of every other copy."""
+    cells: list[NotebookNode] = []
+    side_by_side = zip(*(notebook.cells for notebook in copies), strict=True)
+    for repeated, run in itertools.groupby(side_by_side, key=lambda same: "per-model" in _tags(same[0])):
+        by_copy = list(zip(*run, strict=True))
+        cells += itertools.chain(*by_copy) if repeated else by_copy[0]
+    return [cell for cell in cells if not _tags(cell) & {"lab-only", "parameters", "injected-parameters"}]
+
+
+def _tags(cell: NotebookNode) -> set[str]:
+    return set(cell.metadata.get("tags", []))
+
+
+def _prose(source: str, headings: list[Heading]) -> Markup:
+    """Markdown as HTML, a level down from the page's title. Its headings are added to `headings`."""
+    markdown = MarkdownIt("commonmark", {"html": False}).enable("table").use(dollarmath_plugin, renderer=_mathml)
+    tokens = markdown.parse(source)
+    for position, token in enumerate(tokens):
+        if token.type in ("heading_open", "heading_close"):
+            token.tag = f"h{int(token.tag[1]) + 1}"
+        if token.type == "heading_open":
+            headings.append(Heading(int(token.tag[1]), f"section-{len(headings)}", tokens[position + 1].content))
+            token.attrSet("id", headings[-1].anchor)
+    return Markup(markdown.renderer.render(tokens, markdown.options, {}))
+
+
+def _mathml(latex: str, options: dict[str, Any]) -> str:
+    formula, *tag = regex.split(r"\\tag\{([^}]*)\}", latex)
+    mathml = latex2mathml.converter.convert(formula.strip(), display="block" if options["display_mode"] else "inline")
+    return mathml + (f'<span class="tag">({html.escape(tag[0])})</span>' if tag else "")
+
+
+def _highlight(code: str) -> Markup:
+    return Markup(pygments.highlight(code, PythonLexer(), HtmlFormatter(cssclass="code")))

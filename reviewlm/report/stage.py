@@ -1,0 +1,108 @@
+"""A notebook's handle on the run: it checks the settings, shows results, and saves them at the end."""
+
+import base64
+from collections.abc import Mapping
+from html import escape
+from pathlib import Path
+from typing import Any
+
+import matplotlib.pyplot as plt
+import pandas as pd
+from IPython.display import display
+from matplotlib.figure import Figure
+
+from reviewlm.errors import InputError
+from reviewlm.report import figures, tables
+from reviewlm.report.plan import SECTIONS, stage_name
+from reviewlm.run import formats, ledger
+from reviewlm.run.reader import Run
+from reviewlm.settings import MODELS, from_preset, validate
+
+
+class Stage:
+    """One notebook's part of a run. Earlier results stay in place until `finish`."""
+
+    def __init__(self, notebook: str, parameters: Mapping[str, Any], *, after: str = "") -> None:
+        """`parameters` holds the variables of the parameters cell; `globals()` will do.
+
+        `after` names a notebook whose metrics this one needs.
+        """
+        section = SECTIONS[notebook]
+        self.settings: Any = validate(section, {key: parameters[key] for key in section.model_fields})
+        if notebook == "03_training" and parameters["model"] not in MODELS:
+            raise InputError(f"There is no model {parameters['model']!r}. Choose one of: {', '.join(MODELS)}.")
+        self.name = stage_name(notebook, parameters.get("model", ""))
+        self.folder = Path(parameters["out"]).expanduser()
+        ledger.create(self.folder)
+        if after and after not in ledger.records(self.folder):
+            raise InputError(f"{self.folder} has no results of {after} yet. Run that notebook first.")
+        self.run = Run(self.folder, device=getattr(self.settings, "device", "auto"))
+        self._exhibits: formats.Files = {}
+        figures.use_theme()
+
+    @property
+    def on_defaults(self) -> bool:
+        """Whether this stage and those before it have the notebooks' default data and settings.
+
+        The bounds that notebooks assert hold there. On other data a poor result is a finding, not an error.
+        """
+        defaults = from_preset("quick", {}).model_dump(exclude={"models", "device"})
+        earlier = [record.settings for name, record in ledger.records(self.folder).items() if name < self.name]
+        used = [*earlier, self.settings.model_dump()]
+        return all(defaults.get(key, value) == value for settings in used for key, value in settings.items())
+
+    def models(self) -> list[str]:
+        """Those of the setting `models` that have been trained."""
+        if trained := [name for name in self.run.models if name in self.settings.models]:
+            return trained
+        raise InputError(f"None of {', '.join(self.settings.models)} is trained yet. Run 03_training first.")
+
+    def say(self, text: str, *, lead: str = "") -> None:
+        """Show a computed sentence, after a few words in bold if there is a `lead`."""
+        _show(_paragraph("result", lead, text), f"{lead} {text}".strip())
+
+    def table(
+        self, table: pd.DataFrame, name: str, caption: str, *, number: str = "", styles: Mapping[str, str] = {}
+    ) -> None:
+        """Show a table, and keep it as CSV and LaTeX. `number` is the chapter's, `styles` are formats by column."""
+        lead, rest = _split_caption("Table", number, caption)
+        latex = tables.to_latex(table, styles, f"{lead} {rest}")
+        self._exhibits |= formats.table_files(_file_name(number, name), tables.to_csv(table), latex)
+        _show(tables.to_html(table, styles, _paragraph("caption", lead, rest)), f"[table: {name}]")
+
+    def figure(self, figure: Figure, name: str, caption: str, *, number: str = "") -> None:
+        """Show a figure, and keep it as PNG and PDF."""
+        png, pdf = figures.render(figure)
+        plt.close(figure)
+        self._exhibits |= formats.figure_files(_file_name(number, name), png, pdf)
+        lead, rest = _split_caption("Figure", number, caption)
+        image = {"image/png": base64.b64encode(png).decode(), "text/plain": lead}
+        display(image, raw=True, metadata={"image/png": {"width": round(90 * figure.get_figwidth())}})
+        _show(_paragraph("caption", lead, rest), f"[figure: {name}]")
+
+    def finish(
+        self, files: formats.Files | None = None, *, metrics: Mapping[str, Any] = {}, inputs: Mapping[str, str] = {}
+    ) -> None:
+        """Save the stage. If `files` or `metrics` differ from last time, the later stages' results are discarded."""
+        record = ledger.Record(self.settings.model_dump(), dict(metrics), dict(inputs))
+        ledger.commit(self.folder, self.name, record, files or {}, self._exhibits)
+
+
+def _split_caption(kind: str, number: str, caption: str) -> tuple[str, str]:
+    """A caption's first sentence is its title."""
+    title, _, rest = caption.partition(". ")
+    return (f"{kind} {number}: " if number else "") + title.removesuffix(".") + ".", rest
+
+
+def _file_name(number: str, name: str) -> str:
+    return f"{number.replace('.', '-')}-{name}" if number else name
+
+
+def _paragraph(role: str, lead: str, text: str) -> str:
+    return f'<p class="{role}">{f"<strong>{escape(lead)}</strong> " if lead else ""}{escape(text)}</p>'
+
+
+def _show(html: str, plain: str) -> None:
+    # The classes stop JupyterLab from typesetting the text between two dollar signs.
+    wrapped = f'<div class="tex2jax_ignore mathjax_ignore">{html}</div>'
+    display({"text/html": wrapped, "text/plain": plain}, raw=True)

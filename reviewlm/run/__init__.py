@@ -1,0 +1,1 @@
+"""A run folder. Only this package knows its file names and formats."""

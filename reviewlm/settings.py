@@ -1,0 +1,149 @@
+"""Every setting, its default and its validation; the presets."""
+
+import difflib
+from collections.abc import Mapping
+from typing import Annotated, Any, Literal, TypeVar, get_args
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+
+from reviewlm.errors import InputError
+
+ModelName = Literal["wide", "narrow", "narrow-zero"]
+MODELS: tuple[str, ...] = get_args(ModelName)
+
+
+def _model_names(value: Any) -> Any:
+    names = [name.strip() for name in value.split(",") if name.strip()] if isinstance(value, str) else value
+    return list(dict.fromkeys(names)) if isinstance(names, list) else names
+
+
+def _one_or_more(value: Any) -> Any:
+    return [str(source) for source in (value if isinstance(value, list | tuple) else [value])]
+
+
+class Section(BaseModel):
+    """The settings of one stage. Defaults are the `standard` preset."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+    seed: int = Field(0, ge=0, lt=2**31)
+
+
+class CorpusSettings(Section):
+    data: Annotated[list[str], BeforeValidator(_one_or_more)] = Field(["movies"], min_length=1)
+    text_column: str = ""
+    split_column: str = ""
+    max_reviews: int = Field(12_000, ge=0)
+    sentences: int = Field(2, ge=0)
+    max_words: int = Field(50, ge=1, le=10_000)
+    tokenizer: Literal["words", "whitespace"] = "words"
+    vocabulary_size: int = Field(4_000, ge=1, le=1_000_000)
+
+
+class TorchSettings(Section):
+    device: str = Field("auto", pattern=r"^(auto|cpu|cuda(:\d+)?)$")
+
+
+class ClusterSettings(TorchSettings):
+    embedder: str = Field("sentence-transformers/all-MiniLM-L6-v2", min_length=1)
+    clusters: int = Field(20, ge=1, le=200)
+    kmeans: Literal["full", "mini-batch"] = "full"
+
+
+class Sampling(BaseModel):
+    """How a model writes unless told otherwise. It is saved with the model."""
+
+    model_config = Section.model_config
+
+    top_k: int = Field(5, ge=0)
+    temperature: float = Field(1.0, gt=0, le=100)
+    generated_words: int = Field(50, ge=1, le=10_000)
+    allow_unknown: bool = False
+
+
+class TrainingSettings(Sampling, TorchSettings):
+    wide_size: int = Field(256, ge=1, le=4_096)
+    narrow_size: int = Field(100, ge=1, le=4_096)
+    layers: int = Field(1, ge=1, le=8)
+    peepholes: bool = True
+    dropout: float = Field(0.3, ge=0, lt=1)
+    epochs: int = Field(6, ge=1, le=10_000)
+    batch_size: int = Field(64, ge=1, le=10_000)
+    learning_rate: float = Field(0.01, gt=0, le=1)
+    cooldown: float = Field(0.5, ge=0, le=1)
+    clip_norm: float = Field(5.0, gt=0)
+    initialisation: Literal["long-memory", "plain"] = "long-memory"
+    epoch_samples: int = Field(20, ge=1, le=10_000)
+    test_samples: int = Field(100, ge=1, le=10_000)
+
+
+class ComparisonSettings(Section):
+    models: Annotated[list[ModelName], BeforeValidator(_model_names)] = Field(
+        ["wide", "narrow", "narrow-zero"], min_length=1
+    )
+
+
+class EvaluationSettings(ComparisonSettings, TorchSettings):
+    fluency_model: str = "distilbert/distilgpt2"
+    fluency_samples: int = Field(200, ge=1, le=10_000)
+
+
+class Settings(EvaluationSettings, TrainingSettings, ClusterSettings, CorpusSettings):
+    """The settings of a whole report."""
+
+
+PRESETS: dict[str, dict[str, Any]] = {
+    "quick": {
+        "max_reviews": 3_000,
+        "max_words": 30,
+        "vocabulary_size": 1_500,
+        "clusters": 5,
+        "wide_size": 128,
+        "narrow_size": 64,
+        "batch_size": 32,
+        "generated_words": 30,
+        "test_samples": 60,
+        "fluency_samples": 40,
+    },
+    "standard": {},
+    "thesis": {
+        "max_reviews": 0,
+        "max_words": 500,
+        "vocabulary_size": 10_000,
+        "embedder": "sentence-transformers/bert-base-nli-mean-tokens",
+        "kmeans": "mini-batch",
+        "wide_size": 500,
+        "dropout": 0.5,
+        "epochs": 30,
+        "batch_size": 100,
+        "learning_rate": 0.001,
+        "cooldown": 0.0,
+        "initialisation": "plain",
+        "generated_words": 30,
+        "allow_unknown": True,
+        "epoch_samples": 100,
+        "fluency_samples": 1_000,
+    },
+}
+
+Validated = TypeVar("Validated", bound=BaseModel)
+
+
+def from_preset(preset: str, overrides: Mapping[str, Any]) -> Settings:
+    if preset not in PRESETS:
+        raise InputError(f"There is no preset {preset!r}. Choose one of: {', '.join(PRESETS)}.")
+    return validate(Settings, {**PRESETS[preset], **overrides})
+
+
+def validate(section: type[Validated], values: Mapping[str, Any]) -> Validated:
+    """Convert and check `values`, with a one-line error for the first that is wrong."""
+    try:
+        return section.model_validate(values)
+    except ValidationError as error:
+        problem = error.errors()[0]
+        key = str(problem["loc"][0])
+        if problem["type"] == "extra_forbidden":
+            close = difflib.get_close_matches(key.lower(), section.model_fields, n=1)
+            remedy = f"Did you mean {close[0]}?" if close else f"Known: {', '.join(sorted(section.model_fields))}."
+            raise InputError(f"There is no setting {key!r}. {remedy}") from None
+        raise InputError(f"Cannot use {key}={values[key]!r}. {problem['msg']}.") from None
