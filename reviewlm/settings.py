@@ -33,7 +33,7 @@ class CorpusSettings(Section):
     data: Annotated[list[str], BeforeValidator(_one_or_more)] = Field(["movies"], min_length=1)
     text_column: str = ""
     split_column: str = ""
-    max_reviews: int = Field(12_000, ge=0)
+    max_reviews: int = Field(10_000, ge=0)
     sentences: int = Field(2, ge=0)
     max_words: int = Field(50, ge=1, le=10_000)
     tokenizer: Literal["words", "whitespace"] = "words"
@@ -62,18 +62,18 @@ class Sampling(BaseModel):
 
 
 class TrainingSettings(Sampling, TorchSettings):
-    wide_size: int = Field(256, ge=1, le=4_096)
+    wide_size: int = Field(200, ge=1, le=4_096)
     narrow_size: int = Field(100, ge=1, le=4_096)
     layers: int = Field(1, ge=1, le=8)
     peepholes: bool = True
     dropout: float = Field(0.3, ge=0, lt=1)
-    epochs: int = Field(6, ge=1, le=10_000)
+    epochs: int = Field(5, ge=1, le=10_000)
     batch_size: int = Field(64, ge=1, le=10_000)
     learning_rate: float = Field(0.01, gt=0, le=1)
     cooldown: float = Field(0.5, ge=0, le=1)
     clip_norm: float = Field(5.0, gt=0)
     initialisation: Literal["long-memory", "plain"] = "long-memory"
-    epoch_samples: int = Field(20, ge=1, le=10_000)
+    epoch_samples: int = Field(15, ge=1, le=10_000)
     test_samples: int = Field(100, ge=1, le=10_000)
 
 
@@ -85,7 +85,7 @@ class ComparisonSettings(Section):
 
 class EvaluationSettings(ComparisonSettings, TorchSettings):
     fluency_model: str = "distilbert/distilgpt2"
-    fluency_samples: int = Field(200, ge=1, le=10_000)
+    fluency_samples: int = Field(200, ge=1, le=1_000)
 
 
 class Settings(EvaluationSettings, TrainingSettings, ClusterSettings, CorpusSettings):
@@ -100,8 +100,10 @@ PRESETS: dict[str, dict[str, Any]] = {
         "clusters": 5,
         "wide_size": 128,
         "narrow_size": 64,
+        "epochs": 6,
         "batch_size": 32,
         "generated_words": 30,
+        "epoch_samples": 20,
         "test_samples": 60,
         "fluency_samples": 40,
     },

@@ -6,8 +6,9 @@ import regex
 from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS, CountVectorizer
 
 KEYWORDS, NAME_WORDS = 8, 3
+UBIQUITOUS = 0.15  # the share of the other clusters' reviews above which a word names nothing
 _TELLING = regex.compile(r"\p{L}[\p{L}\p{M}\p{N}-]+|\p{Extended_Pictographic}.*")
-_FILLERS = ENGLISH_STOP_WORDS | {"just", "really", "does", "did", "doesnt", "dont", "im", "ve", "like"}
+_FILLERS = ENGLISH_STOP_WORDS | {"just", "really", "does", "did", "like"}
 
 
 def describe(reviews: pd.DataFrame, k: int) -> pd.DataFrame:
@@ -33,8 +34,8 @@ def describe(reviews: pd.DataFrame, k: int) -> pd.DataFrame:
 def keywords(texts: pd.Series, clusters: np.ndarray, k: int) -> list[list[str]]:
     """Each cluster's distinctive words.
 
-    A word that is in a share p of a cluster's reviews and q of the others scores p log(p / q),
-    so it must be both common there and rare elsewhere.
+    A word that is in a share p of a cluster's reviews and q of the others scores p log(p / q), so it must be
+    both common there and rarer elsewhere. One that is all over the other clusters, such as "movie", is left out.
     """
     counter = CountVectorizer(analyzer=str.split, binary=True)
     present = counter.fit_transform(texts)  # (reviews, words)
@@ -44,13 +45,14 @@ def keywords(texts: pd.Series, clusters: np.ndarray, k: int) -> list[list[str]]:
     result = []
     for cluster in range(k):
         members = clusters == cluster
-        inside = np.asarray(present[members].sum(0)).ravel()
-        p, q = inside / max(1, members.sum()), (everywhere - inside + 1) / ((~members).sum() + 2)
-        candidates = np.flatnonzero(telling & (inside > 0))
-        score = p[candidates] * (np.log(p[candidates] / q[candidates]) if k > 1 else 1)
-        best = candidates[np.argsort(-score, kind="stable")][: min(4 * KEYWORDS, (score > 0).sum())]
-        singulars = {word.removesuffix("s"): None for word in words[best]}
-        result.append([next(w for w in words[best] if w.removesuffix("s") == s) for s in singulars][:KEYWORDS])
+        inside, others = np.asarray(present[members].sum(0)).ravel(), (~members).sum()
+        candidates = np.flatnonzero(telling & (inside > 0) & (everywhere - inside <= UBIQUITOUS * others))
+        p, q = inside[candidates] / members.sum(), ((everywhere - inside)[candidates] + 1) / (others + 2)
+        score = p * np.log(p / q) if others else p
+        by_singular: dict[str, str] = {}
+        for word in words[candidates[np.argsort(-score, kind="stable")][: (score > 0).sum()]]:
+            by_singular.setdefault(word.removesuffix("s"), word)
+        result.append(list(by_singular.values())[:KEYWORDS])
     return result
 
 

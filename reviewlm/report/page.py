@@ -40,7 +40,7 @@ def build(folder: Path, stages: Sequence[str]) -> str:
     for stage in stages:
         notebook = nbformat.read(folder / formats.notebook_name(stage), as_version=4)
         copies.setdefault(stage.partition("-")[0], []).append(notebook)
-    chapters = [_cells(notebooks) for notebooks in copies.values()]
+    chapters = [_fold(_cells(notebooks)) for notebooks in copies.values()]
 
     headings: list[Heading] = []
     for cell in itertools.chain(*chapters):
@@ -82,6 +82,16 @@ def _cells(copies: list[NotebookNode]) -> list[NotebookNode]:
         by_copy = list(zip(*run, strict=True))
         cells += itertools.chain(*by_copy) if repeated else by_copy[0]
     return [cell for cell in cells if not _tags(cell) & {"lab-only", "parameters", "injected-parameters"}]
+
+
+def _fold(cells: list[NotebookNode]) -> list[NotebookNode]:
+    """Join code that shows nothing to the code after it, so that each result has one fold above it."""
+    folded: list[NotebookNode] = []
+    for cell in cells:
+        if folded and folded[-1].cell_type == cell.cell_type == "code" and not folded[-1].outputs:
+            cell.source = f"{folded.pop().source}\n\n{cell.source}"
+        folded.append(cell)
+    return folded
 
 
 def _tags(cell: NotebookNode) -> set[str]:

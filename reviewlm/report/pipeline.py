@@ -8,6 +8,7 @@ from pathlib import Path
 
 import nbformat
 import papermill
+from traitlets.config import Config
 
 from reviewlm import pretrained
 from reviewlm.corpus import prepare
@@ -78,6 +79,7 @@ def _execute(step: Step, folder: Path) -> float:
                 progress_bar=False,
                 request_save_on_cell_execute=False,
                 stderr_file=sys.stderr,
+                config=Config(KernelManager=Config(transport_encryption="auto")),
             )
         except papermill.PapermillExecutionError as error:
             cause = error.evalue.strip().partition("\n")[0]

@@ -31,14 +31,16 @@ def formatted(table: pd.DataFrame, styles: Mapping[str, str]) -> pd.DataFrame:
 
 
 def to_html(table: pd.DataFrame, styles: Mapping[str, str], caption_html: str) -> str:
-    sides = ["right" if numeric else "left" for numeric in _numeric(table)]
+    cells = formatted(table, styles)
+    sides = ["text-align:right" if numeric else "text-align:left" for numeric in _numeric(table)]
+    unbroken = [";white-space:nowrap" * all(len(cell) <= 36 for cell in cells[name]) for name in cells]
 
-    def row(cells: list[str], tag: str) -> str:
-        pairs = zip(cells, sides, strict=True)
-        return "".join(f'<{tag} style="text-align:{side}">{escape(cell)}</{tag}>' for cell, side in pairs)
+    def row(texts: list[str], tag: str, css: list[str]) -> str:
+        return "".join(f'<{tag} style="{c}">{escape(text)}</{tag}>' for text, c in zip(texts, css, strict=True))
 
-    body = "\n".join(f"<tr>{row(cells, 'td')}</tr>" for cells in formatted(table, styles).to_numpy().tolist())
-    head = row(list(table.columns), "th")
+    css = [side + wrap for side, wrap in zip(sides, unbroken, strict=True)]
+    body = "\n".join(f"<tr>{row(texts, 'td', css)}</tr>" for texts in cells.to_numpy().tolist())
+    head = row(list(cells), "th", sides)
     return f"{caption_html}\n<table>\n<thead><tr>{head}</tr></thead>\n<tbody>\n{body}\n</tbody>\n</table>"
 
 

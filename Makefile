@@ -1,0 +1,41 @@
+PYTHON ?= python3
+# Where the tools are. To use an environment of your own, such as conda's: make test ENV="$CONDA_PREFIX"
+ENV ?= .venv
+BIN := $(ENV)/bin
+SETUP := $(if $(filter .venv,$(ENV)),.venv/ready)
+
+# Passed on through the environment, so that the shell reads no spaces or quotes in a path.
+export DATA PRESET OUT
+
+.PHONY: help report test lab lint notebooks setup
+
+help: ## List these commands
+	@sed -n 's/^\([a-z]*\):.*## \(.*\)/make \1|\2/p' Makefile | awk -F'|' '{ printf "%-16s %s\n", $$1, $$2 }'
+
+report: $(SETUP) ## Build the report: [DATA=file] [PRESET=quick|standard|thesis] [OUT=folder] [SET="key=value ..."]
+	@"$(BIN)/reviewlm" report $(if $(DATA),--data "$$DATA") $(if $(PRESET),--preset "$$PRESET") \
+		$(if $(OUT),--out "$$OUT") $(if $(SET),--set $(SET))
+
+# nbval runs a notebook in its own folder. It gets copies, so that it starts from nothing and leaves reports/ alone.
+test: $(SETUP) ## Run the unit tests, and compare the notebooks with their saved outputs
+	rm -rf build/test && mkdir -p build/test/notebooks && cp notebooks/0*.ipynb build/test/notebooks
+	"$(BIN)/python" -m pytest -q --nbval --nbval-current-env tests build/test/notebooks
+
+lab: $(SETUP) ## Open the notebooks in JupyterLab
+	"$(BIN)/jupyter" lab notebooks
+
+lint: $(SETUP) ## Run ruff on code, tests and notebooks, and mypy on the source
+	"$(BIN)/ruff" check .
+	"$(BIN)/ruff" format --check .
+	"$(BIN)/mypy"
+
+notebooks: $(SETUP) ## Save fresh outputs of the quick preset into the notebooks
+	"$(BIN)/python" scripts/refresh_notebooks.py
+
+setup: $(SETUP) ## Only build .venv, which the other commands do when they need it
+
+.venv/ready: pyproject.toml constraints.txt
+	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("reviewlm needs Python 3.11 or later. Name one with PYTHON=...")'
+	$(PYTHON) -m venv .venv
+	.venv/bin/python -m pip install --constraint constraints.txt --editable ".[lab,dev]"
+	touch $@

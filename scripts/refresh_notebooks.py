@@ -1,0 +1,32 @@
+"""Run the quick preset, and save its outputs into the notebooks for nbval to compare against."""
+
+from pathlib import Path
+
+import nbformat
+
+from reviewlm.report.pipeline import build_report
+from reviewlm.report.plan import NOTEBOOKS, SECTIONS, stage_name
+from reviewlm.run import formats
+from reviewlm.settings import from_preset
+
+RUN = Path("build/quick")
+
+
+def main() -> None:
+    build_report(from_preset("quick", {}), RUN)
+    for name in SECTIONS:
+        path = NOTEBOOKS / f"{name}.ipynb"
+        notebook = nbformat.read(path, as_version=4)
+        executed = nbformat.read(RUN / formats.notebook_name(stage_name(name, "wide")), as_version=4)
+        results = [cell for cell in executed.cells if "injected-parameters" not in cell.metadata.get("tags", [])]
+        pairs = [pair for pair in zip(notebook.cells, results, strict=True) if pair[0].cell_type == "code"]
+        for count, (cell, result) in enumerate(pairs, 1):
+            cell.execution_count, cell.outputs = count, result.outputs
+            for output in cell.outputs:
+                if "execution_count" in output:
+                    output.execution_count = count
+        nbformat.write(notebook, path)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,49 @@
+import itertools
+
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+from hypothesis import settings
+
+from reviewlm.model.lstm import LSTM, Architecture
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=200)
+settings.load_profile("seeded")
+
+TOPICS = [
+    (["pizza", "soup", "pasta", "curry", "salad"], ["tasty", "salty", "spicy", "delicious", "bland"]),
+    (["guitar", "piano", "drum", "violin", "flute"], ["loud", "melodic", "tuneful", "resonant", "shrill"]),
+    (["shirt", "jacket", "dress", "sweater", "skirt"], ["tight", "baggy", "stylish", "itchy", "woolly"]),
+]
+
+
+@pytest.fixture(scope="session")
+def toy_reviews():
+    """300 distinct reviews on three topics. All start alike, so only the start token can tell a model the topic."""
+    rows = [
+        (f"{opening} {thing} was {degree} {quality} .", topic)
+        for topic, (things, qualities) in enumerate(TOPICS)
+        for opening, thing, degree, quality in itertools.product(["the", "my"], things, ["very", "too"], qualities)
+    ]
+    return pd.DataFrame(rows, columns=["text", "topic"]).sample(frac=1, random_state=0).reset_index(drop=True)
+
+
+@pytest.fixture
+def random_model():
+    """Makes a float64 model whose every weight is random, so that no term of the equations can hide behind a zero."""
+
+    def make(outputs=9, **architecture):
+        torch.manual_seed(0)
+        model = LSTM(Architecture(outputs, start_tokens=2, hidden_size=4, **architecture)).double()
+        for parameter in model.parameters():
+            if parameter.requires_grad:
+                torch.nn.init.normal_(parameter, std=0.7)
+        return model.eval()
+
+    return make
+
+
+@pytest.fixture
+def rng():
+    return np.random.default_rng(0)

@@ -1,0 +1,51 @@
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.cluster import KMeans
+
+from reviewlm import pretrained
+from reviewlm.clusters import description
+from reviewlm.clusters.assignment import Clustering
+from reviewlm.clusters.embedding import Embedder
+from reviewlm.run import formats
+from reviewlm.settings import Settings
+
+MINILM = Settings().embedder
+
+
+def test_vectors_are_the_librarys_in_the_order_asked(toy_reviews):
+    texts = ["a rather longer review than the others .", *toy_reviews["text"][:5], "ok", "ok"]
+    expected = pretrained.sentence_embedder(MINILM, "cpu").encode(texts)
+    np.testing.assert_allclose(Embedder(MINILM, "cpu")(texts), expected, atol=1e-5)
+
+
+def test_cached_texts_need_no_model(tmp_path, monkeypatch):
+    embedder = Embedder(MINILM, "cpu")
+    vectors = embedder(["good", "bad"])
+    formats.write_embeddings(tmp_path, embedder)
+    monkeypatch.delattr(pretrained, "sentence_embedder")
+    np.testing.assert_array_equal(formats.read_embedder(tmp_path, MINILM)(["bad", "good"]), vectors[::-1])
+    assert not formats.read_embedder(tmp_path, "another/model").known
+
+
+def test_assignment_equals_kmeans_predict(rng):
+    vectors = rng.normal(size=(200, 5))
+    kmeans = KMeans(7, random_state=0).fit(vectors[:100])
+    clustering = Clustering(lambda rows, label: vectors[rows], kmeans.cluster_centers_)
+    np.testing.assert_array_equal(clustering.assign(list(range(200))), kmeans.predict(vectors))
+
+
+def test_a_cluster_is_named_by_what_sets_it_apart():
+    texts = ["the product has good strings .", "product strings string !", "the product smells", "product smells odd"]
+    reviews = pd.DataFrame({"text": texts, "cluster": [0, 0, 1, 1], "distance": [0.4, 0.3, 1.0, 1.0]})
+    table = description.describe(reviews, 3)
+    assert table["name"].tolist() == ["strings, good", "smells, odd", "mixed"]
+    assert table["size"].tolist() == [2, 2, 0]
+    assert table["length"][:2].tolist() == [5, 3]
+    assert table["spread"][:2].tolist() == pytest.approx([0.125**0.5, 1])
+    assert description.typical(reviews, 0, 1) == [texts[1]]
+
+
+def test_names_are_unique():
+    reviews = pd.DataFrame({"text": ["it is", "it was"], "cluster": [0, 1], "distance": 0.0})
+    assert description.describe(reviews, 2)["name"].is_unique

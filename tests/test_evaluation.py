@@ -1,0 +1,115 @@
+import difflib
+import itertools
+import math
+
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy import stats
+from sklearn.metrics import confusion_matrix
+
+from reviewlm import pretrained
+from reviewlm.evaluation import control, curves, novelty, realism
+from reviewlm.evaluation.ngram import START, KneserNey
+from reviewlm.settings import Settings
+from reviewlm.text.vocabulary import Vocabulary
+
+
+def samples(hits, n):
+    return pd.DataFrame({"cluster": 0, "assigned": [0] * hits + [1] * (n - hits)})
+
+
+def test_intervals_match_newcombes_worked_examples():
+    accuracy = control.cluster_accuracy(samples(81, 263))
+    assert (accuracy.low, accuracy.high) == pytest.approx((0.2553, 0.3662), abs=1e-4)
+    gap = control.difference(samples(56, 70), samples(48, 80))
+    assert (gap.value, gap.low, gap.high) == pytest.approx((0.2, 0.0524, 0.3339), abs=1e-4)
+
+
+def test_confusion_has_a_row_per_requested_cluster(rng):
+    drawn = pd.DataFrame(rng.integers(3, size=(50, 2)), columns=["cluster", "assigned"])
+    expected = confusion_matrix(drawn["cluster"], drawn["assigned"], labels=range(4))
+    np.testing.assert_array_equal(control.confusion(drawn, 4), expected)
+    np.testing.assert_allclose(control.accuracy_by_cluster(drawn), expected.diagonal()[:3] / expected.sum(1)[:3])
+
+
+def test_a_trend_needs_evidence(rng):
+    cause = pd.Series(rng.normal(size=20))
+    accuracy = -cause + rng.normal(size=20) / 2
+    assert control.trend(cause, accuracy).rho == pytest.approx(stats.spearmanr(cause, accuracy).statistic)
+    assert control.trend(cause, accuracy).direction == "falls"
+    assert control.trend(cause[:3], -cause[:3]).p == pytest.approx(2 / 6)  # two of six orders are as extreme
+    assert control.trend(cause[:3], -cause[:3]).direction == "shows no clear trend"
+    assert control.trend(cause, cause * 0).rho is None
+
+
+@pytest.mark.parametrize(
+    ("validation", "epoch"), [([5, 4, 4.1, 4.2], 2), ([5, 4, 4.1, 3.9], None), ([5, 4, 3, 2], None)]
+)
+def test_overfitting_starts_where_validation_loss_turns_for_good(validation, epoch):
+    history = pd.DataFrame({"epoch": [1, 2, 3, 4], "training_loss": [5, 4, 3, 2], "validation_loss": validation})
+    assert curves.overfitting_epoch(history) == epoch
+
+
+@pytest.mark.parametrize("order", [1, 2, 3])
+def test_ngram_probabilities_sum_to_one(order):
+    vocabulary = Vocabulary(tuple("abc"))
+    model = KneserNey(["a b a c", "b b z", "a b"], vocabulary, order)
+    for context in itertools.product([START, *range(len(vocabulary))], repeat=order - 1):
+        assert sum(model.probability((*context, word)) for word in range(len(vocabulary))) == pytest.approx(1)
+
+
+def test_ngram_perplexity_by_hand():
+    # Bigrams: (start, a) twice and (a, end) twice. Each of the two words follows one other, out of four tokens.
+    unigram = (1 - 0.75 + 0.75 * 2 / 4) / 2
+    bigram = (2 - 0.75 + 0.75 * unigram) / 2
+    assert KneserNey(["a", "a"], Vocabulary(("a",)), 2).perplexity(["a"]) == pytest.approx(1 / bigram)
+
+
+corpora = st.lists(st.lists(st.sampled_from("abc"), min_size=1, max_size=8), min_size=1, max_size=4)
+
+
+@given(corpora, corpora)
+def test_longest_shared_run_equals_brute_force(ours, theirs):
+    expected = max(difflib.SequenceMatcher(None, a, b).find_longest_match().size for a in ours for b in theirs)
+    assert novelty.longest_shared_run([" ".join(a) for a in ours], [" ".join(b) for b in theirs]) == expected
+
+
+def test_a_stock_phrase_is_caught():
+    stock, varied = ["it works very well"] * 4, ["a b c d", "e f g h", "i j k l", "it works very well"]
+    assert (novelty.novelty(stock, stock), novelty.novelty(varied, stock)) == (0, 0.75)
+    assert (novelty.distinct_reviews(stock), novelty.distinct_reviews(varied)) == (0.25, 1)
+    assert (novelty.distinct_bigrams(stock), novelty.distinct_bigrams(varied)) == (0.25, 1)
+    assert (novelty.self_bleu(stock), novelty.self_bleu(varied)) == pytest.approx((1, 0))
+
+
+def test_the_better_detector_counts(toy_reviews, rng):
+    real, alike = toy_reviews["text"][:150].tolist(), toy_reviews["text"][150:].tolist()
+    backwards = [" ".join(reversed(text.split())) for text in alike]
+
+    def blind(texts):
+        return rng.normal(size=(len(texts), 3))
+
+    assert realism.detector_auc(real, alike, blind) < 0.62
+    assert realism.detector_auc(real, backwards, blind) > 0.99
+    assert realism.detector_auc(real, alike, lambda texts: np.repeat([[0], [1]], 150, axis=0)) == 1
+    assert math.isnan(realism.detector_auc(real[:2], alike[:2], blind))
+
+
+def test_mislabelled_reviews_are_useless(toy_reviews):
+    reviews = toy_reviews.rename(columns={"topic": "cluster"})
+    generated, real, test = reviews[:100], reviews[100:200], reviews[200:]
+    assert realism.usefulness(generated, real, test) == 1
+    assert realism.usefulness(generated.assign(cluster=(generated["cluster"] + 1) % 3), real, test) == 0
+
+
+def test_outside_perplexity_equals_the_librarys_own_loss():
+    name, texts = Settings().fluency_model, ["it works .", "the strings broke after a week , sadly ."]
+    model, tokenizer = pretrained.language_model(name, "cpu")
+    encoded = [torch.tensor([[tokenizer.eos_token_id, *tokenizer.encode(text)]]) for text in texts]
+    counts = [ids.shape[1] - 1 for ids in encoded]
+    loss = np.average([model(ids, labels=ids).loss.item() for ids in encoded], weights=counts)
+    assert realism.outside_perplexity(texts, name, "cpu") == pytest.approx(math.exp(loss), rel=1e-3)

@@ -1,0 +1,87 @@
+import pytest
+import torch
+from torch.testing import assert_close
+
+from reviewlm import InputError
+from reviewlm.decoding.sampling import pick
+from reviewlm.generator import Generator
+from reviewlm.settings import Sampling
+from reviewlm.text.vocabulary import EOR, PAD, UNK, Vocabulary
+
+WORDS = Vocabulary(tuple("abcdef"))
+
+
+@pytest.fixture
+def make(random_model):
+    return lambda **sampling: Generator("toy", random_model(), WORDS, ["Fit, size", "sound"], Sampling(**sampling))
+
+
+@pytest.mark.parametrize(
+    ("top_k", "temperature", "weights"),
+    [
+        (0, 1, [1, 4, 2, 3]),
+        (99, 1, [1, 4, 2, 3]),
+        (2, 1, [0, 4, 0, 3]),
+        (0, 0.5, [1, 16, 4, 9]),
+        (0, 1e-60, [0, 1, 0, 0]),
+    ],
+)
+def test_words_are_drawn_as_often_as_the_model_says(top_k, temperature, weights):
+    logits = torch.tensor([1.0, 4, 2, 3]).log().expand(20_000, -1)
+    drawn = pick(logits, top_k, temperature, torch.Generator().manual_seed(0))
+    assert_close(drawn.bincount(minlength=4) / 20_000, torch.tensor(weights) / sum(weights), atol=0.012, rtol=0)
+
+
+def test_a_batch_keeps_each_reviews_state_while_others_finish(make):
+    """Every word must be one of the two likeliest when its review is read again, alone."""
+    generator = make(top_k=2, generated_words=12)
+    generator.lstm.output.bias.data[EOR] += 1
+    written = generator.generate("all", 40)
+    assert written["text"].str.len().nunique() > 3
+    for cluster, text in zip(written["cluster"], written["text"], strict=True):
+        ids, state = [WORDS.start(cluster), *WORDS.encode(text), EOR][:13], generator.lstm.initial_state(1)
+        for position in range(len(ids) - 1):
+            logits, state = generator.lstm.step(torch.tensor([ids[position]]), state)
+            logits[0, [PAD, UNK] if position else [PAD, UNK, EOR]] = -torch.inf
+            assert ids[position + 1] in logits.topk(2).indices
+
+
+@pytest.mark.parametrize("token", [PAD, EOR, UNK])
+def test_no_review_is_blank_too_long_or_holds_a_special_token(make, token):
+    generator = make(top_k=0, generated_words=6)
+    generator.lstm.output.bias.data[token] = 50
+    assert generator.generate("all", 50)["text"].str.fullmatch("[a-f]( [a-f]){0,5}").all()
+
+
+def test_the_chapters_setting_allows_unknown_words(make):
+    assert make(top_k=0, allow_unknown=True).generate(0, 50)["text"].str.contains("<UNK>").any()
+
+
+def test_the_seed_decides_the_reviews(make):
+    first, again, other = (make().generate("all", 600, seed=seed) for seed in (1, 1, 2))
+    assert len(first) == 1_200 and first.equals(again) and not first.equals(other)
+
+
+@pytest.mark.parametrize(
+    ("asked", "clusters"), [(1, [1]), ("1", [1]), ("fit, SIZE", [0]), ("all", [0, 1]), ([1, "sound", 0], [1, 1, 0])]
+)
+def test_clusters_by_id_name_or_list(make, asked, clusters):
+    assert make().generate(asked, 1)["cluster"].tolist() == clusters
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        ({"cluster": 2}, "no cluster 2"),
+        ({"cluster": -1}, "0 to 1"),
+        ({"n": 0}, "n=0"),
+        ({"n": 10**9}, "1,000,000"),
+        ({"temperature": 0}, "temperature"),
+        ({"temperature": float("nan")}, "temperature"),
+        ({"top_k": -1}, "top_k"),
+        ({"seed": -1}, "seed"),
+    ],
+)
+def test_a_wrong_call_names_its_cause(make, call, message):
+    with pytest.raises(InputError, match=message):
+        make().generate(**call)

@@ -1,0 +1,99 @@
+import json
+import shutil
+
+import nbformat
+import pytest
+
+from reviewlm import InputError, Run
+from reviewlm.report import plan
+from reviewlm.run import ledger
+from reviewlm.settings import from_preset
+
+STAGES = ["01_first", "02_model-a", "02_model-b", "03_last"]
+
+
+def commit(folder, stage, content=b"same", exhibit="figure"):
+    record = ledger.Record({stage: 1}, {"models": {stage: {"score": float("nan")}}})
+    ledger.commit(folder, stage, record, {f"{stage}/data": content}, {f"{stage}/{exhibit}": b""})
+
+
+@pytest.fixture
+def folder(tmp_path):
+    for stage in STAGES:
+        commit(tmp_path, stage)
+    return tmp_path
+
+
+def test_the_same_result_keeps_later_stages_and_replaces_its_own_files(folder):
+    commit(folder, "01_first", exhibit="renamed")
+    assert list(ledger.records(folder)) == STAGES
+    assert sorted(path.name for path in (folder / "01_first").iterdir()) == ["data", "renamed"]
+
+
+def test_a_new_result_discards_later_stages_but_not_its_siblings(folder):
+    (folder / "report.html").touch()
+    (folder / "03_last/notes.txt").touch()
+    commit(folder, "02_model-a", b"other")
+    run = Run(folder)
+    assert list(run.settings) == STAGES[:3]
+    assert run.metrics == {"models": {stage: {"score": None} for stage in STAGES[:3]}}
+    assert [path.name for path in (folder / "03_last").iterdir()] == ["notes.txt"]
+    assert not (folder / "report.html").exists()
+
+
+def test_a_record_cannot_delete_outside_its_run(tmp_path):
+    (tmp_path / "mine.txt").touch()
+    commit(tmp_path / "run", "01_first")
+    (tmp_path / "run/stages/01_first.json").write_text(json.dumps({"settings": {}, "files": ["../mine.txt"]}))
+    ledger.discard(tmp_path / "run", "01_first")
+    assert (tmp_path / "mine.txt").exists()
+
+
+def test_a_folder_that_is_not_a_run_is_left_alone(tmp_path):
+    (tmp_path / "settings.json").write_text('{"theme": "dark"}')
+    with pytest.raises(InputError, match="not a reviewlm run"):
+        ledger.create(tmp_path)
+    with pytest.raises(InputError, match="is a file"):
+        ledger.create(tmp_path / "settings.json/run")
+    assert [path.read_text() for path in tmp_path.iterdir()] == ['{"theme": "dark"}']
+
+
+def test_a_newer_format_is_refused(tmp_path):
+    (tmp_path / "settings.json").write_text('{"format_version": 99}')
+    with pytest.raises(InputError, match="newer format"):
+        Run(tmp_path)
+
+
+def test_a_missing_stage_is_named(tmp_path):
+    ledger.create(tmp_path)
+    with pytest.raises(InputError, match="02_clustering"):
+        _ = Run(tmp_path).reviews
+    with pytest.raises(InputError, match="no trained model"):
+        Run(tmp_path).generator()
+
+
+def test_a_recipe_changes_with_its_own_settings_data_and_notebook(tmp_path, monkeypatch):
+    monkeypatch.setattr(plan, "NOTEBOOKS", shutil.copytree(plan.NOTEBOOKS, tmp_path / "notebooks"))
+    (data := tmp_path / "reviews.csv").write_text("text\ngood\n")
+
+    def recipes(**changes):
+        return {(step.name, step.recipe) for step in plan.plan(from_preset("quick", {"data": data, **changes}))}
+
+    def changed(**changes):
+        return sorted(name for name, _ in recipes(**changes) - before)
+
+    before = recipes()
+    assert changed() == []
+    assert changed(clusters=9) == ["02_clustering"]
+    assert changed(wide_size=9) == ["03_training-wide"]
+    data.write_text("text\nbad\n")
+    assert changed() == ["01_data_prep"]
+
+    before = recipes()
+    notebook = nbformat.read(path := plan.NOTEBOOKS / "04_evaluation.ipynb", 4)
+    notebook.cells[-2].outputs, notebook.cells[-2].execution_count = [], None
+    nbformat.write(notebook, path)
+    assert changed() == []
+    notebook.cells[-2].source += "\n1"
+    nbformat.write(notebook, path)
+    assert changed() == ["04_evaluation"]

@@ -1,0 +1,94 @@
+import numpy as np
+import pytest
+import torch
+import torch.nn.functional as F
+from torch.nn.utils.rnn import pack_sequence, unpack_sequence
+from torch.testing import assert_close
+
+from reviewlm.model import cell, softmax
+
+REVIEWS = [torch.tensor(ids) for ids in ([9, 3, 4, 8, 2], [10, 5, 5], [9, 7, 6], [10])]
+
+
+def hidden_states(model):
+    packed = pack_sequence(REVIEWS)
+    return unpack_sequence(packed._replace(data=model(packed)))
+
+
+def by_the_equations(layer, tokens):
+    """Equations 4.1 to 4.5 as the chapter prints them: one-hot vectors and a matrix for every term."""
+    W_xi, W_xf, W_xc, W_xo = np.split(layer.w_x.weight.detach().numpy().T, 4)
+    W_hi, W_hf, W_hc, W_ho = np.split(layer.w_h.detach().numpy(), 4)
+    W_ci, W_cf, W_co = map(np.diag, layer.w_c.detach().numpy())
+    b_i, b_f, b_c, b_o = np.split(layer.bias.detach().numpy(), 4)
+    h, c = layer.initial.detach().numpy()
+
+    def sigma(z):
+        return 1 / (1 + np.exp(-z))
+
+    for x in np.eye(W_xi.shape[1])[tokens.numpy()]:
+        i = sigma(W_xi @ x + W_hi @ h + W_ci @ c + b_i)
+        f = sigma(W_xf @ x + W_hf @ h + W_cf @ c + b_f)
+        c = f * c + i * np.tanh(W_xc @ x + W_hc @ h + b_c)
+        o = sigma(W_xo @ x + W_ho @ h + W_co @ c + b_o)
+        h = o * np.tanh(c)
+        yield h
+
+
+def test_training_path_follows_the_equations(random_model):
+    model = random_model()
+    for review, hidden in zip(REVIEWS, hidden_states(model), strict=True):
+        np.testing.assert_allclose(hidden.detach(), list(by_the_equations(model.layers[0], review)), atol=1e-12)
+
+
+@pytest.mark.parametrize("architecture", [{}, {"peepholes": False}, {"layers": 2}, {"learned_state": False}])
+def test_decoding_step_equals_the_training_path(random_model, architecture):
+    model = random_model(**architecture)
+    state = model.initial_state(1)
+    for token, expected in zip(REVIEWS[0], model.output(hidden_states(model)[0]), strict=True):
+        logits, state = model.step(token[None], state)
+        assert_close(logits[0], expected)
+
+
+@pytest.mark.parametrize("layers", [1, 2])
+def test_without_peepholes_it_is_torchs_lstm(random_model, layers):
+    model = random_model(peepholes=False, layers=layers)
+    reference = torch.nn.LSTM(11, 4, layers).double()
+    for n, layer in enumerate(model.layers):
+        getattr(reference, f"weight_ih_l{n}").data = layer.w_x.weight.data if n else layer.w_x.weight.data.T
+        getattr(reference, f"weight_hh_l{n}").data = layer.w_h.data
+        getattr(reference, f"bias_ih_l{n}").data = layer.bias.data
+        getattr(reference, f"bias_hh_l{n}").data.zero_()
+    initial = torch.stack([layer.initial for layer in model.layers], dim=1)[:, :, None].expand(-1, -1, 4, -1)
+    expected, _ = reference(pack_sequence([F.one_hot(review, 11).double() for review in REVIEWS]), tuple(initial))
+    hidden = model(pack_sequence(REVIEWS))
+    assert_close(hidden, expected.data)
+    (hidden**2).sum().backward()
+    (expected.data**2).sum().backward()
+    assert_close(model.layers[0].w_h.grad, reference.weight_hh_l0.grad)
+    assert_close(model.layers[0].w_x.weight.grad, reference.weight_ih_l0.grad.T)
+
+
+@pytest.mark.parametrize("peepholes", [True, False])
+def test_cell_gradients(peepholes):
+    torch.manual_seed(0)
+    shapes = [(8, 12), (3, 3), (3, 3), (12, 3)] + [(3, 3)] * peepholes
+    inputs = [torch.randn(shape, dtype=torch.float64, requires_grad=True) for shape in shapes]
+
+    def unroll(x, h, c, w_h, w_c=None):
+        return cell.unroll(x, [3, 2, 2, 1], h, c, w_h, w_c)
+
+    assert torch.autograd.gradcheck(unroll, inputs)
+
+
+def test_chunked_loss_equals_cross_entropy_with_its_gradients():
+    torch.manual_seed(0)
+    rows = 2 * softmax.CHUNK + 7
+    layer, hidden = torch.nn.Linear(5, 13).double(), torch.randn(rows, 5, dtype=torch.float64, requires_grad=True)
+    targets, leaves = torch.randint(13, (rows,)), [hidden, *layer.parameters()]
+    fast = softmax.summed_loss(hidden, layer, targets) / 3
+    plain = F.cross_entropy(layer(hidden), targets, reduction="sum") / 3
+    assert_close(fast, plain)
+    assert_close(torch.autograd.grad(fast, leaves), torch.autograd.grad(plain, leaves))
+    with torch.no_grad():
+        assert_close(softmax.summed_loss(hidden, layer, targets) / 3, plain)

@@ -1,0 +1,186 @@
+"""The whole product on toy reviews: papermill, the page, the commands and `Run`."""
+
+import contextlib
+import io
+import json
+import re
+import shutil
+import subprocess
+import sys
+
+import nbformat
+import pandas as pd
+import pytest
+from bs4 import BeautifulSoup
+
+from reviewlm import Run
+from reviewlm.cli import main
+from reviewlm.report import plan
+from reviewlm.run import formats
+
+SETTINGS = ["clusters=3", "models=wide,narrow", "wide_size=32", "narrow_size=16", "epochs=12", "batch_size=16"]
+SETTINGS += ["epoch_samples=3", "test_samples=20", "fluency_model=", "device=cpu"]
+MARKUP = "<script>alert(1)</script> $x$ {{ 7 }}"
+
+
+def reviewlm(*arguments):
+    out, err = io.StringIO(), io.StringIO()
+    with contextlib.redirect_stdout(out), contextlib.redirect_stderr(err):
+        status = main([str(argument) for argument in arguments])
+    return status, out.getvalue(), err.getvalue()
+
+
+def report(data, out, *changes):
+    return reviewlm("report", "--data", data, "--out", out, "--set", *SETTINGS, *changes)
+
+
+def stages_run(log):
+    return re.findall(r"^\[\d/\d\] ([\w-]+)$", log, re.MULTILINE)
+
+
+def contents(folder):
+    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+@pytest.fixture(scope="module")
+def data(toy_reviews, tmp_path_factory):
+    path = tmp_path_factory.mktemp("data") / "shop's <b>reviews.csv"
+    reviews = toy_reviews.assign(author="private-name")
+    reviews.loc[0, "text"] += " " + MARKUP
+    reviews.to_csv(path, index=False)
+    return path
+
+
+@pytest.fixture(scope="module")
+def finished(data, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("runs") / "my {run}"
+    status, out, err = report(data, folder)
+    assert (status, out) == (0, f"{folder / 'report.html'}\n"), err
+    return folder
+
+
+@pytest.fixture
+def copy(finished, tmp_path):
+    return shutil.copytree(finished, tmp_path / "copy")
+
+
+def test_the_clusters_are_the_topics_and_the_models_obey(finished):
+    run = Run(finished)
+    assert run.reviews.groupby("cluster")["topic"].nunique().tolist() == [1, 1, 1]
+    assert list(run.reviews) == ["text", "topic", "author", "split", "cluster"]
+    assert run.models == ["wide", "narrow"]
+    for metrics in run.metrics["models"].values():
+        assert metrics["cluster_accuracy"] > 0.8 and 1 < metrics["test_perplexity"] < 5
+        assert metrics["novelty"] < 0.7, "the toy language is so small that most of it is in the training split"
+
+
+def test_a_reopened_run_assigns_the_same_clusters_and_writes_the_same_reviews(copy):
+    shutil.rmtree(copy / "cache")
+    run = Run(copy, device="cpu")
+    assert run.assign(run.reviews["text"].str.upper()) == run.reviews["cluster"].tolist()
+    for name in run.models:
+        saved = formats.read_samples(copy, name)
+        assert run.generator(name).generate("all", 20)["text"].tolist() == saved["text"].tolist()
+        assert run.assign(saved["text"]) == saved["assigned"].tolist()
+
+
+def test_the_page_holds_the_whole_chapter_and_loads_nothing(finished):
+    html = (finished / "report.html").read_text(encoding="utf-8")
+    page = BeautifulSoup(html, "html.parser")
+    numbered = {found for caption in page.select(".caption") for found in re.findall(r"^\w+ 4\.\d", caption.text)}
+    assert numbered == {f"Figure 4.{n}" for n in range(1, 6)} | {f"Table 4.{n}" for n in range(1, 5)}
+    assert [tag.text for tag in page.select("math + .tag")] == [f"(4.{n})" for n in range(1, 8)]
+    assert [h.text for h in page("h2")][:2] == ["Findings", "Contents"]
+    assert "detector AUC" in page.select_one(".findings table").text
+    assert "Training wide." in page.text and "Training narrow." in page.text
+    assert all(page.find(id=link["href"][1:]) for link in page.select("nav a"))
+    assert all(tag.get("src", tag.get("href")).startswith(("data:", "#")) for tag in page.select("[src], [href]"))
+    assert MARKUP in page.text and not page.select("script, b, details[open]")
+    assert "private-name" not in html
+
+
+def test_every_figure_and_table_is_saved_twice(finished):
+    page = BeautifulSoup((finished / "report.html").read_bytes(), "html.parser")
+    for kind, first, second, count in [
+        ("figures", ".png", ".pdf", len(page("img"))),
+        ("tables", ".csv", ".tex", len(page.select(".chapter .caption + table"))),
+    ]:
+        saved = list((finished / kind).glob(f"*{first}"))
+        assert len(saved) == count and all(path.with_suffix(second).stat().st_size for path in saved)
+
+
+def test_a_second_report_runs_nothing(data, copy):
+    status, _, log = report(data, copy)
+    assert (status, stages_run(log), log.count("up to date")) == (0, [], 6)
+
+
+def test_an_edited_notebook_runs_alone_and_a_failure_is_named(data, copy, tmp_path, monkeypatch):
+    monkeypatch.setattr(plan, "NOTEBOOKS", shutil.copytree(plan.NOTEBOOKS, tmp_path / "notebooks"))
+    notebook = nbformat.read(path := plan.NOTEBOOKS / "01_data_prep.ipynb", 4)
+    notebook.cells[0].source += "\n\nA new remark."
+    nbformat.write(notebook, path)
+    status, _, log = report(data, copy)
+    assert (status, stages_run(log)) == (0, ["01_data_prep"])
+    assert "A new remark." in (copy / "report.html").read_text(encoding="utf-8")
+
+    before = contents(copy)
+    notebook.cells.insert(3, nbformat.v4.new_code_cell("1 / 0"))
+    nbformat.write(notebook, path)
+    status, _, log = report(data, copy)
+    assert status == 1 and re.search(r"01_data_prep failed in cell \[\d\] with ZeroDivisionError", log)
+    after = contents(copy)
+    assert b"ZeroDivisionError" in after.pop(copy / "notebooks/01_data_prep.failed.ipynb") and after == before
+
+
+def test_a_smaller_set_of_models_reruns_only_the_comparison(data, copy):
+    status, _, log = report(data, copy, "models=narrow")
+    assert (status, stages_run(log)) == (0, ["04_evaluation", "05_thesis_tables"])
+    assert pd.read_csv(copy / "tables/results.csv")["written by"].tolist() == ["narrow", "real"]
+    assert Run(copy).models == ["wide", "narrow"]
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        ("data=missing.csv", "no file missing.csv"),
+        ("text_column=opinion", "no column 'opinion'"),
+        ("max_reviews=4", "fewer than the 3 clusters"),
+        ("colour=red", "no setting 'colour'"),
+        ("epochs", "key=value"),
+        ("embedder={empty}", "Cannot load embedder"),
+        ("fluency_model={empty}", "Cannot load fluency_model"),
+        ("device=cuda:99", "no device cuda:99"),
+    ],
+)
+def test_bad_input_gets_one_line_and_leaves_the_run_untouched(data, copy, tmp_path, change, cause):
+    (empty := tmp_path / "empty").mkdir()
+    before = contents(copy)
+    for out in (copy, tmp_path / "new"):
+        status, _, err = reviewlm(
+            "report", "--out", out, "--set", f"data={data}", *SETTINGS, change.format(empty=empty)
+        )
+        assert status == 2 and cause in err and err.count("\n") == 1, err
+    assert contents(copy) == before and not (tmp_path / "new").exists()
+
+
+def test_generate_gives_the_same_reviews_in_every_format(finished):
+    name = Run(finished).clusters["name"][1]
+    command = ["generate", finished, "--model", "narrow", "--cluster", name, "-n", 4, "--seed", 7, "--format"]
+    expected = Run(finished).generator("narrow").generate(cluster=1, n=4, seed=7)
+    assert reviewlm(*command, "text")[1].splitlines() == expected["text"].tolist()
+    assert [json.loads(line) for line in reviewlm(*command, "jsonl")[1].splitlines()] == expected.to_dict("records")
+    assert pd.read_csv(io.StringIO(reviewlm(*command, "csv")[1])).to_dict() == expected.to_dict()
+
+
+@pytest.mark.parametrize("wrong", [["--model", "narrow-zero"], ["--cluster", "3"], ["-n", "x"], ["--colour"]])
+def test_a_wrong_generate_gets_one_line(finished, wrong):
+    status, out, err = reviewlm("generate", finished, *wrong)
+    assert (status, out, err.count("\n")) == (2, "", 1) and wrong[-1] in err
+
+
+def test_read_prints_reviews_and_counts_without_loading_torch(tmp_path):
+    (path := tmp_path / "reviews.csv").write_text("id,Review\n1,One. Two. Three.\n2,\n3,Fine\n")
+    script = "import sys, reviewlm.cli; reviewlm.cli.main(sys.argv[1:]); assert 'torch' not in sys.modules"
+    result = subprocess.run([sys.executable, "-c", script, "read", path], capture_output=True, text=True, check=True)
+    assert result.stdout == "one . two .\nfine\n"
+    assert "column 'Review'" in result.stderr and "2 reviews kept; 1 without text" in result.stderr

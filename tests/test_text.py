@@ -1,0 +1,64 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from reviewlm.text.cleaning import clean
+from reviewlm.text.vocabulary import UNK, Vocabulary
+
+
+@pytest.mark.parametrize(
+    ("raw", "cleaned"),
+    [
+        ("Works GREAT!", "works great !"),
+        ("Loud.<br /><br />Clear.", "loud . clear ."),
+        ('<a href="x.html" class=big>See</a> it<!-- note -->', "see it"),
+        ("lasts <a week, costs >$5 <3", "lasts a week , costs $ 5 3"),
+        ("salt &amp; pepper&nbsp;don&#39;t &quot;match&quot;", "salt & pepper don't match"),
+        ("It’s “fine”, isn´t it", "it's fine , isn't it"),
+        ("Too small.Sent it back.it was slow", "too small . sent it back . it was slow"),
+        ("$1,299.50 for 3.5 stars, 8/10 at 10:30", "$ 1,299.50 for 3.5 stars , 8/10 at 10:30"),
+        ("Mr. Lee, e.g. in the U.S., likes example.com", "mr. lee , e.g. in the u.s. , likes example.com"),
+        ("What?!! No . . . way… well-made -- (really)", "what ? no . way ... well-made really"),
+        ("Très bon. Größe passt. Отлично!", "très bon . größe passt . отлично !"),
+        ("Cafe\u0301", "café"),
+        ("बहुत अच्छा है। 很好。ممتاز", "बहुत अच्छा है । 很好 。 ممتاز"),
+        ("Love it😍👍🏽", "love it 😍 👍🏽"),
+        ("one\r\ntwo\tthree", "one two three"),
+        ("None", "none"),
+        ("... ?! <p></p>", ""),
+    ],
+)
+def test_cleaning(raw, cleaned):
+    assert clean(raw) == cleaned
+
+
+@pytest.mark.parametrize(
+    ("limits", "cleaned"),
+    [
+        ({"sentences": 1}, "dr. no costs 4.50 !"),
+        ({"sentences": 2}, "dr. no costs 4.50 ! worth it ."),
+        ({"sentences": 0}, "dr. no costs 4.50 ! worth it . buy two"),
+        ({"max_words": 8}, "dr. no costs 4.50 ! worth it ."),
+        ({"max_words": 7}, "dr. no costs 4.50 !"),
+        ({"max_words": 3}, "dr. no costs"),
+    ],
+)
+def test_limits_keep_whole_sentences_where_they_can(limits, cleaned):
+    assert clean("Dr. No costs 4.50!! Worth it.Buy two", **limits) == cleaned
+
+
+def test_the_whitespace_tokenizer_keeps_tokens_as_they_are():
+    assert clean(" It 's  <b> `` Fine '' ", tokenizer="whitespace") == "It 's <b> `` Fine ''"
+
+
+@given(st.text() | st.text("aUs.'’-1,$&;<>/ !é😀"))
+def test_cleaning_twice_changes_nothing(text):
+    assert clean(clean(text)) == clean(text)
+
+
+def test_the_vocabulary_holds_the_most_frequent_words():
+    vocabulary = Vocabulary.build(["b a c", "a b a", "<EOR> <EOR> <EOR> <EOR>"], 2)
+    assert vocabulary.words == ("a", "b")
+    assert vocabulary.decode(vocabulary.encode("b c a")) == "b <UNK> a"
+    assert vocabulary.encode("<EOR> <PAD>") == [UNK, UNK]
+    assert vocabulary.unknown_rate(["a c", "b a"]) == 0.25
