@@ -1,6 +1,7 @@
 """The commands. Each imports what it needs when it runs, so that `--help` and `read` start quickly."""
 
 import argparse
+import io
 import os
 import sys
 from collections.abc import Sequence
@@ -48,6 +49,8 @@ def generate(arguments: argparse.Namespace) -> None:
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8", errors="surrogateescape")
     try:
         arguments = _parser().parse_args(argv)
         arguments.command(arguments)

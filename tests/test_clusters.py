@@ -46,6 +46,12 @@ def test_a_cluster_is_named_by_what_sets_it_apart():
     assert description.typical(reviews, 0, 1) == [texts[1]]
 
 
+def test_a_cluster_with_no_common_word_is_called_mixed():
+    texts = [f"word{i}" for i in range(100)] + ["guitar"] * 100
+    reviews = pd.DataFrame({"text": texts, "cluster": np.repeat([0, 1], 100), "distance": 0.0})
+    assert description.describe(reviews, 2)["name"].tolist() == ["mixed (word0, word1)", "guitar"]
+
+
 def test_names_are_unique():
     reviews = pd.DataFrame({"text": ["it is", "it was"], "cluster": [0, 1], "distance": 0.0})
     assert description.describe(reviews, 2)["name"].is_unique

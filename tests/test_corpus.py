@@ -39,6 +39,7 @@ FORMS = {
     "empty-rows.csv": "\n" + CLEAN.replace("\n", "\n,\n\n"),
     "empty-column.csv": CLEAN.replace("\n", ",\n"),
     "line-break.csv": CLEAN.replace(" It’s", "\nIt’s"),
+    "nul.csv": CLEAN.replace("None", "None\0"),
     "packed.csv.gz": gzip.compress(CLEAN.encode()),
     "lines.jsonl": JSON_LINES,
     "spaced.JSON": ("\n" + JSON_LINES.replace("\n", "\r\n\r\n")).encode("utf-8-sig"),
@@ -55,6 +56,12 @@ def test_a_file_as_people_save_it_reads_like_a_clean_one(load, name):
 
 def test_one_column_needs_no_quote_marks(load):
     assert load('review\ngood, cheap; fast\n"so, so"\n').reviews["text"].tolist() == ["good , cheap ; fast", "so , so"]
+
+
+def test_a_row_of_data_is_not_taken_for_the_header(load):
+    assert load(",kind,text\n0,Review,good\n1,Review,bad\n").reviews["text"].tolist() == ["good", "bad"]
+    with pytest.raises(InputError, match="no text column among 'id', 'kind', 'message'"):
+        load("id,kind,message\n0,Review,good\n1,Review,bad\n")
 
 
 def test_the_text_column_can_be_named(load):

@@ -7,6 +7,7 @@ from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS, CountVectorizer
 
 KEYWORDS, NAME_WORDS = 8, 3
 UBIQUITOUS = 0.15  # the share of the other clusters' reviews above which a word names nothing
+COVERAGE = 0.1  # a cluster is "mixed" if its name's words are in fewer of its reviews than this
 _TELLING = regex.compile(r"\p{L}[\p{L}\p{M}\p{N}-]+|\p{Extended_Pictographic}.*")
 _FILLERS = ENGLISH_STOP_WORDS | {"just", "really", "does", "did", "like"}
 
@@ -14,7 +15,7 @@ _FILLERS = ENGLISH_STOP_WORDS | {"just", "really", "does", "did", "like"}
 def describe(reviews: pd.DataFrame, k: int) -> pd.DataFrame:
     """A row for each cluster, from reviews with `text`, `cluster` and `distance` to their centroid."""
     words = keywords(reviews["text"], reviews["cluster"].to_numpy(), k)
-    names = pd.Series([", ".join(best[:NAME_WORDS]) or "mixed" for best in words])
+    names = pd.Series([_name(best) for best in words])
     names = names.mask(names.duplicated(keep=False), names + " #" + names.index.astype(str))
     groups = reviews.assign(length=reviews["text"].str.count(" ") + 1, squared=reviews["distance"] ** 2).groupby(
         "cluster"
@@ -31,8 +32,8 @@ def describe(reviews: pd.DataFrame, k: int) -> pd.DataFrame:
     return table.fillna({"size": 0}).astype({"size": int}).rename_axis("cluster").reset_index()
 
 
-def keywords(texts: pd.Series, clusters: np.ndarray, k: int) -> list[list[str]]:
-    """Each cluster's distinctive words.
+def keywords(texts: pd.Series, clusters: np.ndarray, k: int) -> list[dict[str, float]]:
+    """Each cluster's distinctive words, best first, with the share of its reviews that hold each.
 
     A word that is in a share p of a cluster's reviews and q of the others scores p log(p / q), so it must be
     both common there and rarer elsewhere. One that is all over the other clusters, such as "movie", is left out.
@@ -49,11 +50,20 @@ def keywords(texts: pd.Series, clusters: np.ndarray, k: int) -> list[list[str]]:
         candidates = np.flatnonzero(telling & (inside > 0) & (everywhere - inside <= UBIQUITOUS * others))
         p, q = inside[candidates] / members.sum(), ((everywhere - inside)[candidates] + 1) / (others + 2)
         score = p * np.log(p / q) if others else p
-        by_singular: dict[str, str] = {}
-        for word in words[candidates[np.argsort(-score, kind="stable")][: (score > 0).sum()]]:
-            by_singular.setdefault(word.removesuffix("s"), word)
-        result.append(list(by_singular.values())[:KEYWORDS])
+        best = np.argsort(-score, kind="stable")[: (score > 0).sum()]
+        by_singular: dict[str, tuple[str, float]] = {}
+        for word, share in zip(words[candidates[best]], p[best], strict=True):
+            by_singular.setdefault(word.removesuffix("s"), (word, share))
+        result.append(dict(list(by_singular.values())[:KEYWORDS]))
     return result
+
+
+def _name(shares: dict[str, float]) -> str:
+    """k-means tends to leave one cluster of odds and ends, which a few rare words would misdescribe."""
+    words = list(shares)[:NAME_WORDS]
+    if sum(shares[word] for word in words) >= COVERAGE:
+        return ", ".join(words)
+    return f"mixed ({', '.join(words[:2])})" if words else "mixed"
 
 
 def typical(reviews: pd.DataFrame, cluster: int, n: int) -> list[str]:

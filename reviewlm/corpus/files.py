@@ -11,6 +11,7 @@ import zlib
 from pathlib import Path
 
 import pandas as pd
+import regex
 from bs4 import UnicodeDammit
 
 from reviewlm.corpus import columns
@@ -20,6 +21,7 @@ MAX_BYTES = 2**31  # of one file, unpacked
 HEADER_SEARCH = 30  # lines, at the top of a file, among which the header must be
 _SEPARATORS = ",;\t|"
 _NO_SEPARATOR = "\0"
+_COLUMN_NAME = regex.compile(r"(?=.*[^\d.,-]).{1,60}")  # short, and not a number or a date
 _FORMATS = "Give a CSV or JSON-lines file, plain or gzipped"
 
 
@@ -46,8 +48,9 @@ def read_table(path: Path, text_column: str = "") -> pd.DataFrame:
     text = _read_text(path)
     if not text.strip():
         raise InputError(f"{path.name} is empty. {_FORMATS}.")
-    if "\0" in text:
+    if "\0" in text[:1_000].partition("\n")[0]:
         raise InputError(f"{path.name} is not a text file. {_FORMATS}.")
+    text = text.replace("\0", " ")
     if {".json", ".jsonl", ".ndjson"} & {suffix.lower() for suffix in path.suffixes[-2:]}:
         return _read_json_lines(text, path.name)
     return _read_csv(text, path.name, text_column)
@@ -126,10 +129,15 @@ def _find_header(lines: list[str], text_column: str) -> tuple[int, str]:
     """
 
     def fit(reading: tuple[int, str]) -> tuple[bool, int]:
-        cells = [cell for cell in next(csv.reader([lines[reading[0]]], delimiter=reading[1])) if cell.strip()]
-        if columns.matching(cells, text_column):
-            return True, len(cells)
-        return False, len(cells) if reading[0] == first else 0
+        number, separator = reading
+        cells = next(csv.reader([lines[number]], delimiter=separator))
+        filled = [cell for cell in cells if cell.strip()]
+        width = len(cells) if len(filled) > 1 else len(filled)  # a spreadsheet pads a title with empty cells
+        # Further down, a row of data may hold a word such as "Review" too.
+        if number != first and not all(_COLUMN_NAME.fullmatch(cell.strip()) for cell in filled):
+            return False, 0
+        named = bool(columns.matching(filled, text_column))
+        return named, width if named or number == first else 0
 
     first = next((i for i, line in enumerate(lines) if line.strip()), 0)
     return max(itertools.product(range(len(lines)), _NO_SEPARATOR + _SEPARATORS), key=fit)

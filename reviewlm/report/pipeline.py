@@ -17,21 +17,21 @@ from reviewlm.progress import TEXT_BAR_INTERVAL
 from reviewlm.report import page
 from reviewlm.report.plan import Step, plan
 from reviewlm.run import formats, ledger
-from reviewlm.settings import MODELS, Settings
+from reviewlm.settings import Settings
 
 
 def build_report(settings: Settings, folder: Path) -> Path:
     """Bring the run in `folder` up to date, and give the path of its page."""
     ledger.check_writable(folder)
-    steps = plan(settings)
+    every_step = plan(settings)
+    steps = [step for step in every_step if step.wanted]
     if not all(_is_current(step, folder) for step in steps):
         _check_input(settings)
     ledger.create(folder)
 
     # A model that this report leaves out is kept for a later one, unless it was trained with other settings.
-    wanted = {step.name for step in steps}
-    for step in plan(settings.model_copy(update={"models": list(MODELS)})):
-        if step.name in ledger.records(folder).keys() - wanted and not _is_current(step, folder):
+    for step in every_step:
+        if not step.wanted and step.name in ledger.records(folder) and not _is_current(step, folder):
             ledger.discard(folder, step.name)
 
     for position, step in enumerate(steps, 1):

@@ -10,7 +10,7 @@ import nbformat
 
 from reviewlm import settings as known
 from reviewlm.corpus import files
-from reviewlm.settings import Section, Settings
+from reviewlm.settings import MODELS, Section, Settings
 
 PACKAGE = Path(__file__).parents[1]
 NOTEBOOKS = PACKAGE.parent / "notebooks"
@@ -32,6 +32,7 @@ class Step:
     notebook: nbformat.NotebookNode
     parameters: dict[str, Any]
     recipe: str  # a hash of its settings, its cells, the package's code and, for the first stage, the data
+    wanted: bool  # false for a model that the setting `models` leaves out
 
 
 def stage_name(notebook: str, model: str) -> str:
@@ -45,12 +46,12 @@ def plan(settings: Settings) -> list[Step]:
     for name, section in SECTIONS.items():
         values = settings.model_dump(include=set(section.model_fields))
         data = [files.checksum(source) for source in values.get("data", [])]
-        for model in settings.models if name == "03_training" else [""]:
+        for model in MODELS if name == "03_training" else [""]:
             notebook = nbformat.read(NOTEBOOKS / f"{name}.ipynb", as_version=4)
             cells = [(cell.source, cell.metadata.get("tags", [])) for cell in notebook.cells]
             parameters = values | ({"model": model} if model else {})
             unused = "narrow_size" if model == "wide" else "wide_size"
             relevant = {key: value for key, value in parameters.items() if key != unused}
             recipe = hashlib.sha256(json.dumps([relevant, cells, code, data], sort_keys=True).encode()).hexdigest()
-            steps.append(Step(stage_name(name, model), notebook, parameters, recipe))
+            steps.append(Step(stage_name(name, model), notebook, parameters, recipe, model in ("", *settings.models)))
     return steps
