@@ -12,11 +12,13 @@ dependencies:
   - ipywidgets>=8.1
   - jinja2>=3.1
   - jupyter_client>=8.9
+  - jupyter_core>=5.3
   - jupyterlab>=4.2
   - latex2mathml>=3.77
   - markdown-it-py>=3.0
   - matplotlib-base>=3.9
   - mdit-py-plugins>=0.4
+  - nbclient>=0.10
   - nbformat>=5.10
   - numpy>=2.0
   - pandas>=2.2

@@ -17,9 +17,16 @@ def report(arguments: argparse.Namespace) -> None:
     if arguments.data:
         overrides["data"] = arguments.data
     settings = from_preset(arguments.preset, overrides)
-    from reviewlm.report.pipeline import build_report
+    folder = Path(arguments.out or f"reports/{arguments.preset}").expanduser()
+    if "TORCHELASTIC_RUN_ID" not in os.environ:  # which torchrun sets
+        from reviewlm.report import pipeline
 
-    print(build_report(settings, Path(arguments.out or f"reports/{arguments.preset}").expanduser()))
+        print(pipeline.build_report(settings, folder))
+    else:
+        from reviewlm.report import distributed
+
+        if page := distributed.build_report(settings, folder):
+            print(page)
 
 
 def read(arguments: argparse.Namespace) -> None:

@@ -1,8 +1,34 @@
-"""Where tensors live."""
+"""Where tensors live, and what is fastest there."""
+
+from dataclasses import dataclass, replace
 
 import torch
 
 from reviewlm.errors import InputError
+
+
+@dataclass(frozen=True)
+class Tuning:
+    """Choices that change the speed, and the results only by rounding. Each is valid on any device."""
+
+    logits_at_once: int  # elements of the softmax layer's output that training holds at a time
+    training_products: torch.dtype | None  # a narrower type for that layer's matrix products
+    library_cell: bool  # whether a cell without peepholes runs in `torch.lstm`, which is cuDNN on a GPU
+    reviews_at_once: int  # in generation
+    words_between_checks: int  # for finished reviews; on a GPU each check makes the host wait
+
+
+# A CPU wants its work to fit the cache. A GPU wants few and large operations.
+TUNINGS = {
+    "cpu": Tuning(2_600_000, None, library_cell=False, reviews_at_once=500, words_between_checks=1),
+    "cuda": Tuning(2**26, torch.bfloat16, library_cell=True, reviews_at_once=4_096, words_between_checks=16),
+}
+
+
+def tuning(device: torch.device) -> Tuning:
+    if device.type == "cuda" and torch.cuda.get_device_capability(device) < (8, 0):  # no bfloat16 before Ampere
+        return replace(TUNINGS["cuda"], training_products=None)
+    return TUNINGS[device.type]
 
 
 def resolve(device: str) -> torch.device:

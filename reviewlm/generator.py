@@ -15,7 +15,7 @@ from reviewlm.settings import Sampling, Section, validate
 from reviewlm.text.vocabulary import UNK, Vocabulary
 
 MAX_REVIEWS = 1_000_000  # in one request
-BATCH = 500
+BATCH = 4_096  # reviews whose ids are held at a time
 
 Cluster = int | str
 
@@ -52,12 +52,12 @@ class Generator:
         clusters = np.repeat(wanted, n)
 
         self.lstm.eval()
-        rng = torch.Generator(self.lstm.device).manual_seed(validate(Section, {"seed": seed}).seed)
+        rng = torch.Generator().manual_seed(validate(Section, {"seed": seed}).seed)
         texts: list[str] = []
         for starts in torch.tensor([self.vocabulary.start(c) for c in clusters.tolist()]).split(BATCH):
             ids = sample(
                 self.lstm,
-                starts.to(self.lstm.device),
+                starts,
                 max_words=sampling.generated_words,
                 top_k=sampling.top_k,
                 temperature=sampling.temperature,

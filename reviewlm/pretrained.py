@@ -11,11 +11,11 @@ from reviewlm.errors import InputError
 
 @cache
 def sentence_embedder(name: str, device: str = "auto") -> Any:
-    from sentence_transformers import SentenceTransformer
-
     from reviewlm.device import resolve
 
-    target = str(resolve(device))
+    target = str(resolve(device))  # first, since a wrong device is quicker to find than the library is to import
+    from sentence_transformers import SentenceTransformer
+
     with _loading("embedder", name):
         return SentenceTransformer(name, device=target)
 

@@ -4,9 +4,6 @@ import os
 from collections.abc import Iterable
 from typing import TypeVar
 
-import tqdm
-import tqdm.auto
-
 Item = TypeVar("Item")
 
 # Set for the kernels of `reviewlm report`: the seconds between two updates of a text bar.
@@ -14,7 +11,11 @@ TEXT_BAR_INTERVAL = "REVIEWLM_TEXT_BAR_INTERVAL"
 
 
 def progress(items: Iterable[Item], label: str, total: int | None = None) -> Iterable[Item]:
-    """Iterate over `items` behind a bar that shows the time left."""
+    """Iterate over `items` behind a bar that shows the time left. An empty `label` means no bar."""
+    if not label:
+        return items
+    import tqdm.auto
+
     if interval := os.environ.get(TEXT_BAR_INTERVAL):
         layout = "      {desc} {percentage:3.0f}% |{bar:24}| {remaining} left"
         seconds = float(interval)

@@ -10,6 +10,7 @@ from reviewlm.errors import InputError
 
 ModelName = Literal["wide", "narrow", "narrow-zero"]
 MODELS: tuple[str, ...] = get_args(ModelName)
+MAX_REVIEWS = 20_000_000  # in one run
 
 
 def _model_names(value: Any) -> Any:
@@ -33,11 +34,15 @@ class CorpusSettings(Section):
     data: Annotated[list[str], BeforeValidator(_one_or_more)] = Field(["movies"], min_length=1)
     text_column: str = ""
     split_column: str = ""
-    max_reviews: int = Field(10_000, ge=0)
+    max_reviews: int = Field(10_000, ge=0, le=MAX_REVIEWS)
     sentences: int = Field(2, ge=0)
     max_words: int = Field(50, ge=1, le=10_000)
     tokenizer: Literal["words", "whitespace"] = "words"
     vocabulary_size: int = Field(4_000, ge=1, le=1_000_000)
+
+    def cleaning(self) -> dict[str, Any]:
+        """The arguments of `clean`."""
+        return self.model_dump(include={"tokenizer", "sentences", "max_words"})
 
 
 class TorchSettings(Section):
@@ -47,7 +52,7 @@ class TorchSettings(Section):
 class ClusterSettings(TorchSettings):
     embedder: str = Field("sentence-transformers/all-MiniLM-L6-v2", min_length=1)
     clusters: int = Field(20, ge=1, le=200)
-    kmeans: Literal["full", "mini-batch"] = "full"
+    kmeans: Literal["auto", "full", "mini-batch"] = "auto"
 
 
 class Sampling(BaseModel):
@@ -66,12 +71,14 @@ class TrainingSettings(Sampling, TorchSettings):
     narrow_size: int = Field(100, ge=1, le=4_096)
     layers: int = Field(1, ge=1, le=8)
     peepholes: bool = True
+    tied: bool = False
     dropout: float = Field(0.3, ge=0, lt=1)
     epochs: int = Field(5, ge=1, le=10_000)
     batch_size: int = Field(64, ge=1, le=10_000)
     learning_rate: float = Field(0.01, gt=0, le=1)
     cooldown: float = Field(0.5, ge=0, le=1)
     clip_norm: float = Field(5.0, gt=0)
+    sampled_softmax: int = Field(0, ge=0, le=1_000_000)
     initialisation: Literal["long-memory", "plain"] = "long-memory"
     epoch_samples: int = Field(15, ge=1, le=10_000)
     test_samples: int = Field(100, ge=1, le=10_000)

@@ -1,15 +1,20 @@
+import contextlib
 import itertools
+import socket
+import sys
 
 import numpy as np
 import pandas as pd
 import pytest
 import torch
-from hypothesis import settings
 
 from reviewlm.model.lstm import LSTM, Architecture
 
-settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=200)
-settings.load_profile("seeded")
+with contextlib.suppress(ImportError):  # the GPU tests do without
+    from hypothesis import settings
+
+    settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=200)
+    settings.load_profile("seeded")
 
 TOPICS = [
     (["pizza", "soup", "pasta", "curry", "salad"], ["tasty", "salty", "spicy", "delicious", "bland"]),
@@ -42,6 +47,14 @@ def random_model():
         return model.eval()
 
     return make
+
+
+@pytest.fixture
+def torchrun(monkeypatch):
+    """The start of a command that runs two processes, which meet on loopback."""
+    monkeypatch.setenv("GLOO_SOCKET_IFNAME", next(name for _, name in socket.if_nameindex() if name.startswith("lo")))
+    meeting = ["--rdzv-backend", "c10d", "--rdzv-endpoint", "127.0.0.1:0", "--local-addr", "127.0.0.1"]
+    return [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node", "2", *meeting]
 
 
 @pytest.fixture

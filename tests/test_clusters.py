@@ -4,10 +4,10 @@ import pytest
 from sklearn.cluster import KMeans
 
 from reviewlm import pretrained
-from reviewlm.clusters import description
+from reviewlm.clusters import description, embedding
 from reviewlm.clusters.assignment import Clustering
 from reviewlm.clusters.embedding import Embedder
-from reviewlm.run import formats
+from reviewlm.run import cache
 from reviewlm.settings import Settings
 
 MINILM = Settings().embedder
@@ -20,18 +20,22 @@ def test_vectors_are_the_librarys_in_the_order_asked(toy_reviews):
 
 
 def test_cached_texts_need_no_model(tmp_path, monkeypatch):
-    embedder = Embedder(MINILM, "cpu")
-    vectors = embedder(["good", "bad"])
-    formats.write_embeddings(tmp_path, embedder)
+    monkeypatch.setattr(embedding, "BLOCK", 2)
+    texts = ["good", "bad", "so-so", "good", "the best by far", "no"]
+    vectors = cache.embedder(tmp_path, MINILM, "cpu", save=True)(texts)
+    np.testing.assert_allclose(vectors, pretrained.sentence_embedder(MINILM, "cpu").encode(texts), atol=1e-5)
+    cache.embedder(tmp_path, MINILM, "cpu")(["not to be saved"])
     monkeypatch.delattr(pretrained, "sentence_embedder")
-    np.testing.assert_array_equal(formats.read_embedder(tmp_path, MINILM)(["bad", "good"]), vectors[::-1])
-    assert not formats.read_embedder(tmp_path, "another/model").known
+    reopened = cache.embedder(tmp_path, MINILM)
+    np.testing.assert_array_equal(reopened(texts[::-1]), vectors[::-1])
+    assert reopened.missing(["bad", "not to be saved"]) == [["not to be saved"]]
+    assert cache.embedder(tmp_path, "another/model").missing(["bad"]) == [["bad"]]
 
 
 def test_assignment_equals_kmeans_predict(rng):
     vectors = rng.normal(size=(200, 5))
     kmeans = KMeans(7, random_state=0).fit(vectors[:100])
-    clustering = Clustering(lambda rows, label: vectors[rows], kmeans.cluster_centers_)
+    clustering = Clustering(lambda rows: vectors[rows], kmeans.cluster_centers_)
     np.testing.assert_array_equal(clustering.assign(list(range(200))), kmeans.predict(vectors))
 
 

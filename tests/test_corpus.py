@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from reviewlm import InputError
-from reviewlm.corpus import files, prepare
+from reviewlm.corpus import files, prepare, rows
 from reviewlm.settings import CorpusSettings
 
 CLEAN = 'stars,text\n5,"Café, très ""bon"". It’s good"\n1,None\n3,N/A\n'
@@ -117,6 +117,53 @@ def test_a_file_that_unpacks_past_the_limit_is_refused(load, monkeypatch):
     monkeypatch.setattr(files, "MAX_BYTES", 1_000)
     with pytest.raises(InputError, match="holds more than"):
         load(gzip.compress(b"text\n" + b"ok\n" * 1_000), "r.csv.gz")
+
+
+@pytest.mark.parametrize("max_reviews", [0, 40])
+@pytest.mark.parametrize("name", ["r.csv", "r.jsonl"])
+def test_the_size_of_a_block_changes_nothing(load, monkeypatch, name, max_reviews):
+    table = pd.DataFrame({"text": [f"review {i}" if i % 9 else "" for i in range(300)], "stars": range(300)})
+    content = table.to_csv(index=False) if name == "r.csv" else table.to_json(orient="records", lines=True)
+    whole = load(content, name, max_reviews=max_reviews)
+    monkeypatch.setattr(rows, "BLOCK", 25)
+    streamed = load(content, name, max_reviews=max_reviews)
+    pd.testing.assert_frame_equal(streamed.reviews, whole.reviews)
+    assert streamed.dropped == whole.dropped and len(whole.reviews) == (max_reviews or 266)
+    assert streamed.raw.tolist() == [f"review {i}" for i in streamed.reviews["stars"]]
+
+
+def test_keys_may_come_and_go_between_blocks(load, monkeypatch):
+    monkeypatch.setattr(rows, "BLOCK", 1)
+    corpus = load('{"text": "a"}\n{"stars": 1}\n{"stars": 2, "text": "b"}\n', "r.jsonl")
+    assert corpus.reviews.fillna(0).to_dict("list") == {"text": ["a", "b"], "stars": [0, 2]}
+    assert corpus.dropped == {"without text": 1}
+
+
+def test_a_sample_needs_little_cleaning(load, monkeypatch):
+    cleaned = []
+    monkeypatch.setattr(prepare, "clean", lambda text, **rules: cleaned.append(text) or text)
+    monkeypatch.setattr(rows, "BLOCK", 500)
+    assert len(load("text\n" + "ok\n" * 10_000, max_reviews=50).reviews) == 50
+    assert len(cleaned) < 400
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "cp1252"])
+@pytest.mark.parametrize("top", range(30, 40, 2))
+def test_the_top_of_a_file_decides_its_encoding(load, monkeypatch, encoding, top):
+    monkeypatch.setattr(files, "ENCODING_SEARCH", top)
+    assert set(load(("text\n" + "été €5\n" * 20).encode(encoding)).reviews["text"]) == {"été € 5"}
+
+
+def test_limits_and_a_late_change_of_encoding_are_named(load, monkeypatch):
+    for module, limit in [(files, "ENCODING_SEARCH"), (files, "MAX_LINE"), (prepare, "MAX_REVIEWS")]:
+        monkeypatch.setattr(module, limit, 20)
+    for content, message in [
+        ("ok\n" * 10 + "é", "Save it as UTF-8"),
+        ("a" * 21, "a line of"),
+        ("ok\n" * 21, "max_rev"),
+    ]:
+        with pytest.raises(InputError, match=message):
+            load(f"text\n{content}".encode("cp1252"))
 
 
 def test_all_copies_of_a_text_share_a_split(rng):

@@ -3,7 +3,7 @@ import torch
 from torch.testing import assert_close
 
 from reviewlm import InputError
-from reviewlm.decoding.sampling import pick
+from reviewlm.decoding.sampling import likeliest, pick
 from reviewlm.generator import Generator
 from reviewlm.settings import Sampling
 from reviewlm.text.vocabulary import EOR, PAD, UNK, Vocabulary
@@ -27,15 +27,30 @@ def make(random_model):
     ],
 )
 def test_words_are_drawn_as_often_as_the_model_says(top_k, temperature, weights):
-    logits = torch.tensor([1.0, 4, 2, 3]).log().expand(20_000, -1)
-    drawn = pick(logits, top_k, temperature, torch.Generator().manual_seed(0))
+    logits = torch.tensor([1.0, 4, 2, 3]).log().repeat(20_000, 1)
+    drawn = pick(logits, top_k, temperature, 1 - torch.rand(20_000, generator=torch.Generator().manual_seed(0)))
     assert_close(drawn.bincount(minlength=4) / 20_000, torch.tensor(weights) / sum(weights), atol=0.012, rtol=0)
+
+
+@pytest.mark.parametrize("draw", [2**-24, 1.0])
+def test_the_most_extreme_draw_picks_no_impossible_word(draw):
+    logits = torch.tensor([[0.0, 0, 1, 3, 0]]).log()
+    assert pick(logits, 0, 1, torch.tensor([draw])).item() == (3 if draw == 1 else 2)
+
+
+@pytest.mark.parametrize("k", [1, 5, 32, 33])
+@pytest.mark.parametrize("width", [50, 1_024, 1_503])
+def test_likeliest_equals_topk(width, k):
+    logits = torch.randn(200, width, generator=torch.Generator().manual_seed(0), dtype=torch.float64)
+    logits[0, ::128] += 10  # all the best in one group
+    logits[1, -5:] += 10  # and among the words left over
+    assert_close(tuple(likeliest(logits, k)), tuple(logits.topk(k)))
 
 
 def test_a_batch_keeps_each_reviews_state_while_others_finish(make):
     """Every word must be one of the two likeliest when its review is read again, alone."""
     generator = make(top_k=2, generated_words=12)
-    generator.lstm.output.bias.data[EOR] += 1
+    generator.lstm.output_bias.data[EOR] += 1
     written = generator.generate("all", 40)
     assert written["text"].str.len().nunique() > 3
     for cluster, text in zip(written["cluster"], written["text"], strict=True):
@@ -49,7 +64,7 @@ def test_a_batch_keeps_each_reviews_state_while_others_finish(make):
 @pytest.mark.parametrize("token", [PAD, EOR, UNK])
 def test_no_review_is_blank_too_long_or_holds_a_special_token(make, token):
     generator = make(top_k=0, generated_words=6)
-    generator.lstm.output.bias.data[token] = 50
+    generator.lstm.output_bias.data[token] = 50
     assert generator.generate("all", 50)["text"].str.fullmatch("[a-f]( [a-f]){0,5}").all()
 
 

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import torch
@@ -5,6 +7,7 @@ import torch.nn.functional as F
 from torch.nn.utils.rnn import pack_sequence, unpack_sequence
 from torch.testing import assert_close
 
+from reviewlm.device import TUNINGS
 from reviewlm.model import cell, softmax
 
 REVIEWS = [torch.tensor(ids) for ids in ([9, 3, 4, 8, 2], [10, 5, 5], [9, 7, 6], [10])]
@@ -15,9 +18,10 @@ def hidden_states(model):
     return unpack_sequence(packed._replace(data=model(packed)))
 
 
-def by_the_equations(layer, tokens):
+def by_the_equations(model, tokens):
     """Equations 4.1 to 4.5 as the chapter prints them: one-hot vectors and a matrix for every term."""
-    W_xi, W_xf, W_xc, W_xo = np.split(layer.w_x.weight.detach().numpy().T, 4)
+    (layer,) = model.layers
+    W_xi, W_xf, W_xc, W_xo = np.split(model.table.weight.detach().numpy().T, 4)
     W_hi, W_hf, W_hc, W_ho = np.split(layer.w_h.detach().numpy(), 4)
     W_ci, W_cf, W_co = map(np.diag, layer.w_c.detach().numpy())
     b_i, b_f, b_c, b_o = np.split(layer.bias.detach().numpy(), 4)
@@ -38,14 +42,16 @@ def by_the_equations(layer, tokens):
 def test_training_path_follows_the_equations(random_model):
     model = random_model()
     for review, hidden in zip(REVIEWS, hidden_states(model), strict=True):
-        np.testing.assert_allclose(hidden.detach(), list(by_the_equations(model.layers[0], review)), atol=1e-12)
+        np.testing.assert_allclose(hidden.detach(), list(by_the_equations(model, review)), atol=1e-12)
 
 
-@pytest.mark.parametrize("architecture", [{}, {"peepholes": False}, {"layers": 2}, {"learned_state": False}])
+@pytest.mark.parametrize(
+    "architecture", [{}, {"peepholes": False}, {"layers": 2}, {"learned_state": False}, {"tied": True}]
+)
 def test_decoding_step_equals_the_training_path(random_model, architecture):
     model = random_model(**architecture)
     state = model.initial_state(1)
-    for token, expected in zip(REVIEWS[0], model.output(hidden_states(model)[0]), strict=True):
+    for token, expected in zip(REVIEWS[0], F.linear(hidden_states(model)[0], *model.softmax_layer()), strict=True):
         logits, state = model.step(token[None], state)
         assert_close(logits[0], expected)
 
@@ -55,7 +61,7 @@ def test_without_peepholes_it_is_torchs_lstm(random_model, layers):
     model = random_model(peepholes=False, layers=layers)
     reference = torch.nn.LSTM(11, 4, layers).double()
     for n, layer in enumerate(model.layers):
-        getattr(reference, f"weight_ih_l{n}").data = layer.w_x.weight.data if n else layer.w_x.weight.data.T
+        getattr(reference, f"weight_ih_l{n}").data = layer.w_x.weight.data if n else model.table.weight.data.T
         getattr(reference, f"weight_hh_l{n}").data = layer.w_h.data
         getattr(reference, f"bias_ih_l{n}").data = layer.bias.data
         getattr(reference, f"bias_hh_l{n}").data.zero_()
@@ -66,7 +72,7 @@ def test_without_peepholes_it_is_torchs_lstm(random_model, layers):
     (hidden**2).sum().backward()
     (expected.data**2).sum().backward()
     assert_close(model.layers[0].w_h.grad, reference.weight_hh_l0.grad)
-    assert_close(model.layers[0].w_x.weight.grad, reference.weight_ih_l0.grad.T)
+    assert_close(model.table.weight.grad, reference.weight_ih_l0.grad.T)
 
 
 @pytest.mark.parametrize("peepholes", [True, False])
@@ -81,14 +87,33 @@ def test_cell_gradients(peepholes):
     assert torch.autograd.gradcheck(unroll, inputs)
 
 
-def test_chunked_loss_equals_cross_entropy_with_its_gradients():
+def test_the_librarys_cell_equals_ours_with_its_gradients():
     torch.manual_seed(0)
-    rows = 2 * softmax.CHUNK + 7
-    layer, hidden = torch.nn.Linear(5, 13).double(), torch.randn(rows, 5, dtype=torch.float64, requires_grad=True)
-    targets, leaves = torch.randint(13, (rows,)), [hidden, *layer.parameters()]
-    fast = softmax.summed_loss(hidden, layer, targets) / 3
-    plain = F.cross_entropy(layer(hidden), targets, reduction="sum") / 3
+    x, h, c, w_h = inputs = [
+        torch.randn(shape).double().requires_grad_() for shape in [(8, 12), (3, 3), (3, 3), (12, 3)]
+    ]
+    theirs, ours = cell.unroll_in_library(x, [3, 2, 2, 1], h, c, w_h), cell.unroll(x, [3, 2, 2, 1], h, c, w_h, None)
+    assert_close(theirs, ours)
+    assert_close(*(torch.autograd.grad((hidden**2).sum(), inputs) for hidden in (theirs, ours)))
+
+
+@pytest.mark.parametrize("rows_at_once", [1, 16, 100])
+def test_chunked_loss_equals_cross_entropy_with_its_gradients(monkeypatch, rows_at_once):
+    monkeypatch.setitem(TUNINGS, "cpu", replace(TUNINGS["cpu"], logits_at_once=37 * rows_at_once))
+    torch.manual_seed(0)
+    leaves = [torch.randn(shape, dtype=torch.float64, requires_grad=True) for shape in [(39, 5), (37, 5), (37,)]]
+    targets = torch.randint(37, (39,))
+    fast = softmax.summed_loss(*leaves, targets) / 3
+    plain = F.cross_entropy(F.linear(*leaves), targets, reduction="sum") / 3
     assert_close(fast, plain)
     assert_close(torch.autograd.grad(fast, leaves), torch.autograd.grad(plain, leaves))
     with torch.no_grad():
-        assert_close(softmax.summed_loss(hidden, layer, targets) / 3, plain)
+        assert_close(softmax.summed_loss(*leaves, targets) / 3, plain)
+
+
+def test_a_word_too_unlikely_for_a_float_keeps_its_gradient():
+    hidden, weight, bias = torch.ones(1, 1), torch.zeros(2, 1), torch.tensor([0.0, -500], requires_grad=True)
+    loss = softmax.summed_loss(hidden, weight, bias, torch.tensor([1]))
+    assert loss.isfinite() and torch.autograd.grad(loss, bias)[0].tolist() == [1, -1]
+    with torch.no_grad():
+        assert softmax.summed_loss(hidden, weight, bias, torch.tensor([1])) == 500

@@ -16,6 +16,7 @@ from bs4 import BeautifulSoup
 from reviewlm import Run
 from reviewlm.cli import main
 from reviewlm.report import plan
+from reviewlm.report.kernel import Kernel
 from reviewlm.run import formats
 
 SETTINGS = ["clusters=3", "models=wide,narrow", "wide_size=32", "narrow_size=16", "epochs=12", "batch_size=16"]
@@ -139,6 +140,47 @@ def test_a_smaller_set_of_models_reruns_only_the_comparison(data, copy):
     assert Run(copy).models == ["wide", "narrow"]
 
 
+def test_under_torchrun_the_notebooks_pick_up_what_the_processes_made(data, copy, torchrun):
+    shutil.rmtree(copy / "cache")
+    for stage in ("02_clustering", "03_training-narrow"):
+        (copy / formats.notebook_name(stage)).unlink()
+    clusters = Run(copy).reviews["cluster"]
+    command = [
+        *torchrun,
+        "-m",
+        "reviewlm",
+        "report",
+        "--data",
+        data,
+        "--out",
+        copy,
+        "--set",
+        *SETTINGS,
+        "models=narrow",
+    ]
+    result = subprocess.run(command, capture_output=True, text=True, timeout=600, check=False)
+    assert (result.returncode, result.stdout) == (0, f"{copy / 'report.html'}\n"), result.stderr
+    assert set(re.findall(r"(\w[\w ]+?) +\d+% \|", result.stderr)) == {
+        "embedding in 2 processes",
+        "training in 2 processes",
+        "measuring",
+    }
+    assert Run(copy).reviews["cluster"].equals(clusters) and not (copy / "cache/epochs").exists()
+    assert Run(copy).metrics["models"]["narrow"]["cluster_accuracy"] > 0.8
+
+
+def test_notebooks_share_a_kernel_but_no_variables(tmp_path):
+    def printed(code):
+        notebook = nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell(code)])
+        (cell,) = kernel.run_notebook(notebook, {}, tmp_path / "out.ipynb").cells
+        assert cell.execution_count == 1
+        return cell.outputs[0].text.split()
+
+    with contextlib.closing(Kernel()) as kernel:
+        (process,) = printed("import os; secret = 1; print(os.getpid())")
+        assert printed("import os; print(os.getpid(), 'secret' in globals())") == [process, "False"]
+
+
 @pytest.mark.parametrize(
     ("change", "cause"),
     [
@@ -155,7 +197,7 @@ def test_a_smaller_set_of_models_reruns_only_the_comparison(data, copy):
 def test_bad_input_gets_one_line_and_leaves_the_run_untouched(data, copy, tmp_path, change, cause):
     (empty := tmp_path / "empty").mkdir()
     before = contents(copy)
-    for out in (copy, tmp_path / "new"):
+    for out in [copy] if "{empty}" in change else [copy, tmp_path / "new"]:  # loading a model takes a while
         status, _, err = reviewlm(
             "report", "--out", out, "--set", f"data={data}", *SETTINGS, change.format(empty=empty)
         )

@@ -10,30 +10,28 @@ from reviewlm import InputError
 from reviewlm.generator import Generator
 from reviewlm.settings import TrainingSettings
 from reviewlm.text.vocabulary import PAD, Vocabulary
-from reviewlm.training.batches import Batch, Sequences
-from reviewlm.training.loop import learning_rate, mean_loss, train
+from reviewlm.training.batches import Sequences
+from reviewlm.training.loop import keep_best, learning_rate, mean_loss, train
+from reviewlm.training.objectives import SampledTeacherForcing
+from reviewlm.training.recipe import Recipe
 from reviewlm.training.setup import new_model
 
-CPU = torch.device("cpu")
 WORDS = Vocabulary(tuple("abcdef"))
 SEQUENCES = Sequences.encode(["a b", "c d e f a", "z"], [0, 1, 1], WORDS)
-cuda = pytest.param(
-    "cuda", marks=[pytest.mark.gpu, pytest.mark.skipif(not torch.cuda.is_available(), reason="needs CUDA")]
-)
 
 
 def fit(reviews, name="narrow", held_out=None, **changes):
-    settings = TrainingSettings(**{"narrow_size": 16, "epochs": 8, "batch_size": 16, "device": "cpu"} | changes)
+    settings = TrainingSettings(**{"narrow_size": 16, "epochs": 8, "batch_size": 16} | changes)
     vocabulary = Vocabulary.build(reviews["text"], 100)
     training = Sequences.encode(reviews["text"], reviews["topic"], vocabulary)
     validation = training if held_out is None else Sequences.encode(held_out, [0] * len(held_out), vocabulary)
-    model = new_model(name, settings, vocabulary, 3, training)
-    history = list(train(model, training, validation, settings))
+    model = new_model(recipe := Recipe.of(name, settings), vocabulary, 3, training, "cpu")
+    history = list(keep_best(model, train(model, training, validation, recipe)))
     return Generator(name, model, vocabulary, ["food", "music", "clothes"], settings), history, validation
 
 
 def test_a_review_starts_with_its_cluster_and_ends_with_the_end_token():
-    rows = [" ".join(map(WORDS.token, row)) for row in SEQUENCES.batch(range(3)).tokens.tolist()]
+    rows = [" ".join(map(WORDS.token, row)) for row in SEQUENCES.padded([1, 0, 2]).tolist()]
     assert rows == [
         "<SOR 1> c d e f a <EOR>",
         "<SOR 0> a b <EOR> <PAD> <PAD> <PAD>",
@@ -42,13 +40,12 @@ def test_a_review_starts_with_its_cluster_and_ends_with_the_end_token():
 
 
 def test_padding_changes_no_loss(random_model):
-    model, batch = random_model(), SEQUENCES.batch(range(3))
-    together = model.loss(*batch.packed(CPU))
-    assert_close(together, sum(model.loss(*SEQUENCES.batch([row]).packed(CPU)) for row in range(3)))
-    assert_close(together, model.loss(*Batch(F.pad(batch.tokens, (0, 5), value=PAD), batch.lengths).packed(CPU)))
+    model, batch = random_model(), F.pad(SEQUENCES.padded([0, 1, 2]), (0, 5), value=PAD)
+    together = model.loss(*SEQUENCES.packed([0, 1, 2]))
+    assert_close(together, sum(model.loss(*SEQUENCES.packed([row])) for row in range(3)))
 
     state, padded = model.initial_state(3), 0
-    for inputs, targets in zip(batch.tokens.T[:-1], batch.tokens.T[1:], strict=True):
+    for inputs, targets in zip(batch.T[:-1], batch.T[1:], strict=True):
         logits, state = model.step(inputs, state)
         padded += F.cross_entropy(logits, targets, ignore_index=PAD, reduction="sum")
     assert_close(together, padded)
@@ -57,24 +54,23 @@ def test_padding_changes_no_loss(random_model):
 def test_batches_hold_every_review_once_and_little_padding(rng):
     lengths = rng.integers(1, 60, 1_003)
     sequences = Sequences.encode(["a " * n for n in lengths], range(1_003), WORDS)
-    batches = list(sequences.batches(10, rng))
+    batches = [sequences.padded(rows) for rows in sequences.batches(10, rng)]
     assert len(batches) == 101
-    assert sorted(int(i) - len(WORDS) for batch in batches for i in batch.tokens[:, 0]) == list(range(1_003))
-    assert sum(int((batch.tokens == PAD).sum()) for batch in batches) < 0.1 * lengths.sum()
+    assert sorted(int(i) - len(WORDS) for batch in batches for i in batch[:, 0]) == list(range(1_003))
+    assert sum(int((batch == PAD).sum()) for batch in batches) < 0.1 * lengths.sum()
 
 
 def test_an_untrained_models_perplexity_is_about_the_vocabulary_size(rng):
     vocabulary = Vocabulary(tuple(f"w{i}" for i in range(500)))
     texts = [" ".join(rng.choice(vocabulary.words, 10)) for _ in range(100)]
     sequences = Sequences.encode(texts, [0] * 100, vocabulary)
-    model = new_model("narrow", TrainingSettings(initialisation="plain"), vocabulary, 1, sequences)
+    model = new_model(Recipe(hidden_size=100), vocabulary, 1, sequences)
     assert math.exp(mean_loss(model, sequences)) == pytest.approx(len(vocabulary), rel=0.03)
 
 
-@pytest.mark.parametrize("device", ["cpu", cuda])
 @pytest.mark.parametrize("initialisation", ["long-memory", "plain"])
-def test_a_model_trained_on_separable_clusters_obeys_its_start_token(toy_reviews, device, initialisation):
-    generator, _, _ = fit(toy_reviews, device=device, initialisation=initialisation, epochs=25, dropout=0)
+def test_a_model_trained_on_separable_clusters_obeys_its_start_token(toy_reviews, initialisation):
+    generator, _, _ = fit(toy_reviews, initialisation=initialisation, epochs=25, dropout=0)
     written = generator.generate("all", 100)
     topics = written["text"].map(toy_reviews.set_index("text")["topic"])
     assert (topics == written["cluster"]).mean() > 0.85
@@ -93,7 +89,7 @@ def test_the_best_epoch_is_kept(toy_reviews):
 
 
 def test_the_seed_decides_the_weights(toy_reviews):
-    first, again, other = (fit(toy_reviews, epochs=1, seed=seed)[0].lstm.output.weight for seed in (1, 1, 2))
+    first, again, other = (fit(toy_reviews, epochs=1, seed=seed)[0].lstm.output_weight for seed in (1, 1, 2))
     assert torch.equal(first, again) and not torch.equal(first, other)
 
 
@@ -103,13 +99,31 @@ def test_gradients_are_clipped(toy_reviews):
 
 
 def test_the_learning_rate_falls_only_during_the_cooldown():
-    rates = [learning_rate(done, TrainingSettings(learning_rate=0.1, cooldown=0.5)) for done in (0, 0.5, 0.75, 1)]
+    rates = [learning_rate(done, Recipe(learning_rate=0.1, cooldown=0.5)) for done in (0, 0.5, 0.75, 1)]
     np.testing.assert_allclose(rates, [0.1, 0.1, 0.05, 0])
-    assert learning_rate(0.99, TrainingSettings(learning_rate=0.1, cooldown=0)) == 0.1
+    assert learning_rate(0.99, Recipe(learning_rate=0.1, cooldown=0)) == 0.1
 
 
 def test_divergence_is_explained(random_model):
     model = random_model()
-    model.output.bias.data[0] = torch.nan
+    model.output_bias.data[0] = torch.nan
     with pytest.raises(InputError, match="learning_rate"):
-        next(train(model, SEQUENCES, SEQUENCES, TrainingSettings()))
+        next(train(model, SEQUENCES, SEQUENCES, Recipe()))
+
+
+def test_a_sampled_softmax_that_draws_every_word_is_the_full_one(random_model):
+    model, batch = random_model(tied=True), SEQUENCES.packed(range(3))
+    sampled, full = SampledTeacherForcing(model, SEQUENCES.frequencies(9), draws=1_000)(*batch), model.loss(*batch)
+    assert_close(sampled, full)
+    assert_close(*(torch.autograd.grad(loss, list(model.parameters())) for loss in (sampled, full)))
+
+
+def test_a_sampled_softmax_learns_the_true_probabilities(rng):
+    """Each word has one frequency, whatever came before. Without the correction, rare words would get too much."""
+    vocabulary, true = Vocabulary(tuple(f"w{i}" for i in range(300))), (zipf := np.arange(1, 301) ** -1.2) / zipf.sum()
+    sequences = Sequences.encode(rng.choice(vocabulary.words, 6_000, p=true), [0] * 6_000, vocabulary)
+    recipe = Recipe(4, dropout=0, epochs=6, batch_size=30, learning_rate=0.03, cooldown=1, sampled_softmax=20)
+    model = new_model(recipe, vocabulary, 1, sequences, "cpu")
+    list(train(model, sequences, sequences, recipe))
+    logits, _ = model.step(torch.tensor([vocabulary.start(0)]), model.initial_state(1))
+    assert logits.softmax(1)[0, -250:].sum().item() == pytest.approx(true[-250:].sum(), rel=0.15)

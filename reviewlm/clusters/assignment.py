@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
-from sklearn.metrics import pairwise_distances_argmin
+from sklearn.metrics import pairwise_distances_argmin_min
 
 from reviewlm.clusters.embedding import Embedder
 
@@ -19,6 +19,10 @@ class Clustering:
     def __len__(self) -> int:
         return len(self.centroids)
 
-    def assign(self, texts: Iterable[str], *, label: str = "") -> np.ndarray:
-        """The nearest centroid to each cleaned text, as `KMeans.predict` finds it."""
-        return pairwise_distances_argmin(self.embedder(texts, label=label), self.centroids)
+    def assign(self, texts: Iterable[str]) -> np.ndarray:
+        """The cluster of each cleaned text."""
+        return self.nearest(self.embedder(texts))[0]
+
+    def nearest(self, vectors: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The nearest centroid to each vector, as `KMeans.predict` finds it, and the distance to it."""
+        return pairwise_distances_argmin_min(vectors, self.centroids)

@@ -1,7 +1,7 @@
 """Sentence embeddings, each computed once."""
 
 import hashlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -9,30 +9,68 @@ import numpy as np
 from reviewlm import pretrained
 from reviewlm.progress import progress
 
-BLOCK = 512  # texts between two updates of the progress bar
+BLOCK = 1_024  # texts that are embedded, and stored, at a time
+BATCH = {"cpu": 32, "cuda": 256}
 
 
-@dataclass
+class Store:
+    """Blocks of vectors, each vector under the hash of its text. This one holds them in memory."""
+
+    def __init__(self) -> None:
+        self.keys: dict[str, np.ndarray] = {}  # by the block's name
+        self._vectors: dict[str, np.ndarray] = {}
+
+    def add(self, name: str, keys: np.ndarray, vectors: np.ndarray) -> None:
+        self.keys[name], self._vectors[name] = keys, vectors
+
+    def vectors(self, name: str) -> np.ndarray:
+        return self._vectors[name]
+
+
+@dataclass(frozen=True)
 class Embedder:
-    """A sentence-transformers model that is loaded only when it meets a text that is not in `known`."""
+    """A sentence-transformers model that is loaded only when it meets a text that is not in `store`."""
 
     name: str
     device: str = "auto"
-    known: dict[int, np.ndarray] = field(default_factory=dict, repr=False)  # vectors by hash of their text
+    store: Store = field(default_factory=Store, repr=False)
 
     def __call__(self, texts: Iterable[str], *, label: str = "") -> np.ndarray:
         """One vector per text, (N, D). With a `label`, shows a progress bar."""
         texts = list(texts)
-        keys = {text: _key(text) for text in texts}
-        # Texts of like length waste little on padding.
-        new = sorted((text for text, key in keys.items() if key not in self.known), key=len)
+        keys = text_keys(texts)
+        self.embed(self.missing(texts, keys), label=label)
+        return self._gather(keys)
+
+    def missing(self, texts: Sequence[str], keys: np.ndarray | None = None) -> list[list[str]]:
+        """The distinct texts that have no vector yet, in blocks of like length, which waste little on padding."""
+        distinct, rows = np.unique(text_keys(texts) if keys is None else keys, return_index=True)
+        known = np.concatenate([distinct[:0], *self.store.keys.values()])
+        new = sorted((texts[row] for row in rows[~np.isin(distinct, known)]), key=len)
         blocks = [new[start : start + BLOCK] for start in range(0, len(new), BLOCK)]
-        blocks.sort(key=lambda block: keys[block[0]])  # mixed again, so that the time left is a fair estimate
-        for block in progress(blocks, label) if label and blocks else blocks:
-            vectors = pretrained.sentence_embedder(self.name, self.device).encode(block, show_progress_bar=False)
-            self.known.update(zip(map(keys.__getitem__, block), vectors.astype(np.float32), strict=True))
-        return np.stack([self.known[keys[text]] for text in texts])
+        return sorted(blocks, key=lambda block: text_keys(block[:1])[0])  # mixed, so that the time left is fair
+
+    def embed(self, blocks: Sequence[list[str]], *, label: str = "") -> None:
+        for block in progress(blocks, label if blocks else ""):
+            model = pretrained.sentence_embedder(self.name, self.device)
+            vectors = model.encode(block, batch_size=BATCH[model.device.type], show_progress_bar=False)
+            keys = text_keys(block)
+            self.store.add(hashlib.sha256(keys.tobytes()).hexdigest()[:16], keys, vectors.astype(np.float32))
+
+    def _gather(self, keys: np.ndarray) -> np.ndarray:
+        """Fill one flat array, reading only the blocks that it needs and one at a time."""
+        names, blocks = list(self.store.keys), list(self.store.keys.values())
+        known, starts = np.concatenate(blocks), np.cumsum([0, *map(len, blocks)])
+        by_key = np.argsort(known, kind="stable")
+        places = by_key[np.searchsorted(known, keys, sorter=by_key)]  # of each text, with all blocks end to end
+        by_place = np.argsort(places)
+        bounds = np.searchsorted(places[by_place], starts)
+        result = np.empty((len(keys), self.store.vectors(names[0]).shape[1]), np.float32)
+        for name, start, rows in zip(names, starts[:-1], np.split(by_place, bounds[1:-1]), strict=True):
+            if len(rows):
+                result[rows] = self.store.vectors(name)[places[rows] - start]
+        return result
 
 
-def _key(text: str) -> int:
-    return int.from_bytes(hashlib.blake2b(text.encode(), digest_size=8).digest(), signed=True)
+def text_keys(texts: Iterable[str]) -> np.ndarray:
+    return np.frombuffer(b"".join(hashlib.blake2b(text.encode(), digest_size=8).digest() for text in texts), "<i8")

@@ -1,18 +1,24 @@
 """From files to cleaned, sampled and split reviews, with every row accounted for."""
 
+import math
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from reviewlm.corpus import columns, files
+from reviewlm.corpus.rows import read_blocks
 from reviewlm.errors import InputError
-from reviewlm.settings import CorpusSettings
+from reviewlm.settings import MAX_REVIEWS, CorpusSettings
 from reviewlm.text.cleaning import clean
 
 SPLITS = ("train", "validation", "test")
 HELD_OUT = 0.1  # of the distinct texts, for validation and again for test
+_DRAW, _CLEANED = " draw", " cleaned"  # working columns; the user's own have had their spaces stripped
 
 
 @dataclass(frozen=True)
@@ -34,37 +40,40 @@ class Corpus:
 
 
 def load(settings: CorpusSettings) -> Corpus:
-    """Read and clean `settings.data`. Above `max_reviews`, keep an even random sample."""
-    tables, sources = zip(*(_read(source, settings) for source in settings.data), strict=True)
-    table = pd.concat(tables, ignore_index=True)
-    raw = table["text"].fillna("").tolist()
+    """Read and clean `settings.data`. Above `max_reviews`, keep an even random sample.
 
-    # Cleaning in random order can stop as soon as there are enough reviews.
-    cleaned: dict[int, str] = {}
-    dropped: Counter[str] = Counter()
-    for row in np.random.default_rng(settings.seed).permutation(len(raw)).tolist():
-        if not raw[row].strip():
-            dropped["without text"] += 1
-        elif 0 < settings.max_reviews == len(cleaned):
-            dropped["not drawn for the sample (max_reviews)"] += 1
-        elif text := clean(
-            raw[row], tokenizer=settings.tokenizer, sentences=settings.sentences, max_words=settings.max_words
-        ):
-            cleaned[row] = text
-        else:
-            dropped["without a word after cleaning"] += 1
-    if not cleaned:
+    Every row draws a random number, and the reviews with the lowest draws are the sample. So a file of any size
+    passes through a block at a time, and a row whose draw is already too high needs no cleaning.
+    """
+    rng, wanted = np.random.default_rng(settings.seed), settings.max_reviews or math.inf
+    paths = [files.locate(source) for source in settings.data]
+    kept: list[pd.DataFrame] = []
+    sources, dropped, rows, highest = [], Counter[str](), 0, 1.0
+    for path in paths:
+        source: dict[str, Any] = {"file": path.name, "rows": 0, "text column": ""}
+        for block, text_column in _read(path, settings):
+            source |= {"rows": source["rows"] + len(block), "text column": text_column}
+            block = block.set_axis(range(rows, rows + len(block))).assign(**{_DRAW: rng.random(len(block))})
+            rows += len(block)
+            has_text = block["text"].fillna("").str.strip() != ""
+            candidates = block[has_text & (block[_DRAW] < highest)].sort_values(_DRAW)
+            usable, wordless = _clean_until(wanted, candidates, settings)
+            dropped += Counter({"without text": int((~has_text).sum()), "without a word after cleaning": wordless})
+            kept.append(usable)
+            if sum(map(len, kept)) >= wanted:
+                kept = [pd.concat(kept).nsmallest(settings.max_reviews, _DRAW)]
+                highest = kept[0][_DRAW].max()
+            if sum(map(len, kept)) > MAX_REVIEWS:
+                raise InputError(f"There are more than {MAX_REVIEWS:,} reviews. Take a sample with max_reviews=N.")
+        sources.append(source)
+
+    table = pd.concat(kept).sort_index().reset_index(drop=True)
+    if table.empty:
         taken = ", ".join(f"column {source['text column']!r} of {source['file']}" for source in sources)
         raise InputError(f"There are no reviews in {taken}. Check the file and the setting text_column.")
-
-    kept = table.loc[sorted(cleaned)]
-    reviews = columns.with_numbers(kept.assign(text=[cleaned[row] for row in kept.index]))
-    return Corpus(
-        reviews.reset_index(drop=True),
-        kept["text"].reset_index(drop=True),
-        pd.DataFrame(sources),
-        dict(sorted(dropped.items())),
-    )
+    dropped += Counter({"not drawn for the sample (max_reviews)": rows - len(table) - dropped.total()})
+    reviews = columns.with_numbers(table.assign(text=table[_CLEANED]).drop(columns=[_DRAW, _CLEANED]))
+    return Corpus(reviews, table["text"], pd.DataFrame(sources), dict(sorted(dropped.items())))
 
 
 def split(reviews: pd.DataFrame, seed: int) -> pd.Series:
@@ -94,18 +103,32 @@ def check_enough(reviews: pd.DataFrame, k: int) -> None:
         )
 
 
-def _read(source: str, settings: CorpusSettings) -> tuple[pd.DataFrame, dict]:
-    path = files.locate(source)
-    table = files.read_table(path, settings.text_column)
-    names = list(table.columns)
-    text = columns.choose(names, settings.text_column, setting="text_column", file=path.name)
-    own, used = {"text": table[text]}, [text]
-    if settings.split_column:
-        used.append(columns.choose(names, settings.split_column, setting="split_column", file=path.name))
-        own["split"] = table[used[-1]].fillna("").str.strip().str.lower()
-        if wrong := sorted(set(own["split"]) - set(SPLITS)):
-            raise InputError(
-                f"Column {used[-1]!r} of {path.name} holds {wrong[0][:40]!r}. Use only {', '.join(SPLITS)}."
-            )
-    description = {"file": path.name, "rows": len(table), "text column": text}
-    return pd.DataFrame(own).join(columns.others(table, used)), description
+def _read(path: Path, settings: CorpusSettings) -> Iterator[tuple[pd.DataFrame, str]]:
+    """Blocks with `text`, perhaps `split`, and the user's other columns; each with the text column's own name."""
+    own: dict[str, str] = {}
+    for table in read_blocks(path, settings.text_column):
+        if not own:
+            names = list(table.columns)
+            own["text"] = columns.choose(names, settings.text_column, setting="text_column", file=path.name)
+            if settings.split_column:
+                own["split"] = columns.choose(names, settings.split_column, setting="split_column", file=path.name)
+        block = table.reindex(columns=list(own.values())).set_axis(list(own), axis="columns").astype("string")
+        if settings.split_column:
+            block["split"] = block["split"].fillna("").str.strip().str.lower()
+            if wrong := sorted(set(block["split"]) - set(SPLITS)):
+                raise InputError(
+                    f"Column {own['split']!r} of {path.name} holds {wrong[0][:40]!r}. Use only {', '.join(SPLITS)}."
+                )
+        yield block.join(columns.others(table, table.columns.intersection(list(own.values())))), own["text"]
+
+
+def _clean_until(enough: float, block: pd.DataFrame, settings: CorpusSettings) -> tuple[pd.DataFrame, int]:
+    """The first `enough` rows that have a word after cleaning, and how many among them had none."""
+    texts, usable, rules = [], 0, settings.cleaning()
+    for raw in block["text"].tolist():
+        if usable == enough:
+            break
+        texts.append(clean(raw, **rules))
+        usable += bool(texts[-1])
+    cleaned = block[: len(texts)].assign(**{_CLEANED: pd.array(texts, "string")})
+    return cleaned[cleaned[_CLEANED] != ""], len(texts) - usable

@@ -32,6 +32,19 @@ def unroll(x: Tensor, sizes: list[int], h: Tensor, c: Tensor, w_h: Tensor, w_c: 
     return _Unroll.apply(x, sizes, h, c, w_h, w_c)
 
 
+def unroll_in_library(x: Tensor, sizes: list[int], h: Tensor, c: Tensor, w_h: Tensor) -> Tensor:
+    """Equals `unroll` without peepholes, in one call to `torch.lstm`.
+
+    That wants to multiply by W_x itself, so it is given the identity. cuDNN reads all weights from one buffer.
+    """
+    width = len(w_h)
+    parts = [torch.eye(width, dtype=x.dtype, device=x.device), w_h, *x.new_zeros(2, width)]
+    buffer = torch.cat([part.flatten() for part in parts]).split([part.numel() for part in parts])
+    weights = [piece.view_as(part) for piece, part in zip(buffer, parts, strict=True)]
+    state = [h[None].contiguous(), c[None].contiguous()]
+    return torch.lstm(x, torch.tensor(sizes), state, weights, True, 1, 0.0, torch.is_grad_enabled(), False)[0]
+
+
 class _Unroll(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, x: Tensor, sizes: list[int], h: Tensor, c: Tensor, w_h: Tensor, w_c: Tensor | None) -> Tensor:

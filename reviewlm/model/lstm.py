@@ -6,6 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.utils.rnn import PackedSequence
 
+from reviewlm.device import tuning
 from reviewlm.model import cell
 from reviewlm.model.softmax import summed_loss
 
@@ -22,6 +23,7 @@ class Architecture:
     layers: int = 1
     peepholes: bool = True
     learned_state: bool = True
+    tied: bool = False  # words are read as vectors of size H, which are the softmax layer's weights too
     dropout: float = 0.0
 
 
@@ -32,7 +34,7 @@ class Layer(nn.Module):
         super().__init__()
         size = architecture.hidden_size
         self.w_x = w_x
-        self.w_h = nn.Parameter(torch.empty(4 * size, size).uniform_(-(size**-0.5), size**-0.5))
+        self.w_h = nn.Parameter(_uniform(4 * size, size))
         self.w_c = nn.Parameter(torch.zeros(3, size)) if architecture.peepholes else None
         self.bias = nn.Parameter(torch.zeros(4 * size))
         self.initial = nn.Parameter(torch.zeros(2, size), requires_grad=architecture.learned_state)  # h0, c0
@@ -44,18 +46,26 @@ class LSTM(nn.Module):
     def __init__(self, architecture: Architecture) -> None:
         super().__init__()
         self.architecture = architecture
-        size = architecture.hidden_size
-        # W_x times a one-hot vector is one row of this table.
-        table = nn.Embedding(architecture.outputs + architecture.start_tokens, 4 * size)
-        nn.init.normal_(table.weight, std=0.1)
-        upper = [nn.Linear(size, 4 * size, bias=False) for _ in range(architecture.layers - 1)]
-        self.layers: list[Layer] = nn.ModuleList(Layer(w_x, architecture) for w_x in [table, *upper])  # type: ignore[assignment]
+        size, outputs, tied = architecture.hidden_size, architecture.outputs, architecture.tied
+        # Untied, the table is the first layer's W_x: that matrix times a one-hot vector is one of its rows.
+        self.table = nn.Embedding(outputs + architecture.start_tokens, size if tied else 4 * size)
+        nn.init.normal_(self.table.weight, std=0.1)
+        w_x = [
+            nn.Linear(size, 4 * size, bias=False) if n or tied else nn.Identity() for n in range(architecture.layers)
+        ]
+        self.layers: list[Layer] = nn.ModuleList(Layer(module, architecture) for module in w_x)  # type: ignore[assignment]
         self.dropout = nn.Dropout(architecture.dropout)
-        self.output = nn.Linear(size, architecture.outputs)
+        self.output_weight = None if tied else nn.Parameter(_uniform(outputs, size))
+        self.output_bias = nn.Parameter(torch.zeros(outputs))
 
     @property
     def device(self) -> torch.device:
-        return self.output.weight.device
+        return self.output_bias.device
+
+    def softmax_layer(self) -> tuple[Tensor, Tensor]:
+        """Its weights (V, H) and bias (V,)."""
+        weight = self.table.weight[: len(self.output_bias)] if self.output_weight is None else self.output_weight
+        return weight, self.output_bias
 
     def initial_state(self, batch_size: int) -> State:
         return [
@@ -64,20 +74,31 @@ class LSTM(nn.Module):
 
     def forward(self, inputs: PackedSequence) -> Tensor:
         """The top layer's hidden state after each token of a packed batch, (N, H)."""
-        x, sizes = inputs.data, inputs.batch_sizes.tolist()
+        x, sizes = self.table(inputs.data), inputs.batch_sizes.tolist()
+        in_library = tuning(self.device).library_cell
         for layer, (h, c) in zip(self.layers, self.initial_state(sizes[0]), strict=True):
-            x = self.dropout(cell.unroll(layer.w_x(x) + layer.bias, sizes, h, c, layer.w_h, layer.w_c))
+            x = layer.w_x(x) + layer.bias
+            if layer.w_c is None and in_library:
+                x = cell.unroll_in_library(x, sizes, h, c, layer.w_h)
+            else:
+                x = cell.unroll(x, sizes, h, c, layer.w_h, layer.w_c)
+            x = self.dropout(x)
         return x
 
     def loss(self, inputs: PackedSequence, targets: Tensor) -> Tensor:
         """Cross entropy under teacher forcing, summed over the batch's words."""
-        return summed_loss(self(inputs), self.output, targets)
+        return summed_loss(self(inputs), *self.softmax_layer(), targets)
 
     def step(self, tokens: Tensor, state: State) -> tuple[Tensor, State]:
         """Read one token per review, (B,). Gives the next word's logits (B, V) and the new state."""
-        x, new_state = tokens, []
+        x, new_state = self.table(tokens), []
         for layer, (h, c) in zip(self.layers, state, strict=True):
             h, c = cell.step(layer.w_x(x) + layer.bias, h, c, layer.w_h, layer.w_c)
             new_state.append((h, c))
             x = self.dropout(h)
-        return self.output(x), new_state
+        return nn.functional.linear(x, *self.softmax_layer()), new_state
+
+
+def _uniform(rows: int, size: int) -> Tensor:
+    """Weights as `torch.nn.Linear` and `torch.nn.LSTM` draw them."""
+    return torch.empty(rows, size).uniform_(-(size**-0.5), size**-0.5)

@@ -3,35 +3,50 @@
 from typing import Any
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 from torch.autograd.function import once_differentiable
 
-CHUNK = 256  # rows of logits at a time, few enough to stay in a processor's cache
+from reviewlm.device import tuning
 
 
-def summed_loss(hidden: Tensor, layer: nn.Linear, targets: Tensor) -> Tensor:
-    """Equals `cross_entropy(layer(hidden), targets, reduction="sum")` for hidden (N, H) and targets (N,)."""
-    return _ChunkedLoss.apply(hidden, layer.weight, layer.bias, targets, torch.is_grad_enabled())
+def summed_loss(hidden: Tensor, weight: Tensor, bias: Tensor, targets: Tensor) -> Tensor:
+    """Equals `cross_entropy(linear(hidden, weight, bias), targets, reduction="sum")`, for hidden (N, H)."""
+    rows = max(1, tuning(hidden.device).logits_at_once // len(weight))
+    if torch.is_grad_enabled():
+        return _LossWithGradient.apply(hidden, weight, bias, targets, rows)
+    loss, buffer = hidden.new_zeros(()), hidden.new_empty(min(rows, len(hidden)), len(weight))
+    for h, target in zip(hidden.split(rows), targets[:, None].split(rows), strict=True):
+        logits = torch.addmm(bias, h, weight.T, out=buffer[: len(h)])
+        loss -= torch.log_softmax(logits, 1, out=logits).gather(1, target).sum()
+    return loss
 
 
-class _ChunkedLoss(torch.autograd.Function):
-    """Takes each chunk's gradient in the forward pass, while its probabilities are at hand."""
+class _LossWithGradient(torch.autograd.Function):
+    """Takes each chunk's gradient in the forward pass, while its probabilities are in the cache.
+
+    A chunk is three matrix products and one softmax, all in one buffer. The bias is a last column of the weights.
+    """
 
     @staticmethod
-    def forward(ctx: Any, hidden: Tensor, weight: Tensor, bias: Tensor, targets: Tensor, learn: bool) -> Tensor:
-        loss = hidden.new_zeros(())
-        d_hidden, d_weight, d_bias = torch.empty_like(hidden), torch.zeros_like(weight), torch.zeros_like(bias)
-        chunks = zip(hidden.split(CHUNK), targets[:, None].split(CHUNK), d_hidden.split(CHUNK), strict=True)
-        for h, target, d_h in chunks:
-            log_probs = torch.addmm(bias, h, weight.T).log_softmax(1)  # (CHUNK, V)
-            loss -= log_probs.gather(1, target).sum()
-            if learn:
-                d_logits = log_probs.exp_().scatter_add_(1, target, h.new_full(target.shape, -1))
-                torch.mm(d_logits, weight, out=d_h)
+    def forward(ctx: Any, hidden: Tensor, weight: Tensor, bias: Tensor, targets: Tensor, rows: int) -> Tensor:
+        exact, narrow = hidden.dtype, tuning(hidden.device).training_products or hidden.dtype
+        hidden = torch.cat([hidden, hidden.new_ones(len(hidden), 1)], 1).to(narrow)  # (N, H + 1)
+        weight = torch.cat([weight, bias[:, None]], 1).to(narrow)  # (V, H + 1)
+        d_hidden, d_weight = torch.empty_like(hidden), torch.zeros_like(weight, dtype=exact)
+        likelihoods, buffer = [], hidden.new_empty(min(rows, len(hidden)), len(weight))
+        for h, target, d_h in zip(hidden.split(rows), targets[:, None].split(rows), d_hidden.split(rows), strict=True):
+            logits = torch.mm(h, weight.T, out=buffer[: len(h)]).to(exact)
+            probabilities = torch.softmax(logits, 1, out=logits)
+            likelihoods.append(probabilities.gather(1, target))
+            d_logits = probabilities.scatter_(1, target, likelihoods[-1] - 1).to(narrow)
+            torch.mm(d_logits, weight, out=d_h)
+            if narrow == exact:
                 d_weight.addmm_(d_logits.T, h)
-                d_bias += d_logits.sum(0)
-        ctx.save_for_backward(d_hidden, d_weight, d_bias)
-        return loss
+            else:
+                d_weight += d_logits.T @ h
+        ctx.save_for_backward(d_hidden[:, :-1].to(exact), d_weight[:, :-1], d_weight[:, -1])
+        # A probability too small for a float counts as the smallest one. The gradient is exact even then.
+        return -torch.cat(likelihoods).clamp_(min=torch.finfo(exact).tiny).log_().sum()
 
     @staticmethod
     @once_differentiable

@@ -19,6 +19,8 @@ _PROTOCOL = {
     "narrow_size": "hidden size of narrow and narrow-zero",
     "layers": "layers",
     "peepholes": "peepholes",
+    "tied": "word vectors tied to the softmax layer",
+    "sampled_softmax": "words drawn for a sampled softmax",
     "initialisation": "initial weights",
     "epochs": "epochs",
     "batch_size": "reviews per batch",
@@ -37,7 +39,8 @@ _PROTOCOL = {
 def departures(run: Run) -> pd.DataFrame:
     """A row for each setting in which `run` differs from the chapter's protocol."""
     chapter = from_preset("thesis", {}).model_dump()
-    ours = run.settings | {"vocabulary_size": run.metrics["corpus"]["vocabulary"]}
+    found = {"vocabulary_size": run.metrics["corpus"]["vocabulary"], "kmeans": run.metrics["clustering"]["kmeans"]}
+    ours = run.settings | found
     rows = [
         (key, meaning, "no limit" if key == "max_words" else _shown(chapter[key]), _shown(ours[key]))
         for key, meaning in _PROTOCOL.items()

@@ -21,7 +21,7 @@ SECTIONS: dict[str, type[Section]] = {
     "04_evaluation": known.EvaluationSettings,
     "05_thesis_tables": known.ComparisonSettings,
 }
-_NOT_RUN_BY_NOTEBOOKS = {"cli.py", "pipeline.py", "page.py"}
+_NOT_RUN_BY_NOTEBOOKS = {"cli.py", "pipeline.py", "kernel.py", "distributed.py", "page.py"}
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,6 @@ Torch and scikit-learn are imported where they are needed, so that opening a run
 from __future__ import annotations
 
 import dataclasses
-import hashlib
 import json
 import math
 from pathlib import Path
@@ -17,7 +16,6 @@ import numpy as np
 import pandas as pd
 import safetensors.numpy
 
-from reviewlm.clusters.embedding import Embedder
 from reviewlm.errors import InputError
 from reviewlm.settings import CorpusSettings, Sampling
 from reviewlm.text.vocabulary import Vocabulary
@@ -32,10 +30,9 @@ PAGE = "report.html"
 
 
 def corpus_files(reviews: pd.DataFrame, vocabulary: Vocabulary, settings: CorpusSettings) -> Files:
-    cleaning = settings.model_dump(include={"tokenizer", "sentences", "max_words"})
     return {
         "corpus/reviews.parquet": reviews.to_parquet(index=False),
-        "corpus/text.json": to_json({"cleaning": cleaning, "vocabulary": vocabulary.words}),
+        "corpus/text.json": to_json({"cleaning": settings.cleaning(), "vocabulary": vocabulary.words}),
     }
 
 
@@ -74,24 +71,11 @@ def read_clusters(folder: Path) -> pd.DataFrame:
 
 def read_clustering(folder: Path, device: str = "auto") -> Clustering:
     from reviewlm.clusters.assignment import Clustering
+    from reviewlm.run import cache
 
     name = read_json(_made_by("02_clustering", folder / "clusters/embedder.json"))["name"]
     centroids = safetensors.numpy.load_file(folder / "clusters/centroids.safetensors")["centroids"]
-    return Clustering(read_embedder(folder, name, device), centroids)
-
-
-def write_embeddings(folder: Path, embedder: Embedder) -> None:
-    """Written at once, and never discarded: a vector depends on nothing but its text and the embedder."""
-    cache = {"keys": np.fromiter(embedder.known, np.int64), "vectors": np.stack(list(embedder.known.values()))}
-    write(folder, {_cache_name(embedder.name): safetensors.numpy.save(cache)})
-
-
-def read_embedder(folder: Path, name: str, device: str = "auto") -> Embedder:
-    """The embedder `name`, knowing every vector that this run has cached for it."""
-    if not (path := folder / _cache_name(name)).exists():
-        return Embedder(name, device)
-    cache = safetensors.numpy.load_file(path)
-    return Embedder(name, device, dict(zip(cache["keys"].tolist(), cache["vectors"], strict=True)))
+    return Clustering(cache.embedder(folder, name, device), centroids)
 
 
 def model_files(generator: Generator, history: pd.DataFrame, samples: pd.DataFrame) -> Files:
@@ -181,11 +165,6 @@ def _plain(value: Any) -> Any:
         return [_plain(item) for item in value]
     value = value.item() if isinstance(value, np.generic) else value
     return None if isinstance(value, float) and not math.isfinite(value) else value
-
-
-def _cache_name(embedder: str) -> str:
-    source = str(Path(embedder).resolve()) if Path(embedder).is_dir() else embedder
-    return f"cache/embeddings-{hashlib.sha256(source.encode()).hexdigest()[:12]}.safetensors"
 
 
 def _made_by(notebook: str, path: Path) -> Path:

@@ -1,40 +1,27 @@
 """Reviews as token ids, and batches of them."""
 
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn.utils.rnn import PackedSequence, pack_padded_sequence
+from torch.nn.utils.rnn import PackedSequence
 
 from reviewlm.text.vocabulary import EOR, PAD, Vocabulary
 
 POOL = 20  # batches whose reviews are sorted by length together; larger pools are less random
 
-
-@dataclass(frozen=True)
-class Batch:
-    """Padded reviews, longest first. A row is `<SOR k>`, the words, `<EOR>`, then `<PAD>`."""
-
-    tokens: Tensor  # (B, T + 1)
-    lengths: Tensor  # (B,), the targets in each row: its words and `<EOR>`
-
-    def packed(self, device: torch.device) -> tuple[PackedSequence, Tensor]:
-        """Inputs (4.6) and targets (4.7), with the padding taken out."""
-        tokens = self.tokens.to(device)
-        inputs = pack_padded_sequence(tokens[:, :-1], self.lengths, batch_first=True)
-        targets = pack_padded_sequence(tokens[:, 1:], self.lengths, batch_first=True)
-        return inputs, targets.data
+Rows = Sequence[int] | np.ndarray
 
 
 @dataclass(frozen=True)
 class Sequences:
-    """Encoded reviews, end to end in one array."""
+    """Encoded reviews, end to end in one array. Each is `<SOR k>`, its words and `<EOR>`."""
 
-    tokens: np.ndarray
+    tokens: Tensor
     offsets: np.ndarray  # where each review's start token lies
-    lengths: np.ndarray  # the targets in each review
+    lengths: np.ndarray  # the targets in each review: its words and `<EOR>`
 
     @classmethod
     def encode(cls, texts: Iterable[str], clusters: Iterable[int], vocabulary: Vocabulary) -> "Sequences":
@@ -43,7 +30,7 @@ class Sequences:
         tokens = np.fromiter(ids, np.int32)
         ends = np.flatnonzero(tokens == EOR)
         offsets = np.concatenate([[0], ends[:-1] + 1])
-        return cls(tokens, offsets, ends - offsets)
+        return cls(torch.from_numpy(tokens), offsets, ends - offsets)
 
     def __len__(self) -> int:
         return len(self.lengths)
@@ -53,18 +40,37 @@ class Sequences:
         """How many tokens there are to predict."""
         return int(self.lengths.sum())
 
-    def batch(self, rows: Iterable[int]) -> Batch:
-        order = np.array(sorted(rows, key=lambda row: -self.lengths[row]))
-        lengths = self.lengths[order]
-        steps = np.arange(lengths[0] + 1)
-        tokens = self.tokens.take(self.offsets[order, None] + steps, mode="clip")
-        tokens[steps > lengths[:, None]] = PAD
-        return Batch(torch.from_numpy(tokens).long(), torch.from_numpy(lengths))
+    def frequencies(self, outputs: int) -> Tensor:
+        """Each token's share of the targets, with half a count added so that none is zero."""
+        counts = self.tokens.bincount(minlength=outputs)[:outputs] + 0.5
+        return counts / counts.sum()
 
-    def batches(self, size: int, rng: np.random.Generator) -> Iterator[Batch]:
-        """Every review once, in random batches of like length."""
+    def to(self, device: torch.device) -> "Sequences":
+        """The tokens move. Offsets and lengths stay with the host, which so never has to ask for them."""
+        return replace(self, tokens=self.tokens.to(device))
+
+    def padded(self, rows: Rows) -> Tensor:
+        """The chapter's form of a batch: a review in each row, filled up with `<PAD>`."""
+        steps, lengths = np.arange(self.lengths[rows].max() + 1), self.lengths[rows][:, None]
+        tokens = self._at(self.offsets[rows][:, None] + np.minimum(steps, lengths))
+        return tokens.masked_fill_(torch.from_numpy(steps > lengths).to(tokens.device, non_blocking=True), PAD)
+
+    def packed(self, rows: Rows) -> tuple[PackedSequence, Tensor]:
+        """Inputs (4.6) and targets (4.7) without padding: every review's first token, then every second one..."""
+        longest_first = np.asarray(rows)[np.argsort(-self.lengths[rows], kind="stable")]
+        steps = np.arange(self.lengths[longest_first[0]])[:, None]
+        reached = steps < self.lengths[longest_first]  # (T, B)
+        places = (self.offsets[longest_first] + steps)[reached]
+        inputs, targets = self._at(np.stack([places, places + 1]))
+        return PackedSequence(inputs, torch.from_numpy(reached.sum(1))), targets
+
+    def batches(self, size: int, rng: np.random.Generator) -> list[np.ndarray]:
+        """The rows of every review once, in random batches of like length."""
         groups = []
         for pool in np.split(rng.permutation(len(self)), range(size * POOL, len(self), size * POOL)):
             by_length = pool[np.argsort(self.lengths[pool], kind="stable")]
             groups += np.split(by_length, range(size, len(pool), size))
-        return (self.batch(groups[i]) for i in rng.permutation(len(groups)))
+        return [groups[i] for i in rng.permutation(len(groups))]
+
+    def _at(self, places: np.ndarray) -> Tensor:
+        return self.tokens[torch.from_numpy(places).to(self.tokens.device, non_blocking=True)].long()

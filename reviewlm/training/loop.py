@@ -3,53 +3,72 @@
 import copy
 import math
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 import torch
+from torch import nn
+from torch.nn.parallel import DistributedDataParallel
 
 from reviewlm.errors import InputError
 from reviewlm.model.lstm import LSTM
 from reviewlm.progress import progress
-from reviewlm.settings import TrainingSettings
+from reviewlm.training import team
 from reviewlm.training.batches import Sequences
+from reviewlm.training.objectives import SampledTeacherForcing, TeacherForcing
+from reviewlm.training.recipe import Recipe
+
+Epoch = dict[str, float]
+
+
+class Trainer:
+    """Updates a model a batch at a time. Under `torchrun`, each process takes its share of every batch."""
+
+    def __init__(self, model: LSTM, training: Sequences, recipe: Recipe) -> None:
+        torch.manual_seed(recipe.seed + team.rank())
+        self.recipe, self.training = recipe, training.to(model.device)
+        self.objective: nn.Module = TeacherForcing(model)
+        if recipe.sampled_softmax:
+            frequencies = self.training.frequencies(model.architecture.outputs)
+            self.objective = SampledTeacherForcing(model, frequencies, recipe.sampled_softmax)
+        if team.together():
+            self.objective = DistributedDataParallel(self.objective)
+        self.parameters = [parameter for parameter in model.parameters() if parameter.requires_grad]
+        self.optimizer = torch.optim.Adam(self.parameters, recipe.learning_rate, fused=True)
+        self.batches_per_epoch = math.ceil(len(training) / recipe.batch_size)
+        # Batches differ in length. One divisor for all of them gives every word the same weight.
+        self.words_per_batch = training.words / self.batches_per_epoch
+
+    def step(self, rows: np.ndarray, done: float = 0) -> torch.Tensor:
+        """Learn from these reviews, a share `done` of the way through training. Gives this process's summed loss."""
+        mine = team.share(rows)
+        # A process with no review left in a small batch must still join in, and adds a gradient of zero.
+        loss = self.objective(*self.training.packed(mine if len(mine) else rows[:1])) * bool(len(mine))
+        self.optimizer.zero_grad()
+        (loss * (team.size() / self.words_per_batch)).backward()  # the processes' gradients are averaged
+        nn.utils.clip_grad_norm_(self.parameters, self.recipe.clip_norm)
+        self.optimizer.param_groups[0]["lr"] = learning_rate(done, self.recipe)
+        self.optimizer.step()
+        return loss.detach()
 
 
 def train(
-    model: LSTM, training: Sequences, validation: Sequences, settings: TrainingSettings
-) -> Iterator[dict[str, float]]:
-    """Train by teacher forcing, and yield each epoch's losses per word and its speed.
-
-    Run to its end, it leaves `model` with the weights of the epoch of lowest validation loss.
-    """
-    torch.manual_seed(settings.seed)
-    rng = np.random.default_rng(settings.seed)
-    parameters = [parameter for parameter in model.parameters() if parameter.requires_grad]
-    optimizer = torch.optim.Adam(parameters, settings.learning_rate, fused=True)
-    steps = settings.epochs * math.ceil(len(training) / settings.batch_size)
-    # Batches differ in length. One divisor for all of them gives every word the same weight.
-    words_per_batch = training.words * settings.epochs / steps
-    clock = iter(progress(range(steps), "training"))
-    best_loss, best_weights = math.inf, {}
-
-    for epoch in range(1, settings.epochs + 1):
+    model: LSTM, training: Sequences, validation: Sequences, recipe: Recipe, *, label: str = ""
+) -> Iterator[Epoch]:
+    """Train, and yield each epoch's losses per word and its speed. With a `label`, shows a progress bar."""
+    trainer, validation = Trainer(model, training, recipe), validation.to(model.device)
+    rng, steps = np.random.default_rng(recipe.seed), recipe.epochs * trainer.batches_per_epoch
+    clock = iter(progress(range(steps), label))
+    for epoch in range(1, recipe.epochs + 1):
         model.train()
-        total, started = torch.zeros((), device=model.device), time.perf_counter()
-        for batch, step in zip(training.batches(settings.batch_size, rng), clock, strict=False):
-            optimizer.param_groups[0]["lr"] = learning_rate(step / steps, settings)
-            optimizer.zero_grad()
-            loss = model.loss(*batch.packed(model.device))
-            (loss / words_per_batch).backward()
-            torch.nn.utils.clip_grad_norm_(parameters, settings.clip_norm)
-            optimizer.step()
-            total += loss.detach()
-        training_loss, seconds = total.item() / training.words, time.perf_counter() - started
+        total, started = torch.zeros((), dtype=torch.float64, device=model.device), time.perf_counter()
+        for rows, step in zip(training.batches(recipe.batch_size, rng), clock, strict=False):
+            total += trainer.step(rows, step / steps)
+        training_loss, seconds = team.total(total) / training.words, time.perf_counter() - started
 
         validation_loss = mean_loss(model, validation)
         if not math.isfinite(validation_loss):
             raise InputError(f"Training diverged in epoch {epoch}. Lower the setting learning_rate.")
-        if validation_loss < best_loss:
-            best_loss, best_weights = validation_loss, copy.deepcopy(model.state_dict())
         yield {
             "epoch": epoch,
             "training_loss": training_loss,
@@ -57,17 +76,28 @@ def train(
             "tokens_per_second": training.words / seconds,
         }
     next(clock, None)  # closes the bar
+
+
+def keep_best(model: LSTM, epochs: Iterable[Epoch]) -> Iterator[Epoch]:
+    """Pass `epochs` on. After the last, give `model` back the weights that had the lowest validation loss."""
+    best_loss, best_weights = math.inf, {}
+    for epoch in epochs:
+        if epoch["validation_loss"] < best_loss:
+            best_loss, best_weights = epoch["validation_loss"], copy.deepcopy(model.state_dict())
+        yield epoch
     model.load_state_dict(best_weights)
 
 
-def learning_rate(done: float, settings: TrainingSettings) -> float:
+def learning_rate(done: float, recipe: Recipe) -> float:
     """Constant, then falling in a line to zero over the last `cooldown` share of training."""
-    return settings.learning_rate * (min(1, (1 - done) / settings.cooldown) if settings.cooldown else 1)
+    return recipe.learning_rate * (min(1, (1 - done) / recipe.cooldown) if recipe.cooldown else 1)
 
 
 @torch.no_grad()
 def mean_loss(model: LSTM, sequences: Sequences) -> float:
-    """Cross entropy per word, in nats, without dropout. Its exponential is the perplexity."""
+    """Cross entropy per word, in nats, with the full softmax and no dropout. Its exponential is the perplexity."""
     model.eval()
-    batches = sequences.batches(200, np.random.default_rng(0))
-    return math.fsum(model.loss(*batch.packed(model.device)).item() for batch in batches) / sequences.words
+    sequences, total = sequences.to(model.device), torch.zeros((), dtype=torch.float64, device=model.device)
+    for rows in team.share(sequences.batches(200, np.random.default_rng(0))):
+        total += model.loss(*sequences.packed(rows))
+    return team.total(total) / sequences.words

@@ -1,33 +1,33 @@
 """A new model, ready to be trained."""
 
-import numpy as np
 import torch
 
 from reviewlm.device import resolve
 from reviewlm.model.lstm import LSTM, Architecture
-from reviewlm.settings import TrainingSettings
 from reviewlm.text.vocabulary import Vocabulary
 from reviewlm.training.batches import Sequences
+from reviewlm.training.recipe import Recipe
 
 MEMORY = 100  # words: the longest time for which a cell starts out remembering
 
 
-def new_model(name: str, settings: TrainingSettings, vocabulary: Vocabulary, k: int, training: Sequences) -> LSTM:
-    """The model `name` with fresh weights. The same seed gives `narrow` and `narrow-zero` the same ones."""
-    torch.manual_seed(settings.seed)
+def new_model(recipe: Recipe, vocabulary: Vocabulary, k: int, training: Sequences, device: str = "auto") -> LSTM:
+    """A model with fresh weights. The same seed gives `narrow` and `narrow-zero` the same ones, on any device."""
+    torch.manual_seed(recipe.seed)
     architecture = Architecture(
         outputs=len(vocabulary),
         start_tokens=k,
-        hidden_size=settings.wide_size if name == "wide" else settings.narrow_size,
-        layers=settings.layers,
-        peepholes=settings.peepholes,
-        learned_state=name != "narrow-zero",
-        dropout=settings.dropout,
+        hidden_size=recipe.hidden_size,
+        layers=recipe.layers,
+        peepholes=recipe.peepholes,
+        learned_state=recipe.learned_state,
+        tied=recipe.tied,
+        dropout=recipe.dropout,
     )
     model = LSTM(architecture)
-    if settings.initialisation == "long-memory":
+    if recipe.initialisation == "long-memory":
         _start_with_long_memory(model, training)
-    return model.to(resolve(settings.device))
+    return model.to(resolve(device))
 
 
 @torch.no_grad()
@@ -43,6 +43,5 @@ def _start_with_long_memory(model: LSTM, training: Sequences) -> None:
         input_gate, forget_gate = layer.bias.view(4, size)[:2, : size // 2]
         forget_gate.uniform_(1, MEMORY).log_()
         input_gate.copy_(-forget_gate)
-    model.layers[0].w_x.get_parameter("weight")[outputs:].normal_()
-    counts = np.bincount(training.tokens, minlength=outputs)[:outputs] + 0.5
-    model.output.bias.copy_(torch.from_numpy(np.log(counts / counts.sum())))
+    model.table.weight[outputs:].normal_()
+    model.output_bias.copy_(training.frequencies(outputs).log())

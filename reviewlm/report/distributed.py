@@ -1,0 +1,105 @@
+"""`reviewlm report` under `torchrun`.
+
+The first process runs the notebooks. Just before one that embeds or trains, all processes do that work together and
+leave it in the run's cache, where the notebook finds it.
+"""
+
+import itertools
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import timedelta
+from pathlib import Path
+
+import torch
+from torch import distributed as dist
+
+from reviewlm import pretrained
+from reviewlm.device import resolve
+from reviewlm.errors import InputError
+from reviewlm.report import pipeline
+from reviewlm.run import cache, formats
+from reviewlm.settings import Settings
+from reviewlm.training import team
+from reviewlm.training.batches import Sequences
+from reviewlm.training.loop import train
+from reviewlm.training.recipe import Recipe
+from reviewlm.training.setup import new_model
+
+PATIENCE = timedelta(days=7)  # the others wait while a notebook runs; torchrun stops them all if one fails
+_STOP = "stop"
+
+
+def build_report(settings: Settings, folder: Path) -> Path | None:
+    """As `pipeline.build_report` in the first process. The others help, and give None."""
+    with _joined(settings.device) as store:
+        turns = (f"stage/{turn}" for turn in itertools.count())
+        if team.rank():
+            while (stage := store.get(next(turns)).decode()) != _STOP:
+                _work_ahead(stage, settings, folder)
+            return None
+
+        def call_on_all(stage: str) -> None:
+            store.set(next(turns), stage)
+            _work_ahead(stage, settings, folder)
+
+        try:
+            page = pipeline.build_report(settings, folder, before=call_on_all)
+        finally:
+            store.set(next(turns), _STOP)
+        cache.discard_epochs(folder)
+        return page
+
+
+@contextmanager
+def _joined(device: str) -> Iterator[dist.Store]:
+    """Join the other processes, each on a GPU of its own if there are GPUs."""
+    if on_gpu := resolve(device).type == "cuda":
+        if ":" in device or int(os.environ["LOCAL_WORLD_SIZE"]) > torch.cuda.device_count():
+            raise InputError("Each process needs a GPU of its own. Use device=auto and --nproc-per-node gpu.")
+        torch.cuda.set_device(int(os.environ["LOCAL_RANK"]))
+    store, rank, size = next(dist.rendezvous("env://", timeout=PATIENCE))
+    dist.init_process_group("nccl" if on_gpu else "gloo", store=store, rank=rank, world_size=size, timeout=PATIENCE)
+    try:
+        yield store
+    finally:
+        dist.destroy_process_group()
+
+
+def _work_ahead(stage: str, settings: Settings, folder: Path) -> None:
+    if not folder.exists():
+        raise InputError(f"Process {team.rank()} cannot see {folder}. Give --out a folder that all hosts share.")
+    if stage == "02_clustering":
+        _embed(settings, folder)
+    elif stage.startswith("03_training-"):
+        _train(stage.removeprefix("03_training-"), settings, folder)
+    pretrained.unload()
+    torch.cuda.empty_cache()
+
+
+def _embed(settings: Settings, folder: Path) -> None:
+    embedder = cache.embedder(folder, settings.embedder, settings.device, save=True)
+    blocks = embedder.missing(formats.read_corpus(folder)["text"].tolist())
+    dist.barrier()  # all have seen the same cache, before any adds to it
+    embedder.embed(team.share(blocks), label=_label("embedding"))
+    dist.barrier()
+
+
+def _train(name: str, settings: Settings, folder: Path) -> None:
+    recipe, vocabulary = Recipe.of(name, settings), formats.read_vocabulary(folder)
+    splits = formats.read_reviews(folder).groupby("split")
+    training, validation = (
+        Sequences.encode(split["text"], split["cluster"], vocabulary)
+        for split in map(splits.get_group, ("train", "validation"))
+    )
+    model = new_model(recipe, vocabulary, settings.clusters, training, settings.device)
+    saved = cache.SavedEpochs(folder, model, training, validation, recipe)
+    if team.total(torch.tensor(int(saved.complete), device=model.device)):  # by an earlier report that was cut short
+        return
+    for epoch in train(model, training, validation, recipe, label=_label("training")):
+        if team.rank() == 0:
+            saved.add(epoch)
+
+
+def _label(work: str) -> str:
+    return "" if team.rank() else f"{work} in {team.size()} processes"

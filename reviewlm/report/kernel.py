@@ -1,0 +1,68 @@
+"""One Python kernel for all the notebooks of a report, so that libraries and pretrained models are loaded once."""
+
+import sys
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import nbformat
+import papermill
+from jupyter_client.manager import AsyncKernelManager
+from jupyter_core.utils import run_sync
+
+from reviewlm.errors import InputError
+
+
+class _Manager(AsyncKernelManager):
+    """papermill opens a client for each notebook, and closes it only if the kernel is its own."""
+
+    last_client: Any = None
+
+    def client(self, **options: Any) -> Any:
+        self.close_client()
+        self.last_client = super().client(**options)
+        return self.last_client
+
+    def close_client(self) -> None:
+        if self.last_client:
+            self.last_client.stop_channels()
+
+
+class Kernel:
+    """It starts on first use. Each notebook begins without the variables of the last."""
+
+    def __init__(self) -> None:
+        self._manager = _Manager(kernel_name="python3", transport_encryption="auto")
+
+    def run_notebook(self, notebook: nbformat.NotebookNode, parameters: Mapping[str, Any], output: Path) -> Any:
+        """The executed notebook, which is also written to `output`, even if a cell fails."""
+        if self._manager.has_kernel:
+            self.run_code("get_ipython().reset(new_session=True)")
+        return self._execute(notebook, output, dict(parameters))
+
+    def run_code(self, code: str) -> None:
+        cells = [nbformat.v4.new_code_cell(code)]
+        self._execute(nbformat.v4.new_notebook(cells=cells), None, {})
+
+    def close(self) -> None:
+        self._manager.close_client()
+        if self._manager.has_kernel:
+            run_sync(self._manager.shutdown_kernel)(now=True)
+
+    def _execute(self, notebook: nbformat.NotebookNode, output: Path | None, parameters: dict[str, Any]) -> Any:
+        try:
+            return papermill.execute_notebook(
+                notebook,
+                output,
+                parameters=parameters,
+                kernel_name="python3",
+                language="python",
+                km=self._manager,
+                progress_bar=False,
+                request_save_on_cell_execute=False,
+                stderr_file=sys.stderr,
+            )
+        except papermill.PapermillExecutionError as error:
+            if error.ename == InputError.__name__:
+                raise InputError(error.evalue.strip().partition("\n")[0]) from None
+            raise

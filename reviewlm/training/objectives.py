@@ -1,0 +1,39 @@
+"""What training minimises. An objective is a module that holds the model and gives a batch's summed loss."""
+
+import torch
+from torch import Tensor, nn
+from torch.nn.utils.rnn import PackedSequence
+
+from reviewlm.model.lstm import LSTM
+from reviewlm.model.softmax import summed_loss
+
+
+class TeacherForcing(nn.Module):
+    """Cross entropy of each real word, given the real words before it."""
+
+    def __init__(self, model: LSTM) -> None:
+        super().__init__()
+        self.model = model
+
+    def forward(self, inputs: PackedSequence, targets: Tensor) -> Tensor:
+        return self.model.loss(inputs, targets)
+
+
+class SampledTeacherForcing(TeacherForcing):
+    """The same with a sampled softmax (Jean et al., 2015), which scores only some candidates in each batch.
+
+    They are the batch's own targets and about `draws` more. A word that is seldom a candidate stands in for others
+    like it, so its logit is raised by minus the log of its chance. The model itself remains a full softmax.
+    """
+
+    def __init__(self, model: LSTM, frequencies: Tensor, draws: int) -> None:
+        super().__init__(model)
+        flattened = frequencies**0.5  # or hardly any rare word would be drawn
+        self.frequencies, self.drawn = frequencies, (draws * flattened / flattened.sum()).clamp(max=1)
+
+    def forward(self, inputs: PackedSequence, targets: Tensor) -> Tensor:
+        is_candidate = (torch.rand_like(self.drawn) < self.drawn).index_fill_(0, targets, True)
+        words, places = is_candidate.nonzero().squeeze(1), is_candidate.cumsum(0) - 1
+        left_out = (-self.drawn[words]).log1p() + len(targets) * (-self.frequencies[words]).log1p()  # log chance
+        weight, bias = (part.index_select(0, words) for part in self.model.softmax_layer())
+        return summed_loss(self.model(inputs), weight, bias - (-left_out.expm1()).log(), places[targets])

@@ -1,0 +1,106 @@
+"""The GPU's path, on a GPU and with the same choices on a CPU. These tests need only torch, NumPy and safetensors."""
+
+import copy
+import subprocess
+import sys
+from dataclasses import replace
+
+import pytest
+import safetensors.torch
+import torch
+from torch.testing import assert_close
+
+from reviewlm.decoding.sampling import sample
+from reviewlm.device import TUNINGS, resolve
+from reviewlm.model.lstm import LSTM
+from reviewlm.text.vocabulary import Vocabulary
+from reviewlm.training.batches import Sequences
+from reviewlm.training.loop import Trainer, mean_loss, train
+from reviewlm.training.recipe import Recipe
+from reviewlm.training.setup import new_model
+
+SMALL = Recipe(hidden_size=16, dropout=0, epochs=12, batch_size=16, learning_rate=0.02, initialisation="long-memory")
+GPU = [pytest.mark.gpu, pytest.mark.skipif(not torch.cuda.is_available(), reason="needs CUDA")]
+
+
+@pytest.fixture(params=["cpu", pytest.param("cuda", marks=GPU)])
+def on_gpu_path(request, monkeypatch):
+    """Copies a model to the GPU; or leaves the copy on the CPU, which from then on makes the GPU's choices."""
+
+    def move(model):
+        if request.param == "cpu":
+            monkeypatch.setitem(TUNINGS, "cpu", TUNINGS["cuda"])
+        return copy.deepcopy(model).to(request.param)
+
+    return move
+
+
+@pytest.fixture
+def toy(toy_reviews):
+    vocabulary = Vocabulary.build(toy_reviews["text"], 100)
+    texts = [" ".join(text.split()[: 6 - i % 3]) for i, text in enumerate(toy_reviews["text"])]
+    return vocabulary, Sequences.encode(texts, toy_reviews["topic"], vocabulary)
+
+
+def loss_and_gradients(model, sequences):
+    loss = model.loss(*sequences.to(model.device).packed(range(50)))
+    return loss.cpu(), [gradient.cpu() for gradient in torch.autograd.grad(loss, list(model.parameters()))]
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("changes", [{}, {"peepholes": False}, {"peepholes": False, "layers": 2, "tied": True}])
+def test_loss_and_gradients_are_the_cpus_within_mixed_precision(toy, on_gpu_path, changes):
+    vocabulary, sequences = toy
+    model = new_model(replace(SMALL, **changes), vocabulary, 3, sequences, "cpu")
+    expected, expected_gradients = loss_and_gradients(model, sequences)
+    expected_mean = mean_loss(model, sequences)
+    moved = on_gpu_path(model).train()
+    loss, gradients = loss_and_gradients(moved, sequences)
+    assert_close(loss, expected, rtol=5e-3, atol=0)
+    for gradient, reference in zip(gradients, expected_gradients, strict=True):
+        assert (gradient - reference).norm() < 0.04 * reference.norm()
+    assert mean_loss(moved, sequences) == pytest.approx(expected_mean, rel=1e-4), "evaluation is in full precision"
+
+
+@pytest.mark.parametrize("changes", [{}, {"peepholes": False}, {"tied": True, "sampled_softmax": 10}])
+def test_a_model_trained_there_learns_and_opens_on_a_cpu(toy, on_gpu_path, changes):
+    (vocabulary, sequences), recipe = toy, replace(SMALL, **changes)
+    model = on_gpu_path(new_model(recipe, vocabulary, 3, sequences, "cpu"))
+    loss = list(train(model, sequences, sequences, recipe))[-1]["validation_loss"]
+    assert loss < 1.15, "the toy language has an entropy of 0.95, or 1.13 for a model that ignores the cluster"
+    reopened = LSTM(model.architecture)
+    reopened.load_state_dict(safetensors.torch.load(safetensors.torch.save(model.state_dict())))
+    assert mean_loss(reopened, sequences) == pytest.approx(loss, rel=1e-3)
+
+
+@pytest.mark.parametrize("top_k", [0, 3])
+def test_a_seed_gives_the_same_reviews_there(random_model, on_gpu_path, top_k):
+    def write(model):
+        starts, rng = torch.tensor([9, 10] * 400), torch.Generator().manual_seed(0)
+        return sample(model, starts, max_words=40, top_k=top_k, temperature=1, rng=rng).cpu()
+
+    expected = write(model := random_model())
+    assert_close(write(on_gpu_path(model)), expected)
+
+
+@pytest.mark.parametrize("peepholes", [pytest.param(value, marks=GPU) for value in (True, False)])
+def test_a_training_step_never_waits_for_the_gpu(toy, rng, peepholes):
+    (vocabulary, sequences), recipe = toy, replace(SMALL, peepholes=peepholes)
+    assert resolve("auto").type == "cuda"
+    trainer = Trainer(new_model(recipe, vocabulary, 3, sequences), sequences, recipe)
+    first, second, *_ = sequences.batches(16, rng)
+    trainer.step(first)
+    torch.cuda.set_sync_debug_mode("error")
+    try:
+        loss = trainer.step(second)
+    finally:
+        torch.cuda.set_sync_debug_mode("default")
+    assert loss.isfinite()
+
+
+def test_these_tests_and_the_benchmark_need_few_libraries():
+    barred = ["bs4", "hypothesis", "pydantic", "regex", "sklearn", "sentence_transformers", "tqdm"]
+    script = f"import sys; sys.modules.update(dict.fromkeys({barred})); sys.path += ['tests']; "
+    script += "import conftest, test_devices, benchmarks.__main__, benchmarks.sampling"
+    result = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=False)
+    assert result.returncode == 0, result.stderr
