@@ -7,7 +7,7 @@ SETUP := $(if $(filter .venv,$(ENV)),.venv/ready)
 # Passed on through the environment, so that the shell reads no spaces or quotes in a path.
 export DATA PRESET OUT
 
-.PHONY: help report test lab lint notebooks setup
+.PHONY: help report test lab bench lint notebooks setup
 
 help: ## List these commands
 	@sed -n 's/^\([a-z]*\):.*## \(.*\)/make \1|\2/p' Makefile | awk -F'|' '{ printf "%-16s %s\n", $$1, $$2 }'
@@ -23,6 +23,10 @@ test: $(SETUP) ## Run the unit tests, and compare the notebooks with their saved
 
 lab: $(SETUP) ## Open the notebooks in JupyterLab
 	"$(BIN)/jupyter" lab notebooks
+
+bench: $(SETUP) ## Measure speed beside baselines, and write the tables of docs/speed.md: [PARTS="training ..."]
+	@mkdir -p build/bench && "$(BIN)/reviewlm" read movies > build/bench/reviews.txt
+	"$(BIN)/python" -m benchmarks build/bench/reviews.txt --docs docs/speed.md $(if $(PARTS),--parts $(PARTS))
 
 lint: $(SETUP) ## Run ruff on code, tests and notebooks, and mypy on the source
 	"$(BIN)/ruff" check .

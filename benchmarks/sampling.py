@@ -1,0 +1,56 @@
+"""Words per second in sampling 2,000 reviews. All contenders have the same trained weights."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import torch
+from torch import Tensor
+
+from benchmarks import baselines
+from benchmarks.harness import CLUSTERS, Bench, against, table
+from benchmarks.race import BEST
+from reviewlm.decoding.sampling import sample
+from reviewlm.model.lstm import LSTM
+from reviewlm.text.vocabulary import PAD
+from reviewlm.training.loop import train
+from reviewlm.training.setup import new_model
+
+REVIEWS, MAX_WORDS, ROUNDS = 2_000, 50, 3
+ALONE = 100  # reviews that stand for the 2,000 when they are written one at a time
+
+
+def run(bench: Bench) -> str:
+    recipe = replace(BEST, hidden_size=100, peepholes=False, learned_state=False, epochs=1)
+    model = new_model(recipe, bench.vocabulary, CLUSTERS, bench.training, str(bench.device))
+    list(train(model, bench.training, bench.validation, recipe))
+    on_cpu, rows = bench.device.type == "cpu", []
+    for label, top_k in [("All words", 0), ("Top 5", 5)]:
+        rates = bench.rates(contenders(model, bench.vocabulary.start(0), top_k), ROUNDS)
+        rows.append(
+            [
+                label,
+                *(f"{rate:,.0f}" for rate in rates.values()),
+                against(rates["ours"] / rates["alone"], 20 if on_cpu else None, form="{:.1f}×"),
+                against(rates["ours"] / rates["batched"], 2 if on_cpu else None, form="{:.1f}×"),
+            ]
+        )
+    return table(["Words per second", "One at a time", "Batched", "Ours", "Over one at a time", "Over batched"], rows)
+
+
+def contenders(model: LSTM, start: int, top_k: int) -> dict[str, Callable[[], float]]:
+    stock, starts = baselines.with_weights_of(model), torch.full((REVIEWS,), start, device=model.device)
+    rng = torch.Generator().manual_seed(0)
+
+    def plainly(batches: tuple[Tensor, ...]) -> int:
+        return sum(_words(baselines.sample(stock, batch, MAX_WORDS, top_k)) for batch in batches)
+
+    return {
+        "alone": lambda: plainly(starts[:ALONE].split(1)),
+        # On a CPU, batches of 500 suit the plain loop better than all reviews at once.
+        "batched": lambda: plainly(starts.split(REVIEWS if starts.is_cuda else 500)),
+        "ours": lambda: _words(sample(model, starts, max_words=MAX_WORDS, top_k=top_k, temperature=1, rng=rng)),
+    }
+
+
+def _words(ids: Tensor) -> int:
+    return int((ids != PAD).sum())

@@ -1,0 +1,61 @@
+"""That the benchmark compares like with like. Nothing here is timed."""
+
+import itertools
+
+import pytest
+import torch
+from torch.testing import assert_close
+
+from benchmarks import baselines
+from benchmarks.__main__ import replace_block
+from benchmarks.harness import against
+from benchmarks.race import StockTwin
+from reviewlm.decoding.sampling import sample
+from reviewlm.settings import from_preset
+from reviewlm.text.vocabulary import EOR, PAD, Vocabulary
+from reviewlm.training.batches import Sequences
+from reviewlm.training.loop import mean_loss
+from reviewlm.training.recipe import Recipe
+
+WORDS = Vocabulary(tuple("abcdef"))
+
+
+@pytest.fixture
+def sequences(rng):
+    return Sequences.encode([" ".join(rng.choice(WORDS.words, n)) for n in rng.integers(1, 9, 250)], [0] * 250, WORDS)
+
+
+def test_the_model_that_is_timed_is_the_chapters():
+    assert Recipe() == Recipe.of("wide", from_preset("thesis", {}))
+
+
+@pytest.mark.parametrize("kind", [baselines.Packed, StockTwin])
+def test_the_other_baselines_make_stocks_updates(sequences, kind):
+    def trained(kind):
+        torch.manual_seed(0)
+        model = kind(len(WORDS), 1, 5).double()
+        assert sum(itertools.islice(baselines.steps(model, sequences, 0.01), 6)) == 2 * sequences.words
+        return model.state_dict()
+
+    assert_close(trained(kind), trained(baselines.Stock))
+
+
+def test_stock_with_our_weights_scores_and_writes_as_ours_does(random_model, sequences):
+    ours = random_model(tied=True, peepholes=False, learned_state=False)
+    ours.output_bias.data[[PAD, EOR]] = -30  # which ours would not write first, and stock might
+    stock, starts = baselines.with_weights_of(ours), torch.tensor([9, 10])
+    assert baselines.perplexity(stock, sequences) == pytest.approx(torch.e ** mean_loss(ours, sequences))
+    greedy = sample(ours, starts, max_words=8, top_k=1, temperature=1, rng=torch.Generator())
+    assert_close(baselines.sample(stock, starts, 8, top_k=1), greedy)
+
+
+def test_a_missed_target_is_called_so():
+    assert against(3.49, 3.5) == "**3.49×** (misses 3.5×)"
+    assert against(20.0, 20) == "**20.00×** (target 20×)"
+    assert against(0.8, 0.7, form="{:.0%}", at_most=True) == "**80%** (misses 70%)"
+
+
+def test_only_its_own_table_is_replaced(tmp_path):
+    (page := tmp_path / "speed.md").write_text("<!-- a -->\nold\n<!-- end -->\ntext\n<!-- b -->\nold\n<!-- end -->\n")
+    replace_block(page, "a", "new")
+    assert page.read_text() == "<!-- a -->\nnew\n<!-- end -->\ntext\n<!-- b -->\nold\n<!-- end -->\n"
