@@ -20,7 +20,7 @@ class Tuning:
 
 # A CPU wants its work to fit the cache. A GPU wants few and large operations.
 TUNINGS = {
-    "cpu": Tuning(2_600_000, None, library_cell=False, reviews_at_once=500, words_between_checks=1),
+    "cpu": Tuning(1_300_000, None, library_cell=False, reviews_at_once=500, words_between_checks=1),
     "cuda": Tuning(2**26, torch.bfloat16, library_cell=True, reviews_at_once=4_096, words_between_checks=16),
 }
 

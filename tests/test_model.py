@@ -97,12 +97,12 @@ def test_the_librarys_cell_equals_ours_with_its_gradients():
     assert_close(*(torch.autograd.grad((hidden**2).sum(), inputs) for hidden in (theirs, ours)))
 
 
-@pytest.mark.parametrize("rows_at_once", [1, 16, 100])
+@pytest.mark.parametrize("rows_at_once", [32, 64, 100])
 def test_chunked_loss_equals_cross_entropy_with_its_gradients(monkeypatch, rows_at_once):
     monkeypatch.setitem(TUNINGS, "cpu", replace(TUNINGS["cpu"], logits_at_once=37 * rows_at_once))
     torch.manual_seed(0)
-    leaves = [torch.randn(shape, dtype=torch.float64, requires_grad=True) for shape in [(39, 5), (37, 5), (37,)]]
-    targets = torch.randint(37, (39,))
+    leaves = [torch.randn(shape, dtype=torch.float64, requires_grad=True) for shape in [(79, 5), (37, 5), (37,)]]
+    targets = torch.randint(37, (79,))
     fast = softmax.summed_loss(*leaves, targets) / 3
     plain = F.cross_entropy(F.linear(*leaves), targets, reduction="sum") / 3
     assert_close(fast, plain)

@@ -11,7 +11,7 @@ from reviewlm.generator import Generator
 from reviewlm.settings import TrainingSettings
 from reviewlm.text.vocabulary import PAD, Vocabulary
 from reviewlm.training.batches import Sequences
-from reviewlm.training.loop import keep_best, learning_rate, mean_loss, train
+from reviewlm.training.loop import Trainer, keep_best, learning_rate, mean_loss, train
 from reviewlm.training.objectives import SampledTeacherForcing
 from reviewlm.training.recipe import Recipe
 from reviewlm.training.setup import new_model
@@ -93,9 +93,26 @@ def test_the_seed_decides_the_weights(toy_reviews):
     assert torch.equal(first, again) and not torch.equal(first, other)
 
 
-def test_gradients_are_clipped(toy_reviews):
-    model = fit(toy_reviews, epochs=1, clip_norm=0.01)[0].lstm
-    assert torch.cat([p.grad.flatten() for p in model.parameters()]).norm() == pytest.approx(0.01, rel=1e-3)
+@pytest.mark.parametrize("tied", [False, True])
+@pytest.mark.parametrize("clip_norm", [0.01, 100])
+def test_the_updates_are_plain_adams_after_clipping(random_model, tied, clip_norm):
+    ours, plain = random_model(tied=tied), random_model(tied=tied)
+    trainer = Trainer(ours, SEQUENCES, Recipe(learning_rate=0.1, clip_norm=clip_norm))
+    optimizer = torch.optim.Adam(plain.parameters(), 0.1)
+    for rows in ([0, 1], [2], [1, 2], [0]):
+        trainer.step(np.array(rows))
+        optimizer.zero_grad()
+        (plain.loss(*SEQUENCES.packed(rows)) / SEQUENCES.words).backward()
+        torch.nn.utils.clip_grad_norm_(plain.parameters(), clip_norm)
+        optimizer.step()
+    assert_close(ours.state_dict(), plain.state_dict(), rtol=1e-4, atol=1e-4)
+
+
+def test_dropout_drops_its_share_keeps_the_mean_and_rests_in_evaluation(random_model):
+    model, ones = random_model(dropout=0.2), torch.ones(100_000)
+    dropped = model.train().dropout(ones)
+    assert set(dropped.tolist()) == {0, 1.25} and dropped.mean().item() == pytest.approx(1, abs=0.01)
+    assert model.eval().dropout(ones).all()
 
 
 def test_the_learning_rate_falls_only_during_the_cooldown():

@@ -10,6 +10,9 @@ import torch
 from torch import Tensor
 from torch.autograd.function import once_differentiable
 
+# Each takes a gradient and the function's output y, and makes one pass over them: g y (1 - y), and g (1 - y²).
+_through_sigmoid, _through_tanh = torch.ops.aten.sigmoid_backward.grad_input, torch.ops.aten.tanh_backward.grad_input
+
 
 def step(x: Tensor, h: Tensor, c: Tensor, w_h: Tensor, w_c: Tensor | None) -> tuple[Tensor, Tensor]:
     """One time step. x is (B, 4H), h and c are (B, H), w_h is (4H, H), the peepholes w_c are (3, H) or None."""
@@ -75,13 +78,16 @@ class _Unroll(torch.autograd.Function):
         i, f, candidate, o = gates.unbind(1)
         squashed = cells.tanh()
         # Local derivatives for all steps at once: of c by the first three gates, and of h by the output gate.
-        d_gates = torch.stack(
-            [candidate * i * (1 - i), c_before * f * (1 - f), i * (1 - candidate**2), squashed * o * (1 - o)], 1
-        )
-        h_by_c, c_by_c_before = o * (1 - squashed**2), f
+        d_gates = torch.empty_like(gates)
+        d_i, d_f, d_candidate, d_o = d_gates.unbind(1)
+        _through_sigmoid(candidate, i, grad_input=d_i)
+        _through_sigmoid(c_before, f, grad_input=d_f)
+        _through_tanh(i, candidate, grad_input=d_candidate)
+        _through_sigmoid(squashed, o, grad_input=d_o)
+        h_by_c, c_by_c_before = _through_tanh(o, squashed, grad_input=squashed), f
         if w_c is not None:
-            h_by_c = h_by_c + d_gates[:, 3] * w_c[2]
-            c_by_c_before = f + d_gates[:, 0] * w_c[0] + d_gates[:, 1] * w_c[1]
+            h_by_c.addcmul_(d_o, w_c[2])
+            c_by_c_before = torch.addcmul(f, d_i, w_c[0]).addcmul_(d_f, w_c[1])
 
         d_h0, d_c0 = cells.new_zeros(2, ctx.sizes[0], cells.shape[1])  # carried back through time
         steps = zip(*(t.split(ctx.sizes) for t in (d_gates, d_hidden, h_by_c, c_by_c_before)), strict=True)
@@ -95,7 +101,7 @@ class _Unroll(torch.autograd.Function):
 
         d_w_c = None
         if w_c is not None:
-            seen = ((0, c_before), (1, c_before), (3, cells))
-            d_w_c = torch.stack([(d_gates[:, gate] * cell).sum(0) for gate, cell in seen])
+            seen = ((d_i, c_before), (d_f, c_before), (d_o, cells))
+            d_w_c = torch.stack([torch.mul(d_gate, cell, out=h_by_c).sum(0) for d_gate, cell in seen])
         d_x = d_gates.flatten(1)
         return d_x, None, d_h0, d_c0, d_x.T @ h_before, d_w_c

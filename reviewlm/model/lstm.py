@@ -54,8 +54,7 @@ class LSTM(nn.Module):
             nn.Linear(size, 4 * size, bias=False) if n or tied else nn.Identity() for n in range(architecture.layers)
         ]
         self.layers: list[Layer] = nn.ModuleList(Layer(module, architecture) for module in w_x)  # type: ignore[assignment]
-        self.dropout = nn.Dropout(architecture.dropout)
-        self.output_weight = None if tied else nn.Parameter(_uniform(outputs, size))
+        self.output_weight = None if tied else nn.Parameter(_uniform(outputs, size).T.contiguous())  # (H, V)
         self.output_bias = nn.Parameter(torch.zeros(outputs))
 
     @property
@@ -64,7 +63,7 @@ class LSTM(nn.Module):
 
     def softmax_layer(self) -> tuple[Tensor, Tensor]:
         """Its weights (V, H) and bias (V,)."""
-        weight = self.table.weight[: len(self.output_bias)] if self.output_weight is None else self.output_weight
+        weight = self.table.weight[: len(self.output_bias)] if self.output_weight is None else self.output_weight.T
         return weight, self.output_bias
 
     def initial_state(self, batch_size: int) -> State:
@@ -77,7 +76,7 @@ class LSTM(nn.Module):
         x, sizes = self.table(inputs.data), inputs.batch_sizes.tolist()
         in_library = tuning(self.device).library_cell
         for layer, (h, c) in zip(self.layers, self.initial_state(sizes[0]), strict=True):
-            x = layer.w_x(x) + layer.bias
+            x = layer.w_x(x).add_(layer.bias)
             if layer.w_c is None and in_library:
                 x = cell.unroll_in_library(x, sizes, h, c, layer.w_h)
             else:
@@ -97,6 +96,11 @@ class LSTM(nn.Module):
             new_state.append((h, c))
             x = self.dropout(h)
         return nn.functional.linear(x, *self.softmax_layer()), new_state
+
+    def dropout(self, x: Tensor) -> Tensor:
+        """Equals `nn.Dropout`, whose Bernoulli draws take a CPU three times as long as uniform ones."""
+        chance = self.architecture.dropout
+        return x * torch.rand_like(x).ge_(chance).div_(1 - chance) if self.training and chance else x
 
 
 def _uniform(rows: int, size: int) -> Tensor:

@@ -11,7 +11,7 @@ from reviewlm.device import tuning
 
 def summed_loss(hidden: Tensor, weight: Tensor, bias: Tensor, targets: Tensor) -> Tensor:
     """Equals `cross_entropy(linear(hidden, weight, bias), targets, reduction="sum")`, for hidden (N, H)."""
-    rows = max(1, tuning(hidden.device).logits_at_once // len(weight))
+    rows = _rows_at_once(weight)
     if torch.is_grad_enabled():
         return _LossWithGradient.apply(hidden, weight, bias, targets, rows)
     loss, buffer = hidden.new_zeros(()), hidden.new_empty(min(rows, len(hidden)), len(weight))
@@ -21,30 +21,37 @@ def summed_loss(hidden: Tensor, weight: Tensor, bias: Tensor, targets: Tensor) -
     return loss
 
 
+def _rows_at_once(weight: Tensor) -> int:
+    """Every chunk reads all the weights, so a wide layer needs larger chunks to pay for that."""
+    rows = max(tuning(weight.device).logits_at_once // len(weight), 3 * weight.shape[1] // 2)
+    return max(32, rows - rows % 32)
+
+
 class _LossWithGradient(torch.autograd.Function):
     """Takes each chunk's gradient in the forward pass, while its probabilities are in the cache.
 
-    A chunk is three matrix products and one softmax, all in one buffer. The bias is a last column of the weights.
+    A chunk is three matrix products and one softmax, all in one buffer. The bias is a last row of the weights.
+    Both gradients are taken transposed: a product is much faster when the rows of its result are the long side.
     """
 
     @staticmethod
     def forward(ctx: Any, hidden: Tensor, weight: Tensor, bias: Tensor, targets: Tensor, rows: int) -> Tensor:
         exact, narrow = hidden.dtype, tuning(hidden.device).training_products or hidden.dtype
         hidden = torch.cat([hidden, hidden.new_ones(len(hidden), 1)], 1).to(narrow)  # (N, H + 1)
-        weight = torch.cat([weight, bias[:, None]], 1).to(narrow)  # (V, H + 1)
-        d_hidden, d_weight = torch.empty_like(hidden), torch.zeros_like(weight, dtype=exact)
-        likelihoods, buffer = [], hidden.new_empty(min(rows, len(hidden)), len(weight))
-        for h, target, d_h in zip(hidden.split(rows), targets[:, None].split(rows), d_hidden.split(rows), strict=True):
-            logits = torch.mm(h, weight.T, out=buffer[: len(h)]).to(exact)
+        weight = torch.cat([weight.T, bias[None]]).to(narrow)  # (H + 1, V)
+        d_weight, buffer = torch.zeros_like(weight, dtype=exact), hidden.new_empty(min(rows, len(hidden)), len(bias))
+        d_hidden, likelihoods = [], []
+        for h, target in zip(hidden.split(rows), targets[:, None].split(rows), strict=True):
+            logits = torch.mm(h, weight, out=buffer[: len(h)]).to(exact)
             probabilities = torch.softmax(logits, 1, out=logits)
             likelihoods.append(probabilities.gather(1, target))
             d_logits = probabilities.scatter_(1, target, likelihoods[-1] - 1).to(narrow)
-            torch.mm(d_logits, weight, out=d_h)
+            d_hidden.append((weight[:-1] @ d_logits.T).T)
             if narrow == exact:
-                d_weight.addmm_(d_logits.T, h)
+                d_weight.addmm_(h.T, d_logits)
             else:
-                d_weight += d_logits.T @ h
-        ctx.save_for_backward(d_hidden[:, :-1].to(exact), d_weight[:, :-1], d_weight[:, -1])
+                d_weight += h.T @ d_logits
+        ctx.save_for_backward(torch.cat(d_hidden).to(exact), d_weight[:-1].T, d_weight[-1])
         # A probability too small for a float counts as the smallest one. The gradient is exact even then.
         return -torch.cat(likelihoods).clamp_(min=torch.finfo(exact).tiny).log_().sum()
 

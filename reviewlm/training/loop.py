@@ -35,6 +35,10 @@ class Trainer:
             self.objective = DistributedDataParallel(self.objective)
         self.parameters = [parameter for parameter in model.parameters() if parameter.requires_grad]
         self.optimizer = torch.optim.Adam(self.parameters, recipe.learning_rate, fused=True)
+        # A batch reads few of the table's rows. Adding their gradients into one lasting matrix beats making a new one.
+        self.table = model.table
+        self.table.sparse = model.device.type == "cpu" and not team.together()
+        self._forget_gradients()
         self.batches_per_epoch = math.ceil(len(training) / recipe.batch_size)
         # Batches differ in length. One divisor for all of them gives every word the same weight.
         self.words_per_batch = training.words / self.batches_per_epoch
@@ -44,12 +48,21 @@ class Trainer:
         mine = team.share(rows)
         # A process with no review left in a small batch must still join in, and adds a gradient of zero.
         loss = self.objective(*self.training.packed(mine if len(mine) else rows[:1])) * bool(len(mine))
-        self.optimizer.zero_grad()
         (loss * (team.size() / self.words_per_batch)).backward()  # the processes' gradients are averaged
-        nn.utils.clip_grad_norm_(self.parameters, self.recipe.clip_norm)
+        # Equals `clip_grad_norm_`, in one pass fewer: fused Adam divides the gradients by its `grad_scale`.
+        gradients = [parameter.grad.flatten() for parameter in self.parameters if parameter.grad is not None]
+        norm = torch.stack([gradient @ gradient for gradient in gradients]).sum().sqrt()
+        self.optimizer.grad_scale = (norm / self.recipe.clip_norm).clamp(min=1).float()  # type: ignore[attr-defined]
         self.optimizer.param_groups[0]["lr"] = learning_rate(done, self.recipe)
         self.optimizer.step()
+        self._forget_gradients()
         return loss.detach()
+
+    def _forget_gradients(self) -> None:
+        kept = self.table.weight.grad
+        self.optimizer.zero_grad()
+        if self.table.sparse:
+            self.table.weight.grad = torch.zeros_like(self.table.weight) if kept is None else kept.zero_()
 
 
 def train(
