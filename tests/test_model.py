@@ -97,7 +97,7 @@ def test_the_librarys_cell_equals_ours_with_its_gradients():
     assert_close(*(torch.autograd.grad((hidden**2).sum(), inputs) for hidden in (theirs, ours)))
 
 
-@pytest.mark.parametrize("rows_at_once", [32, 64, 100])
+@pytest.mark.parametrize("rows_at_once", [16, 64, 100])
 def test_chunked_loss_equals_cross_entropy_with_its_gradients(monkeypatch, rows_at_once):
     monkeypatch.setitem(TUNINGS, "cpu", replace(TUNINGS["cpu"], logits_at_once=37 * rows_at_once))
     torch.manual_seed(0)

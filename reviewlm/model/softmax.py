@@ -1,5 +1,6 @@
 """The softmax layer's loss, computed without ever holding all the logits."""
 
+import math
 from typing import Any
 
 import torch
@@ -11,7 +12,7 @@ from reviewlm.device import tuning
 
 def summed_loss(hidden: Tensor, weight: Tensor, bias: Tensor, targets: Tensor) -> Tensor:
     """Equals `cross_entropy(linear(hidden, weight, bias), targets, reduction="sum")`, for hidden (N, H)."""
-    rows = _rows_at_once(weight)
+    rows = _rows_at_once(len(hidden), weight)
     if torch.is_grad_enabled():
         return _LossWithGradient.apply(hidden, weight, bias, targets, rows)
     loss, buffer = hidden.new_zeros(()), hidden.new_empty(min(rows, len(hidden)), len(weight))
@@ -21,10 +22,10 @@ def summed_loss(hidden: Tensor, weight: Tensor, bias: Tensor, targets: Tensor) -
     return loss
 
 
-def _rows_at_once(weight: Tensor) -> int:
-    """Every chunk reads all the weights, so a wide layer needs larger chunks to pay for that."""
-    rows = max(tuning(weight.device).logits_at_once // len(weight), 3 * weight.shape[1] // 2)
-    return max(32, rows - rows % 32)
+def _rows_at_once(words: int, weight: Tensor) -> int:
+    """Every chunk reads all the weights. To pay for that, a wide layer gets larger chunks, and all are of like size."""
+    most = max(tuning(weight.device).logits_at_once // len(weight), 3 * weight.shape[1] // 2)
+    return 16 * math.ceil(words / math.ceil(words / most) / 16)
 
 
 class _LossWithGradient(torch.autograd.Function):
