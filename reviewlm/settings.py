@@ -34,7 +34,7 @@ class CorpusSettings(Section):
     data: Annotated[list[str], BeforeValidator(_one_or_more)] = Field(["movies"], min_length=1)
     text_column: str = ""
     split_column: str = ""
-    max_reviews: int = Field(10_000, ge=0, le=MAX_REVIEWS)
+    max_reviews: int = Field(14_000, ge=0, le=MAX_REVIEWS)
     sentences: int = Field(2, ge=0)
     max_words: int = Field(50, ge=1, le=10_000)
     tokenizer: Literal["words", "whitespace"] = "words"
@@ -101,6 +101,7 @@ class Settings(EvaluationSettings, TrainingSettings, ClusterSettings, CorpusSett
 
 PRESETS: dict[str, dict[str, Any]] = {
     "quick": {
+        "data": "movies:imdb",
         "max_reviews": 3_000,
         "max_words": 30,
         "vocabulary_size": 1_500,

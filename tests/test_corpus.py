@@ -181,3 +181,9 @@ def test_a_split_column_is_obeyed_and_checked(load):
         load(content + "d,dev\n", split_column="part")
     with pytest.raises(InputError, match="as test"):
         prepare.split(load(content.replace("Test", "train"), split_column="part").reviews, 0)
+
+
+def test_the_imdb_part_of_the_default_corpus_is_counted_and_sampled_alone():
+    corpus = prepare.load(CorpusSettings(data="movies:imdb", max_reviews=200))
+    assert set(corpus.reviews["source"]) == {"imdb"}
+    assert corpus.rows == 25_000 == len(corpus.reviews) + sum(corpus.dropped.values())

@@ -49,9 +49,11 @@ def load(settings: CorpusSettings) -> Corpus:
     paths = [files.locate(source) for source in settings.data]
     kept: list[pd.DataFrame] = []
     sources, dropped, rows, highest = [], Counter[str](), 0, 1.0
-    for path in paths:
+    for name, path in zip(settings.data, paths, strict=True):
         source: dict[str, Any] = {"file": path.name, "rows": 0, "text column": ""}
         for block, text_column in _read(path, settings):
+            if site := files.MOVIES.get(name):
+                block = block[block["source"] == site]
             source |= {"rows": source["rows"] + len(block), "text column": text_column}
             block = block.set_axis(range(rows, rows + len(block))).assign(**{_DRAW: rng.random(len(block))})
             rows += len(block)
