@@ -46,8 +46,8 @@ def contenders(model: LSTM, start: int, top_k: int) -> dict[str, Callable[[], fl
 
     return {
         "alone": lambda: plainly(starts[:ALONE].split(1)),
-        # On a CPU, batches of 500 suit the plain loop better than all reviews at once.
-        "batched": lambda: plainly(starts.split(REVIEWS if starts.is_cuda else 500)),
+        # On a CPU, batches of 250 suit the plain loop better than all reviews at once.
+        "batched": lambda: plainly(starts.split(REVIEWS if starts.is_cuda else 250)),
         "ours": lambda: _words(sample(model, starts, max_words=MAX_WORDS, top_k=top_k, temperature=1, rng=rng)),
     }
 

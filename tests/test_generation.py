@@ -1,8 +1,10 @@
 import pytest
 import torch
+import torch.nn.functional as F
 from torch.testing import assert_close
 
 from reviewlm import InputError
+from reviewlm.decoding.logits import Logits
 from reviewlm.decoding.sampling import likeliest, pick
 from reviewlm.generator import Generator
 from reviewlm.settings import Sampling
@@ -14,6 +16,13 @@ WORDS = Vocabulary(tuple("abcdef"))
 @pytest.fixture
 def make(random_model):
     return lambda **sampling: Generator("toy", random_model(), WORDS, ["Fit, size", "sound"], Sampling(**sampling))
+
+
+@pytest.mark.parametrize("rows", [1, 128, 301])
+def test_logits_are_the_linear_layers_for_any_batch(rows):
+    torch.manual_seed(0)
+    hidden, weight, bias = torch.randn(rows, 200), torch.randn(200, 53).T, torch.randn(53)
+    assert_close(Logits(weight, bias)(hidden), F.linear(hidden, weight, bias), rtol=0, atol=1e-4)
 
 
 @pytest.mark.parametrize(
@@ -56,7 +65,8 @@ def test_a_batch_keeps_each_reviews_state_while_others_finish(make):
     for cluster, text in zip(written["cluster"], written["text"], strict=True):
         ids, state = [WORDS.start(cluster), *WORDS.encode(text), EOR][:13], generator.lstm.initial_state(1)
         for position in range(len(ids) - 1):
-            logits, state = generator.lstm.step(torch.tensor([ids[position]]), state)
+            hidden, state = generator.lstm.step(torch.tensor([ids[position]]), state)
+            logits = F.linear(hidden, *generator.lstm.softmax_layer())
             logits[0, [PAD, UNK] if position else [PAD, UNK, EOR]] = -torch.inf
             assert ids[position + 1] in logits.topk(2).indices
 

@@ -51,9 +51,9 @@ def test_training_path_follows_the_equations(random_model):
 def test_decoding_step_equals_the_training_path(random_model, architecture):
     model = random_model(**architecture)
     state = model.initial_state(1)
-    for token, expected in zip(REVIEWS[0], F.linear(hidden_states(model)[0], *model.softmax_layer()), strict=True):
-        logits, state = model.step(token[None], state)
-        assert_close(logits[0], expected)
+    for token, expected in zip(REVIEWS[0], hidden_states(model)[0], strict=True):
+        hidden, state = model.step(token[None], state)
+        assert_close(hidden[0], expected)
 
 
 @pytest.mark.parametrize("layers", [1, 2])

@@ -46,7 +46,8 @@ def test_padding_changes_no_loss(random_model):
 
     state, padded = model.initial_state(3), 0
     for inputs, targets in zip(batch.T[:-1], batch.T[1:], strict=True):
-        logits, state = model.step(inputs, state)
+        hidden, state = model.step(inputs, state)
+        logits = F.linear(hidden, *model.softmax_layer())
         padded += F.cross_entropy(logits, targets, ignore_index=PAD, reduction="sum")
     assert_close(together, padded)
 
@@ -142,5 +143,6 @@ def test_a_sampled_softmax_learns_the_true_probabilities(rng):
     recipe = Recipe(4, dropout=0, epochs=6, batch_size=30, learning_rate=0.03, cooldown=1, sampled_softmax=20)
     model = new_model(recipe, vocabulary, 1, sequences, "cpu")
     list(train(model, sequences, sequences, recipe))
-    logits, _ = model.step(torch.tensor([vocabulary.start(0)]), model.initial_state(1))
+    hidden, _ = model.step(torch.tensor([vocabulary.start(0)]), model.initial_state(1))
+    logits = F.linear(hidden, *model.softmax_layer())
     assert logits.softmax(1)[0, -250:].sum().item() == pytest.approx(true[-250:].sum(), rel=0.15)

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
+from reviewlm.decoding.logits import Logits
 from reviewlm.device import tuning
 from reviewlm.model.lstm import LSTM
 from reviewlm.text.vocabulary import EOR, PAD
@@ -59,15 +60,15 @@ def sample(
 
     `rng` is on the CPU. Each review gets its own draws beforehand, so its words do not depend on the batching.
     """
-    tuned, batches = tuning(model.device), []
+    tuned, logits_of, batches = tuning(model.device), Logits(*model.softmax_layer()), []
     barred = [torch.tensor([PAD, *banned, *more], device=model.device) for more in ([EOR], [])]  # first word, later
     for tokens in starts.to(model.device).split(tuned.reviews_at_once):
         draws = (1 - torch.rand(len(tokens), max_words, generator=rng)).to(model.device)
         reviews, state = tokens.new_full((len(tokens), max_words), PAD), model.initial_state(len(tokens))
         rows, ended = torch.arange(len(tokens), device=model.device), torch.zeros_like(tokens, dtype=torch.bool)
         for position in range(max_words):
-            logits, state = model.step(tokens, state)
-            logits.index_fill_(1, barred[position > 0], -torch.inf)
+            hidden, state = model.step(tokens, state)
+            logits = logits_of(hidden).index_fill_(1, barred[position > 0], -torch.inf)
             tokens = pick(logits, top_k, temperature, draws[rows, position])
             ended |= tokens == EOR
             reviews[rows, position] = tokens.masked_fill(ended, PAD)

@@ -89,13 +89,13 @@ class LSTM(nn.Module):
         return summed_loss(self(inputs), *self.softmax_layer(), targets)
 
     def step(self, tokens: Tensor, state: State) -> tuple[Tensor, State]:
-        """Read one token per review, (B,). Gives the next word's logits (B, V) and the new state."""
+        """Read one token per review, (B,). Gives the top layer's hidden state (B, H) and the new state."""
         x, new_state = self.table(tokens), []
         for layer, (h, c) in zip(self.layers, state, strict=True):
             h, c = cell.step(layer.w_x(x) + layer.bias, h, c, layer.w_h, layer.w_c)
             new_state.append((h, c))
             x = self.dropout(h)
-        return nn.functional.linear(x, *self.softmax_layer()), new_state
+        return x, new_state
 
     def dropout(self, x: Tensor) -> Tensor:
         """Equals `nn.Dropout`, whose Bernoulli draws take a CPU three times as long as uniform ones."""
