@@ -22,7 +22,6 @@ class Logits:
         rows = len(hidden)
         if rows < FEWEST or not tuning(hidden.device).logits_by_convolution:
             return F.linear(hidden, self.weight, self.bias)
-        image = F.pad(hidden, (0, 0, 0, -rows % MULTIPLE))[None, None].permute(
-            0, 3, 1, 2
-        )  # (1, H, 1, B), channels last
+        padded = F.pad(hidden, (0, 0, 0, -rows % MULTIPLE))
+        image = padded[None, None].permute(0, 3, 1, 2)  # (1, H, 1, B), channels last
         return torch.conv2d(image, self.weight[:, :, None, None], self.bias)[0, :, 0].T[:rows].contiguous()
