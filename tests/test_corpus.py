@@ -62,6 +62,10 @@ def test_a_row_of_data_is_not_taken_for_the_header(load):
     assert load(",kind,text\n0,Review,good\n1,Review,bad\n").reviews["text"].tolist() == ["good", "bad"]
     with pytest.raises(InputError, match="no text column among 'id', 'kind', 'message'"):
         load("id,kind,message\n0,Review,good\n1,Review,bad\n")
+    for separator in (",", ", "):
+        with pytest.raises(InputError, match="no text column among 'product', 'kind', 'opinion'"):
+            load("product,kind,opinion\nA,Face,greasy\nB,Body,lovely\nC,Face,itchy\n".replace(",", separator))
+    assert load("Shop,Acme\nstars,text\n1,bad\n", text_column="text").reviews["text"].tolist() == ["bad"]
 
 
 def test_the_text_column_can_be_named(load):

@@ -102,15 +102,32 @@ def _find_header(lines: list[str], text_column: str) -> tuple[int, str]:
     If no line does, the widest reading of the first, so that the error can list its columns.
     """
 
+    def cells_of(number: int, separator: str) -> list[str]:
+        return next(csv.reader([lines[number]], delimiter=separator))
+
     def fit(reading: tuple[int, str]) -> tuple[bool, int]:
         number, separator = reading
-        cells = next(csv.reader([lines[number]], delimiter=separator))
+        cells = cells_of(number, separator)
         filled = [cell for cell in cells if cell.strip()]
         width = len(cells) if len(filled) > 1 else len(filled)  # a spreadsheet pads a title with empty cells
         # Further down, a row of data may hold a word such as "Review" too.
-        if number and not all(_COLUMN_NAME.fullmatch(cell.strip()) for cell in filled):
+        if number and not _are_names(filled):
+            return False, 0
+        if not text_column and any(_could_head(cells_of(above, separator), cells) for above in range(number)):
             return False, 0
         named = bool(columns.matching(filled, text_column))
         return named, width if named or not number else 0
 
     return max(itertools.product(range(len(lines)), _NO_SEPARATOR + _SEPARATORS), key=fit)
+
+
+def _are_names(cells: list[str]) -> bool:
+    return all(_COLUMN_NAME.fullmatch(cell.strip()) for cell in cells)
+
+
+def _could_head(upper: list[str], lower: list[str]) -> bool:
+    """Whether a line has a name for each cell of a lower one. A title in prose differs by its spaces after commas."""
+    names, cells = ([cell for cell in line if cell.strip()] for line in (upper, lower))
+    if not (len(names) >= len(cells) > 1 and _are_names(names)):
+        return False
+    return names[1].startswith(" ") == cells[1].startswith(" ")
