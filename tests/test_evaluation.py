@@ -99,6 +99,15 @@ def test_the_better_detector_counts(toy_reviews, rng):
     assert math.isnan(realism.detector_auc(real[:2], alike[:2], blind))
 
 
+def test_copies_tell_the_detector_nothing(rng):
+    texts = [" ".join(words) for words in rng.integers(500, size=(400, 8)).astype(str)]
+
+    def blind(texts):
+        return np.zeros((len(texts), 1))
+
+    assert realism.detector_auc(texts[:200] * 3, texts[200:] * 3, blind) < 0.6
+
+
 def test_mislabelled_reviews_are_useless(toy_reviews):
     reviews = toy_reviews.rename(columns={"topic": "cluster"})
     generated, real, test = reviews[:100], reviews[100:200], reviews[200:]

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import LogisticRegression
-from sklearn.model_selection import StratifiedKFold, cross_val_score
+from sklearn.model_selection import StratifiedGroupKFold, cross_val_score
 from sklearn.pipeline import Pipeline, make_pipeline
 
 from reviewlm import pretrained
@@ -17,11 +17,17 @@ FOLDS = 5
 def detector_auc(
     real: Sequence[str], generated: Sequence[str], embed: Callable[[list[str]], np.ndarray], seed: int = 0
 ) -> float:
-    """How well the better of two detectors tells the sets apart: 0.5 is not at all, 1 is always."""
+    """How well the better of two detectors tells the sets apart: 0.5 is not at all, 1 is always.
+
+    A text counts once in each set and lies in one fold, or the detectors would score by remembering its copies.
+    """
+    real, generated = list(dict.fromkeys(real)), list(dict.fromkeys(generated))
     if min(len(real), len(generated)) < FOLDS:
         return np.nan
     texts, labels = [*real, *generated], np.repeat([0, 1], [len(real), len(generated)])
-    folds = StratifiedKFold(FOLDS, shuffle=True, random_state=seed)
+    folds = list(StratifiedGroupKFold(FOLDS, shuffle=True, random_state=seed).split(texts, labels, groups=texts))
+    if any(len(set(labels[held_out])) < 2 for _, held_out in folds):
+        return np.nan
     detectors = [(LogisticRegression(max_iter=1_000), embed(texts)), (_word_classifier(), texts)]
     return max(
         float(cross_val_score(detector, inputs, labels, cv=folds, scoring="roc_auc").mean())
