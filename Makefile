@@ -1,6 +1,6 @@
 PYTHON ?= python3
 # Where the tools are. To use an environment of your own, such as conda's: make test ENV="$CONDA_PREFIX"
-ENV ?= .venv
+ENV := .venv
 BIN := $(ENV)/bin
 SETUP := $(if $(filter .venv,$(ENV)),.venv/ready)
 

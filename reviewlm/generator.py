@@ -80,4 +80,6 @@ class Generator:
                     f"a name such as {self.cluster_names[0]!r}, or all."
                 )
             ids += known[key]
+        if not ids:
+            raise InputError("The list of clusters is empty. Give an id, a name, a list of them, or all.")
         return ids

@@ -4,6 +4,7 @@ import gc
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
+from pathlib import Path
 from typing import Any
 
 from reviewlm.errors import InputError
@@ -30,6 +31,14 @@ def language_model(name: str, device: str = "auto") -> tuple[Any, Any]:
     target = resolve(device)
     with _loading("fluency_model", name):
         return AutoModelForCausalLM.from_pretrained(name).to(target), AutoTokenizer.from_pretrained(name)
+
+
+def identity(name: str) -> str:
+    """Text that changes when `name` comes to mean another model: for a folder, when one of its files is rewritten."""
+    if not (folder := Path(name).resolve()).is_dir():
+        return name
+    found = [*folder.glob("[!.]*"), *folder.glob("[!.]*/*")]  # a model's modules have a subfolder each
+    return str([(str(path), path.stat().st_size, path.stat().st_mtime_ns) for path in sorted(found) if path.is_file()])
 
 
 def unload() -> None:

@@ -9,15 +9,17 @@ import subprocess
 import sys
 
 import nbformat
+import numpy as np
 import pandas as pd
 import pytest
 from bs4 import BeautifulSoup
 
-from reviewlm import Run
+from reviewlm import InputError, Run
 from reviewlm.cli import main
 from reviewlm.report import plan
 from reviewlm.report.kernel import Kernel
-from reviewlm.run import formats
+from reviewlm.run import cache, formats
+from reviewlm.settings import Settings
 
 SETTINGS = ["clusters=3", "models=wide,narrow", "wide_size=32", "narrow_size=16", "epochs=12", "batch_size=16"]
 SETTINGS += ["epoch_samples=3", "test_samples=20", "fluency_model=", "device=cpu"]
@@ -138,6 +140,33 @@ def test_a_smaller_set_of_models_reruns_only_the_comparison(data, copy):
     assert (status, stages_run(log)) == (0, ["04_evaluation", "05_thesis_tables"])
     assert pd.read_csv(copy / "tables/results.csv")["written by"].tolist() == ["narrow", "real"]
     assert Run(copy).models == ["wide", "narrow"]
+
+
+def test_a_new_size_retrains_one_model_and_is_recorded(data, copy):
+    status, _, log = report(data, copy, "narrow_size=8")
+    assert (status, stages_run(log)) == (0, ["03_training-narrow", "04_evaluation", "05_thesis_tables"])
+    assert [Run(copy).settings[key] for key in ("wide_size", "narrow_size")] == [32, 8]
+
+
+def test_a_model_folder_that_changes_in_place_is_noticed(tmp_path):
+    def recipes():
+        return {step.name: step.recipe for step in plan.plan(Settings(embedder=str(tmp_path)))}
+
+    (config := tmp_path / "1_Pooling/config.json").parent.mkdir()
+    config.write_text("mean")
+    cache.embedder(tmp_path / ".run", str(tmp_path), save=True).store.add("block", np.arange(1), np.ones((1, 2)))
+    before = recipes()
+    assert cache.embedder(tmp_path / ".run", str(tmp_path)).store.keys
+    config.write_text("cls")
+    assert [name for name, recipe in recipes().items() if recipe != before[name]] == ["02_clustering"]
+    assert not cache.embedder(tmp_path / ".run", str(tmp_path)).store.keys
+
+
+def test_a_wrong_call_in_python_names_its_cause(finished):
+    with pytest.raises(InputError, match="Cannot assign None"):
+        Run(finished).assign(["fine", None])
+    with pytest.raises(InputError, match="list of clusters is empty"):
+        Run(finished).generator().generate([])
 
 
 def test_under_torchrun_the_notebooks_pick_up_what_the_processes_made(data, copy, torchrun):

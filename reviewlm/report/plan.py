@@ -2,12 +2,14 @@
 
 import hashlib
 import json
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import nbformat
 
+from reviewlm import pretrained
 from reviewlm import settings as known
 from reviewlm.corpus import files
 from reviewlm.settings import MODELS, Section, Settings
@@ -31,12 +33,18 @@ class Step:
     name: str
     notebook: nbformat.NotebookNode
     parameters: dict[str, Any]
-    recipe: str  # a hash of its settings, its cells, the package's code and, for the first stage, the data
+    recipe: str  # a hash of its settings, its cells, the package's code and the files that it reads
     wanted: bool  # false for a model that the setting `models` leaves out
 
 
 def stage_name(notebook: str, model: str) -> str:
     return f"{notebook}-{model}" if notebook == "03_training" else notebook
+
+
+def in_effect(values: Mapping[str, Any], model: str) -> dict[str, Any]:
+    """A stage's settings, less the hidden size of the models that it does not train."""
+    unused = "narrow_size" if model == "wide" else "wide_size"
+    return {key: value for key, value in values.items() if key != unused}
 
 
 def plan(settings: Settings) -> list[Step]:
@@ -46,12 +54,12 @@ def plan(settings: Settings) -> list[Step]:
     for name, section in SECTIONS.items():
         values = settings.model_dump(include=set(section.model_fields))
         data = [files.checksum(source) for source in values.get("data", [])]
+        data += [pretrained.identity(values[key]) for key in ("embedder", "fluency_model") if values.get(key)]
         for model in MODELS if name == "03_training" else [""]:
             notebook = nbformat.read(NOTEBOOKS / f"{name}.ipynb", as_version=4)
             cells = [(cell.source, cell.metadata.get("tags", [])) for cell in notebook.cells]
             parameters = values | ({"model": model} if model else {})
-            unused = "narrow_size" if model == "wide" else "wide_size"
-            relevant = {key: value for key, value in parameters.items() if key != unused}
+            relevant = in_effect(parameters, model)
             recipe = hashlib.sha256(json.dumps([relevant, cells, code, data], sort_keys=True).encode()).hexdigest()
             steps.append(Step(stage_name(name, model), notebook, parameters, recipe, model in ("", *settings.models)))
     return steps

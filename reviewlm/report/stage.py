@@ -13,7 +13,7 @@ from matplotlib.figure import Figure
 
 from reviewlm.errors import InputError
 from reviewlm.report import figures, tables
-from reviewlm.report.plan import SECTIONS, stage_name
+from reviewlm.report.plan import SECTIONS, in_effect, stage_name
 from reviewlm.run import formats, ledger
 from reviewlm.run.reader import Run
 from reviewlm.settings import MODELS, from_preset, validate
@@ -31,7 +31,8 @@ class Stage:
         self.settings: Any = validate(section, {key: parameters[key] for key in section.model_fields})
         if notebook == "03_training" and parameters["model"] not in MODELS:
             raise InputError(f"There is no model {parameters['model']!r}. Choose one of: {', '.join(MODELS)}.")
-        self.name = stage_name(notebook, parameters.get("model", ""))
+        self._model = parameters.get("model", "")
+        self.name = stage_name(notebook, self._model)
         self.folder = Path(parameters["out"]).expanduser()
         ledger.create(self.folder)
         if after and after not in ledger.records(self.folder):
@@ -84,7 +85,7 @@ class Stage:
         self, files: formats.Files | None = None, *, metrics: Mapping[str, Any] = {}, inputs: Mapping[str, str] = {}
     ) -> None:
         """Save the stage. If `files` or `metrics` differ from last time, the later stages' results are discarded."""
-        record = ledger.Record(self.settings.model_dump(), dict(metrics), dict(inputs))
+        record = ledger.Record(in_effect(self.settings.model_dump(), self._model), dict(metrics), dict(inputs))
         ledger.commit(self.folder, self.name, record, files or {}, self._exhibits)
 
 

@@ -14,6 +14,7 @@ import numpy as np
 import safetensors.numpy
 from safetensors import safe_open
 
+from reviewlm import pretrained
 from reviewlm.clusters.embedding import Embedder, Store
 from reviewlm.run.formats import write
 
@@ -26,8 +27,7 @@ if TYPE_CHECKING:
 
 def embedder(folder: Path, name: str, device: str = "auto", *, save: bool = False) -> Embedder:
     """The embedder `name`, knowing every vector that this run has cached for it. With `save`, it adds new ones."""
-    source = str(Path(name).resolve()) if Path(name).is_dir() else name
-    directory = folder / f"cache/embeddings-{hashlib.sha256(source.encode()).hexdigest()[:12]}"
+    directory = folder / f"cache/embeddings-{hashlib.sha256(pretrained.identity(name).encode()).hexdigest()[:12]}"
     return Embedder(name, device, _FileStore(directory, save))
 
 

@@ -59,8 +59,11 @@ class Run:
 
     def assign(self, texts: str | Iterable[str]) -> list[int]:
         """The cluster of each text, after cleaning it as the run's reviews were."""
+        given = list(texts) if isinstance(texts, Iterable) and not isinstance(texts, str) else [texts]
+        if wrong := [text for text in given if not isinstance(text, str)]:
+            raise InputError(f"Cannot assign {wrong[0]!r:.40} to a cluster. Give only strings.")
         cleaning = formats.read_cleaning(self.path)
-        cleaned = [clean(text, **cleaning) for text in ([texts] if isinstance(texts, str) else texts)]
+        cleaned = [clean(text, **cleaning) for text in given]
         return self._clustering.assign(cleaned).tolist() if cleaned else []
 
     @cached_property
