@@ -106,8 +106,6 @@ PRESETS: dict[str, dict[str, Any]] = {
         "max_words": 30,
         "vocabulary_size": 1_500,
         "clusters": 5,
-        "wide_size": 128,
-        "narrow_size": 64,
         "epochs": 6,
         "batch_size": 32,
         "generated_words": 30,
