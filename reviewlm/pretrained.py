@@ -1,6 +1,7 @@
 """Loading other people's models. The libraries take seconds to import, so each is imported on first use."""
 
 import gc
+import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
@@ -56,6 +57,7 @@ def _loading(setting: str, name: str) -> Iterator[None]:
     # Loading draws a bar and gives advice on stderr each time, which would end up in the notebooks.
     transformers.logging.disable_progress_bar()
     huggingface_hub.utils.logging.set_verbosity_error()
+    logging.getLogger("sentence_transformers").setLevel(logging.ERROR)
     try:
         yield
     except Exception as error:  # the hub, its HTTP client and the file formats share no narrower class
