@@ -2,6 +2,7 @@
 
 import argparse
 import io
+import logging
 import os
 import sys
 from collections.abc import Sequence
@@ -71,6 +72,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         print(f"reviewlm: {error}. Check the path, its permissions and the free space.", file=sys.stderr)
         return 2
     except KeyboardInterrupt:
+        logging.getLogger("asyncio").disabled = True  # or the abandoned cell reports that its kernel died
         print("\nreviewlm: Interrupted. Finished stages are kept; the same command goes on.", file=sys.stderr)
         return 130
     return 0
