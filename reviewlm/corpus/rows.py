@@ -110,13 +110,15 @@ def _find_header(lines: list[str], text_column: str) -> tuple[int, str]:
         cells = cells_of(number, separator)
         filled = [cell for cell in cells if cell.strip()]
         width = len(cells) if len(filled) > 1 else len(filled)  # a spreadsheet pads a title with empty cells
+        named = bool(columns.matching(filled, text_column))
+        if number == 0:
+            return named, width
         # Further down, a row of data may hold a word such as "Review" too.
-        if number and not _are_names(filled):
+        if not (named and _are_names(filled)):
             return False, 0
         if not text_column and any(_could_head(cells_of(above, separator), cells) for above in range(number)):
             return False, 0
-        named = bool(columns.matching(filled, text_column))
-        return named, width if named or not number else 0
+        return True, width
 
     return max(itertools.product(range(len(lines)), _NO_SEPARATOR + _SEPARATORS), key=fit)
 
