@@ -10,8 +10,9 @@ from benchmarks import baselines
 from benchmarks.harness import CLUSTERS, Bench, against, table
 from benchmarks.race import BEST
 from reviewlm.decoding.sampling import sample
+from reviewlm.decoding.step import scripts_for
 from reviewlm.model.lstm import LSTM
-from reviewlm.text.vocabulary import PAD
+from reviewlm.text.vocabulary import EOR, PAD
 from reviewlm.training.loop import train
 from reviewlm.training.setup import new_model
 
@@ -39,7 +40,7 @@ def run(bench: Bench) -> str:
 
 def contenders(model: LSTM, start: int, top_k: int) -> dict[str, Callable[[], float]]:
     stock, starts = baselines.with_weights_of(model), torch.full((REVIEWS,), start, device=model.device)
-    rng = torch.Generator().manual_seed(0)
+    scripts, rng = scripts_for([[start]], MAX_WORDS).expand(REVIEWS, -1), torch.Generator().manual_seed(0)
 
     def plainly(batches: tuple[Tensor, ...]) -> int:
         return sum(_words(baselines.sample(stock, batch, MAX_WORDS, top_k)) for batch in batches)
@@ -48,9 +49,9 @@ def contenders(model: LSTM, start: int, top_k: int) -> dict[str, Callable[[], fl
         "alone": lambda: plainly(starts[:ALONE].split(1)),
         # On a CPU, batches of 250 suit the plain loop better than all reviews at once.
         "batched": lambda: plainly(starts.split(REVIEWS if starts.is_cuda else 250)),
-        "ours": lambda: _words(sample(model, starts, max_words=MAX_WORDS, top_k=top_k, temperature=1, rng=rng)),
+        "ours": lambda: _words(sample(model, scripts, top_k=top_k, rng=rng)[0][:, 1:]),
     }
 
 
 def _words(ids: Tensor) -> int:
-    return int((ids != PAD).sum())
+    return int(((ids != PAD) & (ids != EOR)).sum())

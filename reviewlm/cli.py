@@ -2,14 +2,16 @@
 
 import argparse
 import io
+import json
 import logging
 import os
 import sys
 from collections.abc import Sequence
 from pathlib import Path
-from typing import NoReturn
+from typing import Any, NoReturn
 
 from reviewlm.errors import InputError, NotebookError
+from reviewlm.request import DECODERS, Request
 from reviewlm.settings import PRESETS, from_preset
 
 
@@ -43,17 +45,26 @@ def generate(arguments: argparse.Namespace) -> None:
     from reviewlm.run.reader import Run
 
     generator = Run(arguments.run).generator(arguments.model)
-    reviews = generator.generate(
-        arguments.cluster, arguments.n, seed=arguments.seed, top_k=arguments.top_k, temperature=arguments.temperature
-    )
+    options = {key: getattr(arguments, key) for key in Request.model_fields}
+    options |= {} if arguments.n is None else {"n": arguments.n}
+    reviews = generator.generate(arguments.cluster, prefix=arguments.prefix, **options)
+    if len(reviews) < (asked := options.get("n", 0) * reviews["cluster"].nunique() * len(arguments.prefix or [""])):
+        print(f"# {arguments.decoder} found {len(reviews)} of the {asked} reviews asked for", file=sys.stderr)
     if arguments.format == "csv":
         sys.stdout.write(to_csv(reviews))
     elif arguments.format == "jsonl":
-        sys.stdout.write(reviews.to_json(orient="records", lines=True, force_ascii=False))
+        sys.stdout.write(_json_lines(reviews))
     else:
         for (cluster, name), group in reviews.groupby(["cluster", "cluster_name"]):
             print(f"# cluster {cluster}: {name}", file=sys.stderr, flush=True)
             print(*group["text"], sep="\n", flush=True)
+
+
+def score(arguments: argparse.Namespace) -> None:
+    from reviewlm.run.reader import Run
+
+    generator = Run(arguments.run).generator(arguments.model)
+    sys.stdout.write(_json_lines(generator.score(arguments.texts, arguments.cluster, by_word=arguments.by_word)))
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -107,15 +118,37 @@ def _parser() -> argparse.ArgumentParser:
         )
 
     writing = command(generate, "generate", "Write synthetic reviews with a trained model.")
-    writing.add_argument("run", metavar="RUN", help="a run folder")
-    writing.add_argument("--model", metavar="NAME", help="wide, narrow or narrow-zero (default: the first trained)")
+    scoring = command(score, "score", "Print the log-likelihood and perplexity of texts, as JSON lines.")
+    for subparser in (writing, scoring):
+        subparser.add_argument("run", metavar="RUN", help="a run folder")
+        subparser.add_argument("--model", metavar="NAME", help="wide, narrow or narrow-zero (default: the first)")
+
+    scoring.add_argument("texts", nargs="+", metavar="TEXT", help="a review, in quotes")
+    scoring.add_argument("--cluster", metavar="ID|NAME|all", help="(default: the one where the text is likeliest)")
+    scoring.add_argument("--by-word", action="store_true", help="a line for each word")
+
     writing.add_argument("--cluster", default="all", metavar="ID|NAME|all", help="(default: all)")
-    writing.add_argument("-n", type=int, default=5, metavar="PER_CLUSTER", help="(default: 5)")
+    writing.add_argument("-n", type=int, metavar="PER_CLUSTER", help="(default: 5; greedy has only one to give)")
     writing.add_argument("--seed", type=int, default=0, metavar="N", help="(default: 0)")
-    writing.add_argument("--top-k", type=int, metavar="N", help="sample among the N likeliest words; 0 for all")
-    writing.add_argument("--temperature", type=float, metavar="T", help="below 1 is safer, above 1 is bolder")
+    writing.add_argument("--prefix", action="append", default=[], metavar="TEXT", help="words to go on from")
+    writing.add_argument("--decoder", choices=DECODERS, default="sample", help="(default: sample)")
+    for flag, kind, value, meaning in [
+        ("--top-k", int, "N", "sample among the N likeliest words; 0 for all"),
+        ("--top-p", float, "P", "sample among the fewest words that have probability P together"),
+        ("--temperature", float, "T", "below 1 samples more safely, above 1 more boldly"),
+        ("--beam-width", int, "N", "hypotheses in a beam (default: 5); the cap of a variable one (default: 50)"),
+        ("--beam-threshold", float, "NATS", "how far below the best a variable beam reaches (default: 3)"),
+        ("--length-penalty", float, "A", "a beam ranks by log-likelihood / length^A (default: 0)"),
+        ("--no-repeat", int, "N", "write no run of N words twice in a review"),
+        ("--max-words", int, "N", "end a review after N new words"),
+    ]:
+        writing.add_argument(flag, type=kind, metavar=value, help=meaning)
     writing.add_argument("--format", choices=["text", "jsonl", "csv"], default="text", help="(default: text)")
     return parser
+
+
+def _json_lines(table: Any) -> str:
+    return "".join(json.dumps(row, ensure_ascii=False) + "\n" for row in table.to_dict("records"))
 
 
 def _assignments(pairs: Sequence[str]) -> dict[str, str]:

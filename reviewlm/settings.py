@@ -61,6 +61,7 @@ class Sampling(BaseModel):
     model_config = Section.model_config
 
     top_k: int = Field(5, ge=0)
+    top_p: float = Field(1.0, gt=0, le=1)
     temperature: float = Field(1.0, gt=0, le=100)
     generated_words: int = Field(50, ge=1, le=10_000)
     allow_unknown: bool = False

@@ -9,6 +9,7 @@ import pytest
 import torch
 
 from reviewlm.model.lstm import LSTM, Architecture
+from reviewlm.text.vocabulary import Vocabulary
 
 with contextlib.suppress(ImportError):  # the GPU tests do without
     from hypothesis import settings
@@ -47,6 +48,16 @@ def random_model():
         return model.eval()
 
     return make
+
+
+@pytest.fixture
+def make(random_model):
+    """Makes a generator of the words a to f, for two clusters."""
+    from reviewlm.generator import Generator  # here, since the GPU tests do without pydantic
+    from reviewlm.settings import Sampling
+
+    words = Vocabulary(tuple("abcdef"))
+    return lambda **sampling: Generator("toy", random_model(), words, ["Fit, size", "sound"], Sampling(**sampling))
 
 
 @pytest.fixture

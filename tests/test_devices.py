@@ -10,13 +10,21 @@ import safetensors.torch
 import torch
 from torch.testing import assert_close
 
+from reviewlm.decoding.beam import Beam, beam_search
 from reviewlm.decoding.sampling import sample
+from reviewlm.decoding.scoring import read_all
+from reviewlm.decoding.step import Rules, scripts_for
 from reviewlm.device import TUNINGS, resolve
 from reviewlm.model.lstm import LSTM
 from reviewlm.text.vocabulary import Vocabulary
 from reviewlm.training.batches import Sequences
 from reviewlm.training.loop import Trainer, mean_loss, train
 from reviewlm.training.recipe import Recipe
+from reviewlm.training.remedies.minimum_risk import MinimumRisk
+from reviewlm.training.remedies.mixer import Mixer
+from reviewlm.training.remedies.professor_forcing import ProfessorForcing
+from reviewlm.training.remedies.rollouts import Task
+from reviewlm.training.remedies.scheduled_sampling import ScheduledSampling
 from reviewlm.training.setup import new_model
 
 SMALL = Recipe(hidden_size=16, dropout=0, epochs=12, batch_size=16, learning_rate=0.02, initialisation="long-memory")
@@ -73,14 +81,35 @@ def test_a_model_trained_there_learns_and_opens_on_a_cpu(toy, on_gpu_path, chang
     assert mean_loss(reopened, sequences) == pytest.approx(loss, rel=1e-3)
 
 
-@pytest.mark.parametrize("top_k", [0, 3])
-def test_a_seed_gives_the_same_reviews_there(random_model, on_gpu_path, top_k):
+@pytest.mark.parametrize("choice", [{}, {"top_k": 1}, {"top_k": 3}, {"top_p": 0.7, "temperature": 2}])
+def test_a_seed_gives_the_same_reviews_there(random_model, on_gpu_path, choice):
     def write(model):
-        starts, rng = torch.tensor([9, 10] * 400), torch.Generator().manual_seed(0)
-        return sample(model, starts, max_words=40, top_k=top_k, temperature=1, rng=rng).cpu()
+        scripts, rng = scripts_for([[9], [10, 4, 5]] * 400, 40), torch.Generator().manual_seed(0)
+        return sample(model, scripts, Rules(no_repeat=3), **choice, rng=rng)
 
     expected = write(model := random_model())
-    assert_close(write(on_gpu_path(model)), expected)
+    assert_close(write(on_gpu_path(model)), expected, check_device=False)
+
+
+@pytest.mark.parametrize("beam", [Beam(4), Beam(20, threshold=2, length_penalty=1)])
+def test_beams_and_scores_are_the_same_there(random_model, on_gpu_path, beam):
+    def search(model):
+        found = [one for best in beam_search(model, scripts_for([[9], [10, 4, 5]], 6), beam, 3) for one in best]
+        scores = dict(read_all(model, [9, 10], [one.ids[1:] for one in found]))
+        return [one.ids for one in found], [one.score for one in found], scores
+
+    expected = search(model := random_model())
+    assert_close(search(on_gpu_path(model)), expected)
+
+
+@pytest.mark.parametrize("remedy", [MinimumRisk, Mixer, ProfessorForcing, ScheduledSampling])
+def test_each_remedy_trains_there(toy, on_gpu_path, remedy):
+    (vocabulary, sequences), recipe = toy, replace(SMALL, epochs=1)
+    model = on_gpu_path(new_model(recipe, vocabulary, 3, sequences, "cpu"))
+    task = Task(lambda attempts: [len(attempt.written) for attempt in attempts], vocabulary, 8)
+    objective, before = remedy(model, *[task] * (remedy in (MinimumRisk, Mixer))), model.layers[0].w_h.clone()
+    list(train(model, sequences.take(range(48)), sequences, recipe, objective=objective))
+    assert model.layers[0].w_h.isfinite().all() and not model.layers[0].w_h.equal(before)
 
 
 @pytest.mark.parametrize("peepholes", [pytest.param(value, marks=GPU) for value in (True, False)])

@@ -4,18 +4,11 @@ import torch.nn.functional as F
 from torch.testing import assert_close
 
 from reviewlm import InputError
+from reviewlm.decoding.choice import likeliest, pick
 from reviewlm.decoding.logits import Logits
-from reviewlm.decoding.sampling import likeliest, pick
-from reviewlm.generator import Generator
-from reviewlm.settings import Sampling
 from reviewlm.text.vocabulary import EOR, PAD, UNK, Vocabulary
 
 WORDS = Vocabulary(tuple("abcdef"))
-
-
-@pytest.fixture
-def make(random_model):
-    return lambda **sampling: Generator("toy", random_model(), WORDS, ["Fit, size", "sound"], Sampling(**sampling))
 
 
 @pytest.mark.parametrize("rows", [1, 128, 301])
@@ -26,25 +19,30 @@ def test_logits_are_the_linear_layers_for_any_batch(rows):
 
 
 @pytest.mark.parametrize(
-    ("top_k", "temperature", "weights"),
+    ("choice", "weights"),
     [
-        (0, 1, [1, 4, 2, 3]),
-        (99, 1, [1, 4, 2, 3]),
-        (2, 1, [0, 4, 0, 3]),
-        (0, 0.5, [1, 16, 4, 9]),
-        (0, 1e-60, [0, 1, 0, 0]),
+        ({}, [1, 4, 2, 3]),
+        ({"top_k": 99}, [1, 4, 2, 3]),
+        ({"top_k": 2}, [0, 4, 0, 3]),
+        ({"temperature": 0.5}, [1, 16, 4, 9]),
+        ({"temperature": 1e-60}, [0, 1, 0, 0]),
+        ({"top_p": 0.69}, [0, 4, 0, 3]),
+        ({"top_p": 0.71}, [0, 4, 2, 3]),
+        ({"top_p": 1e-60}, [0, 1, 0, 0]),
+        ({"top_p": 0.5, "temperature": 0.5}, [0, 1, 0, 0]),
+        ({"top_p": 0.75, "top_k": 3}, [0, 4, 0, 3]),
     ],
 )
-def test_words_are_drawn_as_often_as_the_model_says(top_k, temperature, weights):
+def test_words_are_drawn_as_often_as_the_model_says(choice, weights):
     logits = torch.tensor([1.0, 4, 2, 3]).log().repeat(20_000, 1)
-    drawn = pick(logits, top_k, temperature, 1 - torch.rand(20_000, generator=torch.Generator().manual_seed(0)))
+    drawn = pick(logits, 1 - torch.rand(20_000, generator=torch.Generator().manual_seed(0)), **choice)
     assert_close(drawn.bincount(minlength=4) / 20_000, torch.tensor(weights) / sum(weights), atol=0.012, rtol=0)
 
 
 @pytest.mark.parametrize("draw", [2**-24, 1.0])
 def test_the_most_extreme_draw_picks_no_impossible_word(draw):
     logits = torch.tensor([[0.0, 0, 1, 3, 0]]).log()
-    assert pick(logits, 0, 1, torch.tensor([draw])).item() == (3 if draw == 1 else 2)
+    assert pick(logits, torch.tensor([draw])).item() == (3 if draw == 1 else 2)
 
 
 @pytest.mark.parametrize("k", [1, 5, 32, 33])
@@ -69,13 +67,6 @@ def test_a_batch_keeps_each_reviews_state_while_others_finish(make):
             logits = F.linear(hidden, *generator.lstm.softmax_layer())
             logits[0, [PAD, UNK] if position else [PAD, UNK, EOR]] = -torch.inf
             assert ids[position + 1] in logits.topk(2).indices
-
-
-@pytest.mark.parametrize("token", [PAD, EOR, UNK])
-def test_no_review_is_blank_too_long_or_holds_a_special_token(make, token):
-    generator = make(top_k=0, generated_words=6)
-    generator.lstm.output_bias.data[token] = 50
-    assert generator.generate("all", 50)["text"].str.fullmatch("[a-f]( [a-f]){0,5}").all()
 
 
 def test_the_chapters_setting_allows_unknown_words(make):
@@ -105,6 +96,15 @@ def test_clusters_by_id_name_or_list(make, asked, clusters):
         ({"temperature": float("nan")}, "temperature"),
         ({"top_k": -1}, "top_k"),
         ({"seed": -1}, "seed"),
+        ({"top_p": 0}, "top_p"),
+        ({"decoder": "best"}, "'variable-beam'"),
+        ({"decoder": "beam", "beam_width": 1_001}, "beam_width=1001"),
+        ({"decoder": "beam", "temperature": 0.5}, "beam takes no temperature.*choose sample"),
+        ({"decoder": "beam", "beam_threshold": 1}, "choose variable-beam"),
+        ({"beam_width": 3}, "sample takes no beam_width"),
+        ({"prefix": "!?"}, "no word in '!\\?'"),
+        ({"prefix": [3]}, "Cannot use 3 as a prefix"),
+        ({"prefix": "A " * 10_001}, "more than 10,000 words"),
     ],
 )
 def test_a_wrong_call_names_its_cause(make, call, message):

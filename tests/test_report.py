@@ -163,7 +163,7 @@ def test_a_model_folder_that_changes_in_place_is_noticed(tmp_path):
 
 
 def test_a_wrong_call_in_python_names_its_cause(finished):
-    with pytest.raises(InputError, match="Cannot assign None"):
+    with pytest.raises(InputError, match="Cannot use None"):
         Run(finished).assign(["fine", None])
     with pytest.raises(InputError, match="list of clusters is empty"):
         Run(finished).generator().generate([])

@@ -10,7 +10,7 @@ from reviewlm import InputError
 from reviewlm.generator import Generator
 from reviewlm.settings import TrainingSettings
 from reviewlm.text.vocabulary import PAD, Vocabulary
-from reviewlm.training.batches import Sequences
+from reviewlm.training.batches import Batch, Sequences
 from reviewlm.training.loop import Trainer, keep_best, learning_rate, mean_loss, train
 from reviewlm.training.objectives import SampledTeacherForcing
 from reviewlm.training.recipe import Recipe
@@ -130,8 +130,11 @@ def test_divergence_is_explained(random_model):
 
 
 def test_a_sampled_softmax_that_draws_every_word_is_the_full_one(random_model):
-    model, batch = random_model(tied=True), SEQUENCES.packed(range(3))
-    sampled, full = SampledTeacherForcing(model, SEQUENCES.frequencies(9), draws=1_000)(*batch), model.loss(*batch)
+    model, batch = random_model(tied=True), Batch(SEQUENCES, range(3))
+    sampled, full = (
+        SampledTeacherForcing(model, SEQUENCES.frequencies(9), draws=1_000)(batch),
+        model.loss(*batch.packed()),
+    )
     assert_close(sampled, full)
     assert_close(*(torch.autograd.grad(loss, list(model.parameters())) for loss in (sampled, full)))
 

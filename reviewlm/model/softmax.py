@@ -6,6 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor
 from torch.autograd.function import once_differentiable
+from torch.nn import functional as F
 
 from reviewlm.device import tuning
 
@@ -20,6 +21,13 @@ def summed_loss(hidden: Tensor, weight: Tensor, bias: Tensor, targets: Tensor) -
         logits = torch.addmm(bias, h, weight.T, out=buffer[: len(h)])
         loss -= torch.log_softmax(logits, 1, out=logits).gather(1, target).sum()
     return loss
+
+
+def target_log_probabilities(hidden: Tensor, weight: Tensor, bias: Tensor, targets: Tensor) -> Tensor:
+    """The terms (N,) of that loss, negated. If a gradient is wanted, autograd does hold all the probabilities."""
+    rows = _rows_at_once(max(len(hidden), 1), weight)
+    chunks = zip(hidden.split(rows), targets.split(rows), strict=True)
+    return -torch.cat([F.cross_entropy(F.linear(h, weight, bias), target, reduction="none") for h, target in chunks])
 
 
 def _rows_at_once(words: int, weight: Tensor) -> int:

@@ -29,6 +29,7 @@ _PROTOCOL = {
     "dropout": "dropout",
     "clip_norm": "gradient norm clipped at",
     "top_k": "likeliest words to sample among",
+    "top_p": "share of the probability to sample within",
     "temperature": "temperature",
     "generated_words": "most words in a generated review",
     "allow_unknown": "<UNK> may be generated",

@@ -110,7 +110,8 @@ def read_generator(folder: Path, name: str, device: str) -> Generator:
     lstm.load_state_dict(safetensors.torch.load_file(folder / f"models/{name}/weights.safetensors"))
     names = read_clusters(folder)["name"].tolist()
     sampling = Sampling(**description["sampling"])
-    return Generator(name, lstm.to(resolve(device)).eval(), read_vocabulary(folder), names, sampling)
+    tokenizer = read_cleaning(folder)["tokenizer"]
+    return Generator(name, lstm.to(resolve(device)).eval(), read_vocabulary(folder), names, sampling, tokenizer)
 
 
 def read_history(folder: Path, name: str) -> pd.DataFrame:

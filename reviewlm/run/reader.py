@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from reviewlm.errors import InputError
+from reviewlm.errors import InputError, strings
 from reviewlm.run import formats, ledger
 from reviewlm.settings import MODELS, TorchSettings, validate
 from reviewlm.text.cleaning import clean
@@ -59,11 +59,8 @@ class Run:
 
     def assign(self, texts: str | Iterable[str]) -> list[int]:
         """The cluster of each text, after cleaning it as the run's reviews were."""
-        given = list(texts) if isinstance(texts, Iterable) and not isinstance(texts, str) else [texts]
-        if wrong := [text for text in given if not isinstance(text, str)]:
-            raise InputError(f"Cannot assign {wrong[0]!r:.40} to a cluster. Give only strings.")
         cleaning = formats.read_cleaning(self.path)
-        cleaned = [clean(text, **cleaning) for text in given]
+        cleaned = [clean(text, **cleaning) for text in strings(texts, "a text to assign")]
         return self._clustering.assign(cleaned).tolist() if cleaned else []
 
     @cached_property

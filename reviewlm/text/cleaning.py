@@ -40,7 +40,7 @@ def clean(text: str, *, tokenizer: str = "words", sentences: int = 0, max_words:
 
     Past `max_words` tokens the text is cut back to its last whole sentence, or cut short if it has none.
     """
-    tokens = _words(text) if tokenizer == "words" else text.split()
+    tokens = tokenise(text) if tokenizer == "words" else text.split()
     kept: list[str] = []
     sentence_ends: list[int] = []
     for token in tokens:
@@ -55,7 +55,7 @@ def clean(text: str, *, tokenizer: str = "words", sentences: int = 0, max_words:
     return " ".join(kept)
 
 
-def _words(text: str) -> Iterator[str]:
+def tokenise(text: str) -> Iterator[str]:
     """Words, emoji and the punctuation that carries meaning. Quote marks, brackets and dashes are left out."""
     text = _MARKUP.sub(" ", html.unescape(text)).translate(_SPELLING)
     text = unicodedata.normalize("NFKC", text).lower()

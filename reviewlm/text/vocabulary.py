@@ -27,6 +27,9 @@ class Vocabulary:
     def __len__(self) -> int:
         return len(SPECIAL_TOKENS) + len(self.words)
 
+    def __contains__(self, word: str) -> bool:
+        return word in self._ids
+
     def start(self, cluster: int) -> int:
         """The id of `<SOR cluster>`."""
         return len(self) + cluster

@@ -49,6 +49,10 @@ class Sequences:
         """The tokens move. Offsets and lengths stay with the host, which so never has to ask for them."""
         return replace(self, tokens=self.tokens.to(device))
 
+    def take(self, rows: Rows) -> "Sequences":
+        """These reviews alone. They share the tokens, and one may be named twice."""
+        return replace(self, offsets=self.offsets[rows], lengths=self.lengths[rows])
+
     def padded(self, rows: Rows) -> Tensor:
         """The chapter's form of a batch: a review in each row, filled up with `<PAD>`."""
         steps, lengths = np.arange(self.lengths[rows].max() + 1), self.lengths[rows][:, None]
@@ -74,3 +78,18 @@ class Sequences:
 
     def _at(self, places: np.ndarray) -> Tensor:
         return self.tokens[torch.from_numpy(places).to(self.tokens.device, non_blocking=True)].long()
+
+
+@dataclass(frozen=True)
+class Batch:
+    """What an objective is given: some of the reviews, a share `done` of the way through training."""
+
+    reviews: Sequences
+    rows: Rows
+    done: float = 0
+
+    def packed(self) -> tuple[PackedSequence, Tensor]:
+        return self.reviews.packed(self.rows)
+
+    def padded(self) -> Tensor:
+        return self.reviews.padded(self.rows)

@@ -14,9 +14,11 @@ from reviewlm.errors import InputError
 from reviewlm.model.lstm import LSTM
 from reviewlm.progress import progress
 from reviewlm.training import team
-from reviewlm.training.batches import Sequences
-from reviewlm.training.objectives import SampledTeacherForcing, TeacherForcing
+from reviewlm.training.batches import Batch, Sequences
+from reviewlm.training.objectives import Objective, SampledTeacherForcing, TeacherForcing
 from reviewlm.training.recipe import Recipe
+
+OBJECTIVES_RATE = 0.01  # the learning rate of an objective's own weights
 
 Epoch = dict[str, float]
 
@@ -24,15 +26,17 @@ Epoch = dict[str, float]
 class Trainer:
     """Updates a model a batch at a time. Under `torchrun`, each process takes its share of every batch."""
 
-    def __init__(self, model: LSTM, training: Sequences, recipe: Recipe) -> None:
+    def __init__(self, model: LSTM, training: Sequences, recipe: Recipe, objective: Objective | None = None) -> None:
         torch.manual_seed(recipe.seed + team.rank())
         self.recipe, self.training = recipe, training.to(model.device)
-        self.objective: nn.Module = TeacherForcing(model)
-        if recipe.sampled_softmax:
+        if objective is None and recipe.sampled_softmax:
             frequencies = self.training.frequencies(model.architecture.outputs)
-            self.objective = SampledTeacherForcing(model, frequencies, recipe.sampled_softmax)
-        if team.together():
-            self.objective = DistributedDataParallel(self.objective)
+            objective = SampledTeacherForcing(model, frequencies, recipe.sampled_softmax)
+        objective = objective or TeacherForcing(model)
+        self.objective: nn.Module = DistributedDataParallel(objective) if team.together() else objective
+        # A baseline or a discriminator starts from nothing, so it learns at its own rate, and is no part of the norm.
+        own = [weights for name, weights in objective.named_parameters() if not name.startswith("model.")]
+        self.objectives_optimizer = torch.optim.Adam(own, OBJECTIVES_RATE) if own else None
         self.parameters = [parameter for parameter in model.parameters() if parameter.requires_grad]
         self.optimizer = torch.optim.Adam(self.parameters, recipe.learning_rate, fused=True)
         # A batch reads few of the table's rows. Adding their gradients into one lasting matrix beats making a new one.
@@ -47,7 +51,7 @@ class Trainer:
         """Learn from these reviews, a share `done` of the way through training. Gives this process's summed loss."""
         mine = team.share(rows)
         # A process with no review left in a small batch must still join in, and adds a gradient of zero.
-        loss = self.objective(*self.training.packed(mine if len(mine) else rows[:1])) * bool(len(mine))
+        loss = self.objective(Batch(self.training, mine if len(mine) else rows[:1], done)) * bool(len(mine))
         (loss * (team.size() / self.words_per_batch)).backward()  # the processes' gradients are averaged
         # Equals `clip_grad_norm_`, in one pass fewer: fused Adam divides the gradients by its `grad_scale`.
         gradients = [parameter.grad.flatten() for parameter in self.parameters if parameter.grad is not None]
@@ -55,6 +59,9 @@ class Trainer:
         self.optimizer.grad_scale = (norm / self.recipe.clip_norm).clamp(min=1).float()  # type: ignore[attr-defined]
         self.optimizer.param_groups[0]["lr"] = learning_rate(done, self.recipe)
         self.optimizer.step()
+        if self.objectives_optimizer:
+            self.objectives_optimizer.step()
+            self.objectives_optimizer.zero_grad()
         self._forget_gradients()
         return loss.detach()
 
@@ -66,10 +73,19 @@ class Trainer:
 
 
 def train(
-    model: LSTM, training: Sequences, validation: Sequences, recipe: Recipe, *, label: str = ""
+    model: LSTM,
+    training: Sequences,
+    validation: Sequences,
+    recipe: Recipe,
+    *,
+    objective: Objective | None = None,
+    label: str = "",
 ) -> Iterator[Epoch]:
-    """Train, and yield each epoch's losses per word and its speed. With a `label`, shows a progress bar."""
-    trainer, validation = Trainer(model, training, recipe), validation.to(model.device)
+    """Train, by teacher forcing or on `objective`, and yield each epoch's losses per word and its speed.
+
+    With a `label`, shows a progress bar.
+    """
+    trainer, validation = Trainer(model, training, recipe, objective), validation.to(model.device)
     rng, steps = np.random.default_rng(recipe.seed), recipe.epochs * trainer.batches_per_epoch
     clock = iter(progress(range(steps), label))
     for epoch in range(1, recipe.epochs + 1):

@@ -1,25 +1,29 @@
-"""What training minimises. An objective is a module that holds the model and gives a batch's summed loss."""
+"""What training minimises. `remedies` has the objectives against exposure bias."""
 
 import torch
 from torch import Tensor, nn
-from torch.nn.utils.rnn import PackedSequence
 
 from reviewlm.model.lstm import LSTM
 from reviewlm.model.softmax import summed_loss
+from reviewlm.training.batches import Batch
 
 
-class TeacherForcing(nn.Module):
-    """Cross entropy of each real word, given the real words before it."""
+class Objective(nn.Module):
+    """Called on a batch, gives its summed loss. Any weights that it has besides the model's are trained too."""
 
     def __init__(self, model: LSTM) -> None:
         super().__init__()
         self.model = model
 
-    def forward(self, inputs: PackedSequence, targets: Tensor) -> Tensor:
-        return self.model.loss(inputs, targets)
+
+class TeacherForcing(Objective):
+    """Cross entropy of each real word, given the real words before it."""
+
+    def forward(self, batch: Batch) -> Tensor:
+        return self.model.loss(*batch.packed())
 
 
-class SampledTeacherForcing(TeacherForcing):
+class SampledTeacherForcing(Objective):
     """The same with a sampled softmax (Jean et al., 2015), which scores only some candidates in each batch.
 
     They are the batch's own targets and about `draws` more. A word that is seldom a candidate stands in for others
@@ -31,7 +35,8 @@ class SampledTeacherForcing(TeacherForcing):
         flattened = frequencies**0.5  # or hardly any rare word would be drawn
         self.frequencies, self.drawn = frequencies, (draws * flattened / flattened.sum()).clamp(max=1)
 
-    def forward(self, inputs: PackedSequence, targets: Tensor) -> Tensor:
+    def forward(self, batch: Batch) -> Tensor:
+        inputs, targets = batch.packed()
         is_candidate = (torch.rand_like(self.drawn) < self.drawn).index_fill_(0, targets, True)
         words, places = is_candidate.nonzero().squeeze(1), is_candidate.cumsum(0) - 1
         left_out = (-self.drawn[words]).log1p() + len(targets) * (-self.frequencies[words]).log1p()  # log chance

@@ -1,0 +1,51 @@
+"""From the log-probabilities of the next word to a choice of words."""
+
+import numpy as np
+import torch
+from torch import Tensor
+
+GROUPS = 128  # into which `likeliest` deals the vocabulary
+
+
+def likeliest(logits: Tensor, k: int) -> tuple[Tensor, Tensor]:
+    """Equals `logits.topk(k)`, which is slow on a wide row.
+
+    Deal the words into groups. The k best words lie in the k groups with the highest maxima, or among those left over.
+    """
+    depth, left_over = divmod(logits.shape[1], GROUPS)
+    if k > GROUPS // 4 or depth < 8:
+        return logits.topk(k)
+    dealt = depth * GROUPS
+    best_groups = logits[:, :dealt].unflatten(1, (depth, GROUPS)).amax(1).topk(k, sorted=False).indices  # (B, k)
+    members = (best_groups[:, :, None] + torch.arange(0, dealt, GROUPS, device=logits.device)).flatten(1)
+    rest = torch.arange(dealt, dealt + left_over, device=logits.device).expand(len(logits), -1)
+    candidates = torch.cat([members, rest], 1)
+    values, places = logits.gather(1, candidates).topk(k)
+    return values, candidates.gather(1, places)
+
+
+def pick(logits: Tensor, draws: Tensor, *, top_k: int = 0, top_p: float = 1, temperature: float = 1) -> Tensor:
+    """One id per row of logits (B, V). The temperature applies first, then `top_k` unless it is 0, then `top_p`.
+
+    It is the word at which the cumulative probability reaches the row's draw, a uniform number in (0, 1].
+    """
+    ids = None
+    if 0 < top_k < logits.shape[1]:
+        logits, ids = likeliest(logits, top_k)
+    if temperature != 1:  # shifted first, so that a temperature near zero cannot overflow
+        logits = (logits - logits.amax(1, keepdim=True)).div_(max(temperature, 1e-6))
+    probabilities = torch.softmax(logits, 1)
+    if top_p < 1:
+        probabilities *= probabilities >= _least_in_nucleus(probabilities, top_p)
+    cumulative = probabilities.cumsum_(1)
+    choice = torch.searchsorted(cumulative, draws[:, None] * cumulative[:, -1:])
+    return (choice if ids is None else ids.gather(1, choice)).squeeze(1)
+
+
+def _least_in_nucleus(probabilities: Tensor, top_p: float) -> Tensor:
+    """The smallest probability (B, 1) among the fewest words that together have `top_p`."""
+    on_cpu = probabilities.device.type == "cpu"  # where NumPy sorts many times faster
+    rising = torch.from_numpy(np.sort(probabilities.numpy())) if on_cpu else probabilities.sort().values
+    tail = rising.cumsum(1)
+    left_out = torch.searchsorted(tail, (1 - top_p) * tail[:, -1:], right=True)
+    return rising.gather(1, left_out.clamp_(max=rising.shape[1] - 1))

@@ -1,0 +1,83 @@
+"""The decoding step that every decoder shares.
+
+A decoder fills in *scripts*. A script is a row of ids: a start token, then for each position either the word that
+must stand there or `FREE`. It holds an `<EOR>` where the review has to end, if it has not by then.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+from torch.nn.utils.rnn import pad_sequence
+
+from reviewlm.decoding.logits import Logits
+from reviewlm.model.lstm import LSTM
+from reviewlm.text.vocabulary import EOR, PAD
+
+FREE = PAD
+
+
+def scripts_for(prompts: Sequence[Sequence[int]], max_words: int) -> Tensor:
+    """Scripts (B, T) that go on for up to `max_words` after each prompt: a start token, and perhaps some words."""
+    rows = [torch.tensor([*prompt, *[FREE] * max_words, EOR]) for prompt in prompts]
+    return pad_sequence(rows, batch_first=True, padding_value=FREE)
+
+
+@dataclass(frozen=True)
+class Rules:
+    """What a decoder may not choose. A script's own words are exempt."""
+
+    banned: tuple[int, ...] = ()  # besides `<PAD>`
+    no_repeat: int = 0  # no run of this many words may stand twice; 0 allows all
+    allow_blank: bool = False
+
+
+class Drafts:
+    """Reviews in the writing, all at the same position. A decoder calls `next_words`, chooses, and calls `append`."""
+
+    def __init__(self, model: LSTM, scripts: Tensor, rules: Rules) -> None:
+        self._model, self._rules, self._logits = model, rules, Logits(*model.softmax_layer())
+        self._scripted: list[bool] = (scripts != FREE).any(0).tolist()  # by position
+        self._scripts, self._state = scripts.to(model.device), model.initial_state(len(scripts))
+        self._banned = torch.tensor([PAD, *rules.banned], device=model.device)
+        self.origin = torch.arange(len(scripts), device=model.device)  # the script that each draft follows
+        self.ids = self._scripts[:, :1]  # (B, position)
+        self.log_likelihood = torch.zeros(len(scripts), dtype=torch.float64, device=model.device)
+
+    def __len__(self) -> int:
+        return len(self.origin)
+
+    def next_words(self) -> Tensor:
+        """The model's log-probability (B, V) of each word to come next, or minus infinity if it may not."""
+        position = self.ids.shape[1]
+        hidden, self._state = self._model.step(self.ids[:, -1], self._state)
+        logits = self._logits(hidden)
+        log_p = torch.log_softmax(logits, 1, out=logits)
+        if self._scripted[position]:
+            given = self._scripts[self.origin, position, None]  # (B, 1)
+            given_log_p = log_p.gather(1, given).masked_fill_(given == FREE, -torch.inf)
+
+        log_p.index_fill_(1, self._banned, -torch.inf)
+        if position == 1 and not self._rules.allow_blank:
+            log_p[:, EOR] = -torch.inf
+        if 0 < self._rules.no_repeat < position:
+            log_p.scatter_(1, _would_repeat(self.ids[:, 1:], self._rules.no_repeat), -torch.inf)
+        if self._scripted[position]:
+            log_p.masked_fill_(given != FREE, -torch.inf).scatter_(1, given, given_log_p)
+        return log_p
+
+    def append(self, words: Tensor, log_p: Tensor) -> None:
+        """Add a word (B,) to each draft."""
+        self.ids, self.log_likelihood = torch.cat([self.ids, words[:, None]], 1), self.log_likelihood + log_p
+
+    def keep(self, rows: Tensor) -> None:
+        """Go on with these drafts only. One that is named twice is copied."""
+        self.origin, self.ids, self.log_likelihood = self.origin[rows], self.ids[rows], self.log_likelihood[rows]
+        self._state = [(h[rows], c[rows]) for h, c in self._state]
+
+
+def _would_repeat(words: Tensor, n: int) -> Tensor:
+    """For each row of words, those that would complete one of its n-grams again, among `<PAD>`s."""
+    grams, latest = words.unfold(1, n, 1), words[:, None, words.shape[1] - n + 1 :]  # (B, G, n) and (B, 1, n - 1)
+    return grams[:, :, -1].where((grams[:, :, :-1] == latest).all(2), PAD)

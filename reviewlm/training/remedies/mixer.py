@@ -1,0 +1,39 @@
+"""MIXER (Ranzato et al., 2016): teacher forcing gives way to REINFORCE, from the end of the review backwards."""
+
+import torch
+from torch import Tensor, nn
+
+from reviewlm.decoding.scoring import hidden_states, log_probabilities
+from reviewlm.model.lstm import LSTM
+from reviewlm.text.vocabulary import PAD
+from reviewlm.training.batches import Batch
+from reviewlm.training.objectives import Objective
+from reviewlm.training.remedies.rollouts import BANNED, Task, most_given, without_dropout
+
+
+class Mixer(Objective):
+    """The real prefix shortens in a line, and is down to the opening after a share `handover` of the training."""
+
+    def __init__(self, model: LSTM, task: Task, *, handover: float = 0.3) -> None:
+        super().__init__(model)
+        self.task, self.handover = task, handover
+        self.baseline = nn.Linear(model.architecture.hidden_size, 1).to(model.output_bias)
+        nn.init.zeros_(self.baseline.weight)
+
+    def forward(self, batch: Batch) -> Tensor:
+        real = batch.padded()
+        opening, share = self.task.given(real), max(0, 1 - batch.done / self.handover) if self.handover else 0
+        given = opening + (share * (most_given(real) - opening)).long()
+        with without_dropout(self.model):
+            written = self.task.roll_out(self.model, real, given)
+            hidden = hidden_states(self.model, written)
+
+        targets, positions = written[:, 1:], torch.arange(hidden.shape[1], device=real.device)
+        taught = (positions >= opening[:, None]) & (positions < given[:, None])
+        cross_entropy = -log_probabilities(self.model, hidden, targets.where(taught, PAD)).sum()
+
+        # The baseline predicts the reward from the state before each choice. It learns alone, from a detached state.
+        chosen, rewards = self.task.chosen(written, given), self.task.rewards(written, real, given)
+        advantage = (rewards[:, None] - self.baseline(hidden.detach())[:, :, 0]) * chosen
+        log_p = log_probabilities(self.model, hidden, targets.where(chosen, PAD), BANNED)
+        return cross_entropy - (advantage.detach() * log_p).sum() + advantage.square().sum()

@@ -1,0 +1,187 @@
+"""The objectives against exposure bias, on a language so small that every review can be listed."""
+
+import itertools
+
+import numpy as np
+import pytest
+import sacrebleu
+import torch
+import torch.nn.functional as F
+from torch.testing import assert_close
+
+from reviewlm.text.vocabulary import EOR, Vocabulary
+from reviewlm.training.batches import Batch, Sequences
+from reviewlm.training.loop import Trainer, train
+from reviewlm.training.recipe import Recipe
+from reviewlm.training.remedies import rewards
+from reviewlm.training.remedies.minimum_risk import MinimumRisk
+from reviewlm.training.remedies.mixer import Mixer
+from reviewlm.training.remedies.professor_forcing import ProfessorForcing
+from reviewlm.training.remedies.rollouts import Attempt, Task
+from reviewlm.training.remedies.scheduled_sampling import ScheduledSampling
+
+WORDS = Vocabulary(("a", "b"))
+ALLOWED = [EOR, 3, 4]
+WORTH = {"": 0.5, "a": 2.0, "b": -1.0, "a a": 0.0, "a b": 1.0, "b a": 4.0, "b b": 0.2}  # all of up to two words
+TASK = Task(lambda attempts: [WORTH[attempt.written] for attempt in attempts], WORDS, max_words=2)
+
+
+@pytest.fixture
+def model(random_model):
+    return random_model(outputs=len(WORDS))
+
+
+def reviews(*texts):
+    return Sequences.encode(texts, [0] * len(texts), WORDS)
+
+
+def batch(*texts, done=1.0):
+    return Batch(reviews(*texts), range(len(texts)), done)
+
+
+def next_word(model, text):
+    """Log-probabilities after `text`, with nothing of the code under test."""
+    state = model.initial_state(1)
+    for word in [WORDS.start(0), *WORDS.encode(text)]:
+        hidden, state = model.step(torch.tensor([word]), state)
+    return F.linear(hidden[0], *model.softmax_layer()).log_softmax(0)
+
+
+def chances(model):
+    """Of each review in WORTH, when `<PAD>` and `<UNK>` are barred and the end is forced after two words."""
+
+    def chance(text):
+        choices = enumerate([*WORDS.encode(text), EOR][:2])
+        steps = [next_word(model, text[: 2 * n])[ALLOWED].softmax(0)[ALLOWED.index(word)] for n, word in choices]
+        return torch.stack(steps).prod()
+
+    return torch.stack([chance(text) for text in WORTH])
+
+
+def expected_reward(model, alpha=1):
+    sharpened = chances(model) ** alpha
+    return sharpened / sharpened.sum() @ torch.tensor(list(WORTH.values())).to(sharpened)
+
+
+def gradient(loss, module):
+    parts = torch.autograd.grad(loss, list(module.parameters()), retain_graph=True, materialize_grads=True)
+    return torch.cat([part.flatten() for part in parts])
+
+
+@pytest.mark.parametrize("alpha", [1, 0.005])
+def test_with_every_review_as_a_candidate_the_risks_gradient_is_the_enumerated_one(random_model, alpha):
+    model = random_model(outputs=len(WORDS), dropout=0.5)
+    expected = gradient(-2 * expected_reward(model, alpha), model)
+    risk = MinimumRisk(model.train(), TASK, samples=3_000, alpha=alpha)(batch("a b", "b"))
+    assert_close(gradient(risk, model), expected)
+    assert model.training
+
+
+def test_the_real_review_is_a_candidate_once_and_counts_up_to_the_ceiling(model):
+    model.output_bias.data[EOR] = 40  # every sample is blank
+    for ceiling, mean in [(torch.inf, (0.5 + 4) / 2), (1, (0.5 + 1) / 2)]:
+        assert MinimumRisk(model, TASK, alpha=0, ceiling=ceiling)(batch("b a")).item() == pytest.approx(-mean)
+
+
+def test_reinforces_expected_gradient_is_the_enumerated_one_whatever_the_baseline(model, monkeypatch):
+    mixer, mean = Mixer(model, TASK), 0
+    torch.nn.init.normal_(mixer.baseline.weight)
+    for text, chance in zip(WORTH, chances(model).detach(), strict=True):
+        monkeypatch.setattr(Task, "roll_out", lambda *_, text=text: batch(text).padded())
+        mean += chance * gradient(mixer(batch("a")), model)
+    assert_close(mean, gradient(-expected_reward(model), model))
+
+
+def test_reinforces_sampled_gradient_comes_near_it(random_model):
+    model = random_model(outputs=len(WORDS), dropout=0.5)
+    expected = gradient(-expected_reward(model), model)
+    sampled = gradient(Mixer(model.train(), TASK)(batch(*["a"] * 40_000)) / 40_000, model)
+    assert (sampled - expected).norm() < 0.04 * expected.norm()
+
+
+@pytest.mark.parametrize(("done", "given"), [(0, 11), (0.25, 6), (0.5, 1), (1, 1)])
+def test_mixer_teacher_forces_a_prefix_that_shortens_to_the_opening(model, done, given):
+    words, seen = ["a", "b", "b", "a"] * 4, []
+    task = Task(lambda attempts: seen.extend(attempts) or [0], WORDS, max_words=20, opening=1)
+    mixer = Mixer(model, task, handover=0.5)
+    mixer.baseline.bias.data.zero_()  # so that REINFORCE adds nothing
+    loss = mixer(batch(" ".join(words), done=done))
+    assert (seen[0].prefix.split(), seen[0].real.split()) == (words[:given], words[given:])
+    taught = [next_word(model, " ".join(words[:n]))[WORDS.encode(words[n])].item() for n in range(1, given)]
+    assert loss.item() == pytest.approx(-sum(taught))
+
+
+@pytest.mark.parametrize("remedy", [MinimumRisk, Mixer])
+def test_training_on_a_reward_finds_the_best_review(model, remedy):
+    objective, real = MinimumRisk(model, TASK, alpha=1) if remedy is MinimumRisk else Mixer(model, TASK), reviews("a a")
+    assert expected_reward(model) < 2
+    recipe = Recipe(epochs=1, batch_size=16, learning_rate=0.03)
+    list(train(model, real.take([0] * 16 * 120), real, recipe, objective=objective))
+    assert 3.9 < expected_reward(model) <= max(WORTH.values())
+    if remedy is Mixer:
+        hidden, _ = model.step(torch.tensor([WORDS.start(0)]), model.initial_state(1))
+        assert objective.baseline(hidden).item() > 1.5, "the baseline follows the reward"
+
+
+@pytest.mark.parametrize("most", [0, 0.6])
+def test_scheduled_sampling_reaches_its_known_optimum(model, most):
+    """Reviews repeat their first word. A share of the first words read are coin tosses, and half of those are wrong."""
+    real = reviews(*["a a", "b b"] * 100)
+    trainer = Trainer(model, real, Recipe(batch_size=200, learning_rate=0.05), ScheduledSampling(model, most=most))
+    for _ in range(200):
+        trainer.step(np.arange(200), done=1)
+    repeated = [next_word(model, word)[WORDS.encode(word)].exp().item() for word in "ab"]
+    assert np.mean(repeated) == pytest.approx(1 - most / 2, abs=0.04)
+
+
+def test_scheduled_sampling_starts_as_teacher_forcing(model):
+    first = batch("a b a z", "b", done=0)
+    assert_close(ScheduledSampling(model, most=1)(first), model.loss(*first.packed()))
+
+
+def test_professor_forcing_draws_free_running_states_to_the_teacher_forced_ones(random_model):
+    """Without the likelihood, only the discriminator moves the model. At the optimum the two sets of states agree."""
+
+    def gap_and_accuracy(weight):
+        model, real = random_model(outputs=len(WORDS)), reviews(*["a a a a"] * 32)
+        model.output_bias.data[[EOR, 3]] = -30  # on its own, the model writes anything else
+        model.loss = lambda *_: 0 * model.layers[0].bias.sum()
+        professor = ProfessorForcing(model, weight=weight)
+        trainer = Trainer(model, real, Recipe(batch_size=32, learning_rate=0.03), professor)
+        for _ in range(150):
+            trainer.step(np.arange(32))
+        forced, free = professor.behaviour(real.padded(range(32)))[0].chunk(2)
+        return (forced - free).norm().item(), np.mean(professor.accuracies[-30:])
+
+    (gap, accuracy), (gap_alone, accuracy_alone) = gap_and_accuracy(1), gap_and_accuracy(0)
+    assert accuracy_alone > 0.95 and accuracy < 0.8 and gap < 0.3 * gap_alone
+
+
+@pytest.mark.parametrize(
+    ("right", "generator_learns", "discriminator_learns"),
+    [(150, False, True), (151, True, True), (198, True, True), (199, True, False)],
+)
+def test_who_learns_depends_on_the_discriminators_accuracy(model, right, generator_learns, discriminator_learns):
+    class Rigged(torch.nn.Linear):
+        def forward(self, states, counted):
+            answers = torch.tensor([1.0] * 100 + [-1.0] * 100) * torch.tensor([1] * right + [-1] * (200 - right))
+            return answers[-len(states) :] + 0.01 * super().forward(states).mean((1, 2))
+
+    professor, real = ProfessorForcing(model), batch(*["a b"] * 100)
+    professor.discriminator = Rigged(4, 1).double()
+    loss = professor(real)
+    beyond_teacher_forcing = gradient(loss - model.loss(*real.packed()), model)
+    assert (beyond_teacher_forcing.norm() > 1e-9) == generator_learns
+    assert gradient(loss, professor.discriminator).any() == discriminator_learns
+
+
+def test_the_bleu_reward_is_sacrebleus_for_the_continuation_alone():
+    pairs = list(itertools.product(["it is a good film .", "a good one", ""], ["it is a very good film ."]))
+    expected = [sacrebleu.sentence_bleu(written, [real], tokenize="none").score for written, real in pairs]
+    assert rewards.bleu([Attempt(0, "i think", *pair) for pair in pairs]) == expected
+
+
+def test_the_cluster_reward_judges_the_whole_review_and_never_pays_for_a_blank():
+    reward = rewards.landing(lambda texts: [len(text.split()) for text in texts])
+    attempts = [Attempt(3, "a <UNK>", "b b", "a"), Attempt(1, "a", "b", ""), Attempt(0, "", "", "a")]
+    assert reward(attempts) == [1, 0, 0]
