@@ -5,15 +5,19 @@ BIN := $(ENV)/bin
 SETUP := $(if $(filter .venv,$(ENV)),.venv/ready)
 
 # Passed on through the environment, so that the shell reads no spaces or quotes in a path.
-export DATA PRESET OUT
+export DATA PRESET OUT VECTORS
 
-.PHONY: help report test lab bench lint notebooks setup
+.PHONY: help report lecture test lab bench lint notebooks setup
 
 help: ## List these commands
 	@sed -n 's/^\([a-z]*\):.*## \(.*\)/make \1|\2/p' Makefile | awk -F'|' '{ printf "%-16s %s\n", $$1, $$2 }'
 
 report: $(SETUP) ## Build the report: [DATA=file] [PRESET=quick|standard|thesis] [OUT=folder] [SET="key=value ..."]
 	@"$(BIN)/reviewlm" report $(if $(DATA),--data "$$DATA") $(if $(PRESET),--preset "$$PRESET") \
+		$(if $(OUT),--out "$$OUT") $(if $(SET),--set $(SET))
+
+lecture: $(SETUP) ## Run the lecture's walkthrough: [DATA=sst2|folder|file] [VECTORS=name|file] [OUT=folder] [SET="..."]
+	@"$(BIN)/reviewlm" lecture $(if $(DATA),--data "$$DATA") $(if $(VECTORS),--vectors "$$VECTORS") \
 		$(if $(OUT),--out "$$OUT") $(if $(SET),--set $(SET))
 
 # nbval runs a notebook in its own folder. It gets copies, so that it starts from nothing and leaves reports/ alone.

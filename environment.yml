@@ -23,6 +23,7 @@ dependencies:
   - numpy>=2.0
   - pandas>=2.2
   - papermill>=2.6
+  - pooch>=1.8
   - pyarrow>=17
   - pydantic>=2.8
   - pygments>=2.18
@@ -36,6 +37,7 @@ dependencies:
   - sentence-transformers>=5.0
   - tqdm>=4.66
   - transformers>=4.57
+  - gensim>=4.4
   - hypothesis
   - mypy
   - nbval>=0.11

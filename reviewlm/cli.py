@@ -12,7 +12,7 @@ from typing import Any, NoReturn
 
 from reviewlm.errors import InputError, NotebookError
 from reviewlm.request import DECODERS, Request
-from reviewlm.settings import PRESETS, from_preset
+from reviewlm.settings import PRESETS, LectureSettings, from_preset, validate
 
 
 def report(arguments: argparse.Namespace) -> None:
@@ -30,6 +30,14 @@ def report(arguments: argparse.Namespace) -> None:
 
         if page := distributed.build_report(settings, folder):
             print(page)
+
+
+def lecture(arguments: argparse.Namespace) -> None:
+    from reviewlm.report import pipeline
+
+    named = {key: value for key in ("data", "vectors") if (value := getattr(arguments, key))}
+    settings = validate(LectureSettings, _assignments(arguments.set) | named)
+    print(pipeline.build_lecture(settings, Path(arguments.out).expanduser()))
 
 
 def read(arguments: argparse.Namespace) -> None:
@@ -110,9 +118,16 @@ def _parser() -> argparse.ArgumentParser:
     reporting.add_argument("--preset", choices=PRESETS, default="standard", help="(default: standard)")
     reporting.add_argument("--out", metavar="DIR", help="the run folder (default: reports/PRESET)")
 
+    teaching = command(lecture, "lecture", "Run the lecture's walkthrough: an LSTM with and without word vectors.")
+    teaching.add_argument("--data", metavar="PATH_OR_NAME", help="sst2, its folder, or a file (default: movies:imdb)")
+    teaching.add_argument(
+        "--vectors", metavar="PATH_OR_NAME", help="GloVe or word2vec (default: counted from the data)"
+    )
+    teaching.add_argument("--out", metavar="DIR", default="reports/lecture", help="(default: reports/lecture)")
+
     reading = command(read, "read", "Print the cleaned reviews, one a line, and the counts on stderr.")
     reading.add_argument("paths", nargs="+", metavar="PATH", help="a CSV or JSON-lines file, or movies")
-    for subparser in (reporting, reading):
+    for subparser in (reporting, teaching, reading):
         subparser.add_argument(
             "--set", nargs="+", action="extend", default=[], metavar="KEY=VALUE", help="see docs/settings.md"
         )

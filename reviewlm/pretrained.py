@@ -35,10 +35,10 @@ def language_model(name: str, device: str = "auto") -> tuple[Any, Any]:
 
 
 def identity(name: str) -> str:
-    """Text that changes when `name` comes to mean another model: for a folder, when one of its files is rewritten."""
-    if not (folder := Path(name).resolve()).is_dir():
+    """Text that changes when `name` comes to mean another model: for a path, when one of its files is rewritten."""
+    if not (folder := Path(name).expanduser().resolve()).exists():
         return name
-    found = [*folder.glob("[!.]*"), *folder.glob("[!.]*/*")]  # a model's modules have a subfolder each
+    found = [folder, *folder.glob("[!.]*"), *folder.glob("[!.]*/*")]  # a model's modules have a subfolder each
     return str([(str(path), path.stat().st_size, path.stat().st_mtime_ns) for path in sorted(found) if path.is_file()])
 
 

@@ -73,6 +73,7 @@ class TrainingSettings(Sampling, TorchSettings):
     layers: int = Field(1, ge=1, le=8)
     peepholes: bool = True
     tied: bool = False
+    vectors: str = ""
     dropout: float = Field(0.3, ge=0, lt=1)
     epochs: int = Field(5, ge=1, le=10_000)
     batch_size: int = Field(64, ge=1, le=10_000)
@@ -91,13 +92,42 @@ class ComparisonSettings(Section):
     )
 
 
-class EvaluationSettings(ComparisonSettings, TorchSettings):
+class JudgingSettings(ComparisonSettings, TorchSettings):
     fluency_model: str = "distilbert/distilgpt2"
+
+
+class EvaluationSettings(JudgingSettings):
     fluency_samples: int = Field(200, ge=1, le=1_000)
 
 
-class Settings(EvaluationSettings, TrainingSettings, ClusterSettings, CorpusSettings):
+class ScorecardSettings(JudgingSettings):
+    comparison_samples: int = Field(200, ge=1, le=10_000)
+
+
+class ExposureSettings(ScorecardSettings):
+    reward: Literal["bleu", "cluster"] = "bleu"
+    tuning_steps: int = Field(100, ge=1, le=100_000)
+    tuning_rate: float = Field(0.001, gt=0, le=1)
+    tuning_seeds: int = Field(1, ge=1, le=100)
+
+
+class Settings(ExposureSettings, EvaluationSettings, TrainingSettings, ClusterSettings, CorpusSettings):
     """The settings of a whole report."""
+
+
+class LectureSettings(TorchSettings):
+    """The settings of the lecture's walkthrough, which is no part of a report."""
+
+    data: str = Field("movies:imdb", min_length=1)
+    text_column: str = ""
+    vectors: str = ""
+    max_reviews: int = Field(70_000, ge=0, le=MAX_REVIEWS)
+    vocabulary_size: int = Field(10_000, ge=1, le=1_000_000)
+    hidden_size: int = Field(100, ge=1, le=4_096)
+    dropout: float = Field(0.5, ge=0, lt=1)
+    epochs: int = Field(3, ge=1, le=10_000)
+    batch_size: int = Field(64, ge=1, le=10_000)
+    learning_rate: float = Field(0.003, gt=0, le=1)
 
 
 PRESETS: dict[str, dict[str, Any]] = {
@@ -113,6 +143,8 @@ PRESETS: dict[str, dict[str, Any]] = {
         "epoch_samples": 20,
         "test_samples": 60,
         "fluency_samples": 40,
+        "comparison_samples": 60,
+        "tuning_steps": 50,
     },
     "standard": {},
     "thesis": {
@@ -132,8 +164,13 @@ PRESETS: dict[str, dict[str, Any]] = {
         "allow_unknown": True,
         "epoch_samples": 100,
         "fluency_samples": 1_000,
+        "comparison_samples": 1_000,
+        "tuning_steps": 500,
+        "tuning_seeds": 3,
     },
 }
+# The defaults of the lecture's notebook.
+QUICK_LECTURE = {"max_reviews": 3_000, "vocabulary_size": 1_500, "dropout": 0.3, "learning_rate": 0.01}
 
 Validated = TypeVar("Validated", bound=BaseModel)
 

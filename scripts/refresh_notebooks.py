@@ -4,20 +4,22 @@ from pathlib import Path
 
 import nbformat
 
-from reviewlm.report.pipeline import build_report
-from reviewlm.report.plan import NOTEBOOKS, SECTIONS, stage_name
+from reviewlm.report.pipeline import build_lecture, build_report
+from reviewlm.report.plan import LECTURE, NOTEBOOKS, SECTIONS, stage_name
 from reviewlm.run import formats
-from reviewlm.settings import from_preset
+from reviewlm.settings import QUICK_LECTURE, LectureSettings, from_preset, validate
 
-RUN = Path("build/quick")
+RUN, LECTURE_RUN = Path("build/quick"), Path("build/lecture")
 
 
 def main() -> None:
     build_report(from_preset("quick", {}), RUN)
+    build_lecture(validate(LectureSettings, QUICK_LECTURE), LECTURE_RUN)
     for name in SECTIONS:
         path = NOTEBOOKS / f"{name}.ipynb"
         notebook = nbformat.read(path, as_version=4)
-        executed = nbformat.read(RUN / formats.notebook_name(stage_name(name, "wide")), as_version=4)
+        folder = LECTURE_RUN if name == LECTURE else RUN
+        executed = nbformat.read(folder / formats.notebook_name(stage_name(name, "wide")), as_version=4)
         results = [cell for cell in executed.cells if "injected-parameters" not in cell.metadata.get("tags", [])]
         pairs = [pair for pair in zip(notebook.cells, results, strict=True) if pair[0].cell_type == "code"]
         for count, (cell, result) in enumerate(pairs, 1):

@@ -5,8 +5,7 @@ import ast
 import nbformat
 import pytest
 
-from reviewlm.report.plan import NOTEBOOKS, SECTIONS
-from reviewlm.settings import from_preset
+from reviewlm.report.plan import NOTEBOOKS, SECTIONS, notebook_defaults
 
 
 @pytest.fixture(params=SECTIONS)
@@ -27,8 +26,8 @@ def test_parameters_are_the_stages_settings_in_the_quick_preset(name, cells):
     (cell,) = (cell for cell in cells if tagged(cell, "parameters"))
     values = {line.targets[0].id: ast.literal_eval(line.value) for line in ast.parse(cell.source).body}
     assert values.keys() - {"out", "model"} == SECTIONS[name].model_fields.keys()
-    settings = {key: values[key] for key in SECTIONS[name].model_fields}
-    assert from_preset("quick", settings) == from_preset("quick", {})
+    settings = SECTIONS[name](**{key: values[key] for key in SECTIONS[name].model_fields})
+    assert settings.model_dump().items() <= notebook_defaults(name).model_dump().items()
 
 
 def test_every_cell_has_run_without_a_warning(cells):

@@ -25,6 +25,7 @@ class Architecture:
     learned_state: bool = True
     tied: bool = False  # words are read as vectors of size H, which are the softmax layer's weights too
     dropout: float = 0.0
+    vector_size: int = 0  # of the vectors that an untied model reads words as; 0 reads them one-hot
 
 
 class Layer(nn.Module):
@@ -47,12 +48,11 @@ class LSTM(nn.Module):
         super().__init__()
         self.architecture = architecture
         size, outputs, tied = architecture.hidden_size, architecture.outputs, architecture.tied
-        # Untied, the table is the first layer's W_x: that matrix times a one-hot vector is one of its rows.
-        self.table = nn.Embedding(outputs + architecture.start_tokens, size if tied else 4 * size)
+        # With one-hot words, the table is the first layer's W_x: that matrix times a one-hot vector is one of its rows.
+        widths = [size if tied else architecture.vector_size, *[size] * (architecture.layers - 1)]
+        self.table = nn.Embedding(outputs + architecture.start_tokens, widths[0] or 4 * size)
         nn.init.normal_(self.table.weight, std=0.1)
-        w_x = [
-            nn.Linear(size, 4 * size, bias=False) if n or tied else nn.Identity() for n in range(architecture.layers)
-        ]
+        w_x = [nn.Linear(width, 4 * size, bias=False) if width else nn.Identity() for width in widths]
         self.layers: list[Layer] = nn.ModuleList(Layer(module, architecture) for module in w_x)  # type: ignore[assignment]
         self.output_weight = None if tied else nn.Parameter(_uniform(outputs, size).T.contiguous())  # (H, V)
         self.output_bias = nn.Parameter(torch.zeros(outputs))

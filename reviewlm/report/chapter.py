@@ -20,6 +20,7 @@ _PROTOCOL = {
     "layers": "layers",
     "peepholes": "peepholes",
     "tied": "word vectors tied to the softmax layer",
+    "vectors": "pretrained word vectors",
     "sampled_softmax": "words drawn for a sampled softmax",
     "initialisation": "initial weights",
     "epochs": "epochs",
@@ -53,4 +54,6 @@ def departures(run: Run) -> pd.DataFrame:
 def _shown(value: object) -> str:
     if isinstance(value, bool):
         return "yes" if value else "no"
-    return f"{value:,g}" if isinstance(value, int | float) else str(value).removeprefix("sentence-transformers/")
+    return (
+        f"{value:,g}" if isinstance(value, int | float) else str(value or "none").removeprefix("sentence-transformers/")
+    )

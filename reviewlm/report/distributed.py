@@ -20,6 +20,7 @@ from reviewlm.errors import InputError
 from reviewlm.report import pipeline
 from reviewlm.run import cache, formats
 from reviewlm.settings import Settings
+from reviewlm.text.vectors import load_vectors
 from reviewlm.training import team
 from reviewlm.training.batches import Sequences
 from reviewlm.training.loop import train
@@ -92,7 +93,8 @@ def _train(name: str, settings: Settings, folder: Path) -> None:
         Sequences.encode(split["text"], split["cluster"], vocabulary)
         for split in map(splits.get_group, ("train", "validation"))
     )
-    model = new_model(recipe, vocabulary, settings.clusters, training, settings.device)
+    vectors = load_vectors(settings.vectors, vocabulary) if settings.vectors else None
+    model = new_model(recipe, vocabulary, settings.clusters, training, settings.device, vectors)
     saved = cache.SavedEpochs(folder, model, training, validation, recipe)
     if team.total(torch.tensor(int(saved.complete), device=model.device)):  # by an earlier report that was cut short
         return

@@ -1,5 +1,6 @@
 """One Python kernel for all the notebooks of a report, so that libraries and pretrained models are loaded once."""
 
+import os
 import sys
 from collections.abc import Mapping
 from pathlib import Path
@@ -11,6 +12,7 @@ from jupyter_client.manager import AsyncKernelManager
 from jupyter_core.utils import run_sync
 
 from reviewlm.errors import InputError
+from reviewlm.progress import TEXT_BAR_INTERVAL
 
 
 class _Manager(AsyncKernelManager):
@@ -32,6 +34,7 @@ class Kernel:
     """It starts on first use. Each notebook begins without the variables of the last."""
 
     def __init__(self) -> None:
+        os.environ[TEXT_BAR_INTERVAL] = "0.5" if sys.stderr.isatty() else "30"
         self._manager = _Manager(kernel_name="python3", transport_encryption="auto")
 
     def run_notebook(self, notebook: nbformat.NotebookNode, parameters: Mapping[str, Any], output: Path) -> Any:

@@ -24,6 +24,7 @@ from nbformat import NotebookNode
 from pygments.formatters import HtmlFormatter
 from pygments.lexers import PythonLexer
 
+from reviewlm.report.plan import LECTURE
 from reviewlm.run import formats, ledger
 
 
@@ -57,7 +58,7 @@ def build(folder: Path, stages: Sequence[str]) -> str:
     )
     environment.filters |= {"python": _highlight, "duration": duration}
     records = ledger.records(folder)
-    return environment.get_template("page.html").render(
+    return environment.get_template("lecture.html" if LECTURE in stages else "report.html").render(
         chapters=chapters,
         headings=headings,
         findings=sorted(findings, key=lambda cell: "headline" not in _tags(cell)),

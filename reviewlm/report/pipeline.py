@@ -1,6 +1,5 @@
-"""`reviewlm report`: check the input, run the notebooks that are out of date, and build the page."""
+"""`reviewlm report` and `lecture`: check the input, run the notebooks that are out of date, and build the page."""
 
-import os
 import sys
 import tempfile
 import time
@@ -14,12 +13,12 @@ from papermill import PapermillExecutionError
 
 from reviewlm.corpus import prepare
 from reviewlm.errors import NotebookError
-from reviewlm.progress import TEXT_BAR_INTERVAL
 from reviewlm.report import page
 from reviewlm.report.kernel import Kernel
-from reviewlm.report.plan import Step, plan
+from reviewlm.report.plan import Step, check_folder, plan, plan_lecture
 from reviewlm.run import formats, ledger
-from reviewlm.settings import Settings
+from reviewlm.settings import LectureSettings, Settings
+from reviewlm.text.vectors import locate_vectors
 
 
 def build_report(settings: Settings, folder: Path, before: Callable[[str], None] = lambda stage: None) -> Path:
@@ -27,8 +26,7 @@ def build_report(settings: Settings, folder: Path, before: Callable[[str], None]
 
     `before` is called with the name of each stage that is about to run.
     """
-    ledger.check_writable(folder)
-    os.environ[TEXT_BAR_INTERVAL] = "0.5" if sys.stderr.isatty() else "30"
+    check_folder(folder, lecture=False)
     every_step = plan(settings)
     steps = [step for step in every_step if step.wanted]
     with closing(Kernel()) as kernel:
@@ -40,18 +38,30 @@ def build_report(settings: Settings, folder: Path, before: Callable[[str], None]
         for step in every_step:
             if not step.wanted and step.name in ledger.records(folder) and not _is_current(step, folder):
                 ledger.discard(folder, step.name)
+        return _run(steps, folder, kernel, before)
 
-        for position, step in enumerate(steps, 1):
-            heading = f"[{position}/{len(steps)}] {step.name}"
-            if _is_current(step, folder):
-                _log(f"{heading}: up to date")
-                continue
-            _log(heading)
-            started = time.perf_counter()
-            before(step.name)
-            execute(step, folder, kernel)
-            ledger.sign(folder, step.name, step.recipe, seconds := time.perf_counter() - started)
-            _log(f"      done in {page.duration(seconds)}")
+
+def build_lecture(settings: LectureSettings, folder: Path) -> Path:
+    """The same for the lecture's walkthrough."""
+    check_folder(folder, lecture=True)
+    if settings.vectors:
+        locate_vectors(settings.vectors)
+    with closing(Kernel()) as kernel:
+        return _run([plan_lecture(settings)], folder, kernel, lambda stage: None)
+
+
+def _run(steps: list[Step], folder: Path, kernel: Kernel, before: Callable[[str], None]) -> Path:
+    for position, step in enumerate(steps, 1):
+        heading = f"[{position}/{len(steps)}] {step.name}"
+        if _is_current(step, folder):
+            _log(f"{heading}: up to date")
+            continue
+        _log(heading)
+        started = time.perf_counter()
+        before(step.name)
+        execute(step, folder, kernel)
+        ledger.sign(folder, step.name, step.recipe, seconds := time.perf_counter() - started)
+        _log(f"      done in {page.duration(seconds)}")
     formats.write(folder, {formats.PAGE: page.build(folder, [step.name for step in steps]).encode()})
     return folder / formats.PAGE
 
@@ -90,6 +100,8 @@ def _check_input(settings: Settings, kernel: Kernel, prepared: Path | None) -> N
 
     `prepared` is the run's folder if that already holds these reviews.
     """
+    if settings.vectors:
+        locate_vectors(settings.vectors)
     if prepared:
         reviews, summary = formats.read_corpus(prepared), ""
     else:

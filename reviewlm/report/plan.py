@@ -11,8 +11,10 @@ import nbformat
 
 from reviewlm import pretrained
 from reviewlm import settings as known
-from reviewlm.corpus import files
-from reviewlm.settings import MODELS, Section, Settings
+from reviewlm.corpus import files, sst2
+from reviewlm.errors import InputError
+from reviewlm.run import ledger
+from reviewlm.settings import MODELS, LectureSettings, Section, Settings
 
 PACKAGE = Path(__file__).parents[1]
 NOTEBOOKS = PACKAGE.parent / "notebooks"
@@ -22,7 +24,11 @@ SECTIONS: dict[str, type[Section]] = {
     "03_training": known.TrainingSettings,
     "04_evaluation": known.EvaluationSettings,
     "05_thesis_tables": known.ComparisonSettings,
+    "06_decoding": known.ScorecardSettings,
+    "08_exposure_bias": known.ExposureSettings,
+    "09_word_vectors": known.LectureSettings,
 }
+LECTURE = "09_word_vectors"  # stands alone, in a folder of its own
 _NOT_RUN_BY_NOTEBOOKS = {"cli.py", "pipeline.py", "kernel.py", "distributed.py", "page.py"}
 
 
@@ -41,25 +47,47 @@ def stage_name(notebook: str, model: str) -> str:
     return f"{notebook}-{model}" if notebook == "03_training" else notebook
 
 
+def check_folder(folder: Path, *, lecture: bool) -> None:
+    """A report and the walkthrough have the same names for their page and settings, so they never share a folder."""
+    ledger.check_writable(folder)
+    if any((stage == LECTURE) != lecture for stage in ledger.records(folder)):
+        raise InputError(f"{folder} holds {'a report' if lecture else 'the lecture'}. Give another folder.")
+
+
 def in_effect(values: Mapping[str, Any], model: str) -> dict[str, Any]:
     """A stage's settings, less the hidden size of the models that it does not train."""
     unused = "narrow_size" if model == "wide" else "wide_size"
     return {key: value for key, value in values.items() if key != unused}
 
 
+def notebook_defaults(notebook: str) -> Section:
+    """The settings that a notebook's parameters cell holds."""
+    return (
+        known.validate(LectureSettings, known.QUICK_LECTURE) if notebook == LECTURE else known.from_preset("quick", {})
+    )
+
+
 def plan(settings: Settings) -> list[Step]:
+    steps = []
+    for name in [name for name in SECTIONS if name != LECTURE]:
+        values = settings.model_dump(include=set(SECTIONS[name].model_fields))
+        data = [files.checksum(source) for source in values.get("data", [])]
+        for model in MODELS if name == "03_training" else [""]:
+            steps.append(_step(name, values, data, model, wanted=model in ("", *settings.models)))
+    return steps
+
+
+def plan_lecture(settings: LectureSettings) -> Step:
+    sources = [str(path) for path in sst2.locate(settings.data)] or [settings.data]
+    return _step(LECTURE, settings.model_dump(), [files.checksum(source) for source in sources])
+
+
+def _step(name: str, values: dict[str, Any], data: list[str], model: str = "", *, wanted: bool = True) -> Step:
     sources = sorted(path for path in PACKAGE.rglob("*.py") if path.name not in _NOT_RUN_BY_NOTEBOOKS)
     code = [path.read_text(encoding="utf-8") for path in sources]
-    steps = []
-    for name, section in SECTIONS.items():
-        values = settings.model_dump(include=set(section.model_fields))
-        data = [files.checksum(source) for source in values.get("data", [])]
-        data += [pretrained.identity(values[key]) for key in ("embedder", "fluency_model") if values.get(key)]
-        for model in MODELS if name == "03_training" else [""]:
-            notebook = nbformat.read(NOTEBOOKS / f"{name}.ipynb", as_version=4)
-            cells = [(cell.source, cell.metadata.get("tags", [])) for cell in notebook.cells]
-            parameters = values | ({"model": model} if model else {})
-            relevant = in_effect(parameters, model)
-            recipe = hashlib.sha256(json.dumps([relevant, cells, code, data], sort_keys=True).encode()).hexdigest()
-            steps.append(Step(stage_name(name, model), notebook, parameters, recipe, model in ("", *settings.models)))
-    return steps
+    models = [pretrained.identity(values[key]) for key in ("embedder", "fluency_model", "vectors") if values.get(key)]
+    notebook = nbformat.read(NOTEBOOKS / f"{name}.ipynb", as_version=4)
+    cells = [(cell.source, cell.metadata.get("tags", [])) for cell in notebook.cells]
+    parameters = values | ({"model": model} if model else {})
+    recipe = json.dumps([in_effect(parameters, model), cells, code, data, models], sort_keys=True)
+    return Step(stage_name(name, model), notebook, parameters, hashlib.sha256(recipe.encode()).hexdigest(), wanted)

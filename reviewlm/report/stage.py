@@ -1,7 +1,7 @@
 """A notebook's handle on the run: it checks the settings, shows results, and saves them at the end."""
 
 import base64
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from html import escape
 from pathlib import Path
 from typing import Any
@@ -13,10 +13,10 @@ from matplotlib.figure import Figure
 
 from reviewlm.errors import InputError
 from reviewlm.report import figures, tables
-from reviewlm.report.plan import SECTIONS, in_effect, stage_name
+from reviewlm.report.plan import LECTURE, SECTIONS, check_folder, in_effect, notebook_defaults, stage_name
 from reviewlm.run import formats, ledger
 from reviewlm.run.reader import Run
-from reviewlm.settings import MODELS, from_preset, validate
+from reviewlm.settings import MODELS, validate
 
 
 class Stage:
@@ -34,6 +34,7 @@ class Stage:
         self._model = parameters.get("model", "")
         self.name = stage_name(notebook, self._model)
         self.folder = Path(parameters["out"]).expanduser()
+        check_folder(self.folder, lecture=notebook == LECTURE)
         ledger.create(self.folder)
         if after and after not in ledger.records(self.folder):
             raise InputError(f"{self.folder} has no results of {after} yet. Run that notebook first.")
@@ -47,7 +48,7 @@ class Stage:
 
         The bounds that notebooks assert hold there. On other data a poor result is a finding, not an error.
         """
-        defaults = from_preset("quick", {}).model_dump(exclude={"models", "device"})
+        defaults = notebook_defaults(self.name).model_dump(exclude={"models", "device"})
         earlier = [record.settings for name, record in ledger.records(self.folder).items() if name < self.name]
         used = [*earlier, self.settings.model_dump()]
         return all(defaults.get(key, value) == value for settings in used for key, value in settings.items())
@@ -80,6 +81,19 @@ class Stage:
         image = {"image/png": base64.b64encode(png).decode(), "text/plain": lead}
         display(image, raw=True, metadata={"image/png": {"width": round(90 * figure.get_figwidth())}})
         _show(_paragraph("caption", lead, rest), f"[figure: {name}]")
+
+    def shade(self, texts: Mapping[str, Iterable[tuple[str, float]]], caption: str, *, darkest: float) -> None:
+        """Show texts by their labels, with each word as dark as its number."""
+
+        def span(word: str, value: float) -> str:
+            colour = f"rgba(222,143,5,{0.85 * min(value / darkest, 1):.2f})"
+            return f'<span title="{value:.1f}" style="background-color:{colour};padding:1px 2px">{escape(word)}</span>'
+
+        lines = [
+            f"<p><em>{escape(label)}:</em> {' '.join(span(*pair) for pair in words)}</p>"
+            for label, words in texts.items()
+        ]
+        _show("".join(lines) + _paragraph("caption", *_split_caption("", "", caption)), "[shaded text]")
 
     def finish(
         self, files: formats.Files | None = None, *, metrics: Mapping[str, Any] = {}, inputs: Mapping[str, str] = {}

@@ -12,6 +12,7 @@ from torch.nn.parallel import DistributedDataParallel
 
 from reviewlm.errors import InputError
 from reviewlm.model.lstm import LSTM
+from reviewlm.model.softmax import summed_loss
 from reviewlm.progress import progress
 from reviewlm.training import team
 from reviewlm.training.batches import Batch, Sequences
@@ -123,10 +124,12 @@ def learning_rate(done: float, recipe: Recipe) -> float:
 
 
 @torch.no_grad()
-def mean_loss(model: LSTM, sequences: Sequences) -> float:
+def mean_loss(model: LSTM, sequences: Sequences, temperature: float = 1) -> float:
     """Cross entropy per word, in nats, with the full softmax and no dropout. Its exponential is the perplexity."""
     model.eval()
     sequences, total = sequences.to(model.device), torch.zeros((), dtype=torch.float64, device=model.device)
+    weight, bias = (part / temperature for part in model.softmax_layer())
     for rows in team.share(sequences.batches(200, np.random.default_rng(0))):
-        total += model.loss(*sequences.packed(rows))
+        inputs, targets = sequences.packed(rows)
+        total += summed_loss(model(inputs), weight, bias, targets)
     return team.total(total) / sequences.words

@@ -1,5 +1,6 @@
 """A new model, ready to be trained."""
 
+import numpy as np
 import torch
 
 from reviewlm.device import resolve
@@ -9,10 +10,21 @@ from reviewlm.training.batches import Sequences
 from reviewlm.training.recipe import Recipe
 
 MEMORY = 100  # words: the longest time for which a cell starts out remembering
+SPREAD = {False: 0.5, True: 0.1}  # of word vectors at the start, by whether they are tied to the softmax layer
 
 
-def new_model(recipe: Recipe, vocabulary: Vocabulary, k: int, training: Sequences, device: str = "auto") -> LSTM:
-    """A model with fresh weights. The same seed gives `narrow` and `narrow-zero` the same ones, on any device."""
+def new_model(
+    recipe: Recipe,
+    vocabulary: Vocabulary,
+    k: int,
+    training: Sequences,
+    device: str = "auto",
+    vectors: np.ndarray | None = None,
+) -> LSTM:
+    """A model with fresh weights. The same seed gives `narrow` and `narrow-zero` the same ones, on any device.
+
+    With `vectors` (V, D) it reads words as vectors, which start from these where they are not NaN.
+    """
     torch.manual_seed(recipe.seed)
     architecture = Architecture(
         outputs=len(vocabulary),
@@ -23,11 +35,30 @@ def new_model(recipe: Recipe, vocabulary: Vocabulary, k: int, training: Sequence
         learned_state=recipe.learned_state,
         tied=recipe.tied,
         dropout=recipe.dropout,
+        vector_size=0 if vectors is None or recipe.tied else vectors.shape[1],
     )
     model = LSTM(architecture)
+    if vectors is not None:
+        _start_from_vectors(model, torch.from_numpy(vectors))
     if recipe.initialisation == "long-memory":
         _start_with_long_memory(model, training)
     return model.to(resolve(device))
+
+
+@torch.no_grad()
+def _start_from_vectors(model: LSTM, vectors: torch.Tensor) -> None:
+    """They are centred, and scaled to the spread of the rows that stay random.
+
+    A tied model's table has H columns: shorter vectors fill the first, and longer ones are cut to H by PCA.
+    """
+    table, rows = model.table.weight, vectors.isfinite().all(1).nonzero().squeeze(1)
+    spread = SPREAD[model.architecture.tied]
+    table.normal_(std=spread)
+    if len(rows) > 1:
+        known = vectors[rows] - vectors[rows].mean(0)
+        if known.shape[1] > table.shape[1]:
+            known = known @ torch.linalg.svd(known, full_matrices=False).Vh[: table.shape[1]].T
+        table[rows, : known.shape[1]] = known * spread / known.std().clamp(min=1e-12)
 
 
 @torch.no_grad()

@@ -1,0 +1,51 @@
+"""SST-2 (Socher et al., 2013) as GLUE has it: `train.tsv` of phrases and `dev.tsv` of sentences, both tokenised."""
+
+import logging
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from reviewlm.corpus import prepare
+from reviewlm.errors import InputError
+from reviewlm.settings import CorpusSettings
+
+URL, CHECKSUM = "https://dl.fbaipublicfiles.com/glue/data/SST-2.zip", "md5:9f81648d4199384278b86e315dac217c"
+FILES = ("train.tsv", "dev.tsv")
+
+
+def locate(source: str) -> list[Path]:
+    """The two files, given their folder, one of them, or the name sst2. For any other source, none."""
+    path = Path(source).expanduser()
+    folder = path.parent if path.name in FILES else path
+    if all((folder / name).is_file() for name in FILES):
+        return [folder / name for name in FILES]
+    if path.is_dir():
+        raise InputError(f"The folder {source} lacks {' or '.join(FILES)}. Give SST-2's folder, or a file of reviews.")
+    return _download() if source == "sst2" else []
+
+
+def load(paths: list[Path], max_reviews: int, seed: int) -> pd.DataFrame:
+    """text and split. Half of dev.tsv is for validation and half for test, since the training phrases overlap."""
+    common = {"tokenizer": "whitespace", "sentences": 0, "max_words": 100, "seed": seed}
+    training, held_out = (
+        prepare.load(CorpusSettings.model_validate({"data": path, "max_reviews": most, **common})).reviews[["text"]]
+        for path, most in zip(paths, [max_reviews, 0], strict=True)
+    )
+    if len(held_out) < 2:
+        raise InputError(f"{paths[1]} has one sentence, too few for a validation and a test split. Give more.")
+    halves = np.random.default_rng(seed).permutation(np.resize(prepare.SPLITS[1:], len(held_out)))
+    return pd.concat([training.assign(split="train"), held_out.assign(split=halves)], ignore_index=True)
+
+
+def _download() -> list[Path]:
+    import pooch
+
+    pooch.get_logger().setLevel(logging.WARNING)
+    unzip = pooch.Unzip([f"SST-2/{name}" for name in FILES])
+    try:
+        found = pooch.retrieve(URL, CHECKSUM, "SST-2.zip", pooch.os_cache("reviewlm"), unzip)
+    except (OSError, ValueError) as error:
+        cause = "its checksum is wrong" if isinstance(error, ValueError) else type(error).__name__
+        raise InputError(f"Cannot fetch {URL} ({cause}). Unpack it yourself, and give its folder.") from None
+    return sorted(map(Path, found), key=lambda path: FILES.index(path.name))

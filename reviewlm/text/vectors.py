@@ -1,0 +1,91 @@
+"""Word vectors for a vocabulary: (V, D), with NaN in the row of a token that has none."""
+
+import contextlib
+import importlib.util
+import io
+import zlib
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from reviewlm.errors import InputError
+from reviewlm.text.vocabulary import SPECIAL_TOKENS, Vocabulary
+
+MAX_SIZE = 4_096  # numbers in a vector
+_REMEDY = "Give a GloVe or word2vec file, or a name such as glove-wiki-gigaword-50."
+
+
+def locate_vectors(source: str) -> Path | None:
+    """The file that `source` is, or None if it is a name for gensim to download."""
+    if not importlib.util.find_spec("gensim"):
+        raise InputError("The setting vectors needs gensim. Install it with: pip install 'gensim>=4.4'")
+    if (path := Path(source).expanduser()).is_file():
+        return path.absolute()
+    if path.exists() or not source.replace("-", "").isalnum():
+        raise InputError(f"There is no file {source}. {_REMEDY}")
+    return None
+
+
+def load_vectors(source: str, vocabulary: Vocabulary) -> np.ndarray:
+    """From a GloVe or word2vec file, or by a name that gensim knows."""
+    path = locate_vectors(source)
+    try:
+        keyed = _read(path) if path else _download(source)
+        size = keyed.vector_size
+    except (OSError, EOFError, ValueError, AttributeError, TypeError, MemoryError, zlib.error) as error:
+        cause = str(error).strip().partition("\n")[0][:100].rstrip(".")
+        hint = "" if path else " The first use of a name needs the network."
+        raise InputError(f"Cannot load vectors={source} ({cause}). {_REMEDY}{hint}") from None
+    if not 2 <= size <= MAX_SIZE:
+        raise InputError(f"{source} has {size:,} numbers for a word, and not 2 to {MAX_SIZE:,}. {_REMEDY}")
+
+    vectors = np.full((len(vocabulary), size), np.nan, np.float32)
+    for row, word in enumerate(vocabulary.words, len(SPECIAL_TOKENS)):
+        spellings = (word, word.lower(), word.title(), word.upper())  # some sets keep the case
+        if found := next((spelling for spelling in spellings if spelling in keyed), None):
+            vectors[row] = keyed[found]
+    if not count_known(vectors):
+        raise InputError(f"{source} has none of the vocabulary's words. Give vectors for the reviews' language.")
+    return vectors
+
+
+def count_known(vectors: np.ndarray) -> int:
+    return int(np.isfinite(vectors).all(1).sum())
+
+
+def counted_vectors(texts: Iterable[str], vocabulary: Vocabulary, size: int = 50, window: int = 2) -> np.ndarray:
+    """A stand-in that needs no download: the positive mutual information of nearby words, compressed by SVD."""
+    from scipy.sparse import coo_array
+    from sklearn.utils.extmath import randomized_svd
+
+    ids = np.array([i for text in texts for i in (*vocabulary.encode(text), *[0] * window)])
+    pairs = np.concatenate([np.stack([ids[:-gap], ids[gap:]]) for gap in range(1, window + 1)], axis=1)
+    pairs = np.concatenate([pairs, pairs[::-1]], axis=1)
+    counts = coo_array((np.ones(pairs.shape[1]), tuple(pairs)), shape=(len(vocabulary),) * 2)
+    counts.sum_duplicates()
+    totals = counts.sum(1)
+    counts.data = np.log(counts.data * totals.sum() / (totals[counts.row] * totals[counts.col])).clip(min=0)
+    directions, strengths, _ = randomized_svd(counts.tocsr(), size, random_state=0)
+    vectors = (directions * strengths**0.5).astype(np.float32)
+    vectors[: len(SPECIAL_TOKENS)] = np.nan
+    return vectors
+
+
+def _read(path: Path) -> Any:
+    """word2vec's files open with a line of two counts, and GloVe's do not."""
+    from gensim import models, utils
+
+    with utils.open(str(path), "rb") as file:
+        first = file.readline(100).split()
+    has_header = len(first) == 2 and all(count.isdigit() for count in first)
+    binary = ".bin" in [suffix.lower() for suffix in path.suffixes[-2:]]
+    return models.KeyedVectors.load_word2vec_format(str(path), binary=binary, no_header=not has_header)
+
+
+def _download(name: str) -> Any:
+    from gensim import downloader
+
+    with contextlib.redirect_stdout(io.StringIO()):  # its progress bar would fill the notebook
+        return downloader.load(name)
