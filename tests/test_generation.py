@@ -4,17 +4,18 @@ import torch.nn.functional as F
 from torch.testing import assert_close
 
 from reviewlm import InputError
-from reviewlm.decoding.choice import likeliest, pick
+from reviewlm.decoding.choice import likeliest, pick, reached
 from reviewlm.decoding.logits import Logits
 from reviewlm.text.vocabulary import EOR, PAD, UNK, Vocabulary
 
 WORDS = Vocabulary(tuple("abcdef"))
 
 
+@pytest.mark.parametrize("size", [100, 200])
 @pytest.mark.parametrize("rows", [1, 128, 301])
-def test_logits_are_the_linear_layers_for_any_batch(rows):
+def test_logits_are_the_linear_layers_for_any_batch(rows, size):
     torch.manual_seed(0)
-    hidden, weight, bias = torch.randn(rows, 200), torch.randn(200, 53).T, torch.randn(53)
+    hidden, weight, bias = torch.randn(rows, size), torch.randn(size, 53).T, torch.randn(53)
     assert_close(Logits(weight, bias)(hidden), F.linear(hidden, weight, bias), rtol=0, atol=1e-4)
 
 
@@ -43,6 +44,17 @@ def test_words_are_drawn_as_often_as_the_model_says(choice, weights):
 def test_the_most_extreme_draw_picks_no_impossible_word(draw):
     logits = torch.tensor([[0.0, 0, 1, 3, 0]]).log()
     assert pick(logits, torch.tensor([draw])).item() == (3 if draw == 1 else 2)
+
+
+@pytest.mark.parametrize("width", [1_024, 1_503])
+def test_searching_by_blocks_equals_searching_the_running_sum(width):
+    torch.manual_seed(0)
+    weights = torch.randint(-20, 9, (3_000, width)).clamp(min=0).double()
+    weights[:1_000, :300] = weights[:1_000, -300:] = 0
+    shares = 1 - torch.rand(3_000, 1, dtype=torch.float64)
+    shares[::7], shares[1::7] = 1, 2**-24
+    cumulative = weights.cumsum(1)
+    assert_close(reached(weights, shares), torch.searchsorted(cumulative, shares * cumulative[:, -1:]))
 
 
 @pytest.mark.parametrize("k", [1, 5, 32, 33])

@@ -3,8 +3,10 @@
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn import functional as F
 
 GROUPS = 128  # into which `likeliest` deals the vocabulary
+BLOCK = 128  # columns that `reached` sums at a time
 
 
 def likeliest(logits: Tensor, k: int) -> tuple[Tensor, Tensor]:
@@ -37,9 +39,27 @@ def pick(logits: Tensor, draws: Tensor, *, top_k: int = 0, top_p: float = 1, tem
     probabilities = torch.softmax(logits, 1)
     if top_p < 1:
         probabilities *= probabilities >= _least_in_nucleus(probabilities, top_p)
-    cumulative = probabilities.cumsum_(1)
-    choice = torch.searchsorted(cumulative, draws[:, None] * cumulative[:, -1:])
+    choice = reached(probabilities, draws[:, None])
     return (choice if ids is None else ids.gather(1, choice)).squeeze(1)
+
+
+def reached(weights: Tensor, shares: Tensor) -> Tensor:
+    """The column (B, 1) at which each row's running sum reaches a share of its total.
+
+    A running sum takes one number at a time. So in a wide row, find the block of columns first, and then look inside it.
+    """
+    blocks = weights.shape[1] // BLOCK
+    if blocks < 8:
+        cumulative = weights.cumsum(1)
+        return torch.searchsorted(cumulative, shares * cumulative[:, -1:])
+    whole, rest = weights[:, : blocks * BLOCK].unflatten(1, (blocks, BLOCK)), weights[:, blocks * BLOCK :]
+    edges = F.pad(torch.cat([whole.sum(2), rest.sum(1, keepdim=True)], 1).cumsum(1), (1, 0))
+    goal = shares * edges[:, -1:]
+    after = torch.searchsorted(edges, goal)
+    low, high = edges.gather(1, after - 1), edges.gather(1, after)
+    columns = (after - 1) * BLOCK + torch.arange(BLOCK, device=weights.device)
+    inside = weights.gather(1, columns.clamp(max=weights.shape[1] - 1)) * (columns < weights.shape[1])
+    return columns.gather(1, reached(inside, (goal - low) / (high - low)))
 
 
 def _least_in_nucleus(probabilities: Tensor, top_p: float) -> Tensor:
