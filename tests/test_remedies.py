@@ -13,7 +13,7 @@ from reviewlm.text.vocabulary import EOR, Vocabulary
 from reviewlm.training.batches import Batch, Sequences
 from reviewlm.training.loop import Trainer, train
 from reviewlm.training.recipe import Recipe
-from reviewlm.training.remedies import rewards
+from reviewlm.training.remedies import exposure, rewards
 from reviewlm.training.remedies.minimum_risk import MinimumRisk
 from reviewlm.training.remedies.mixer import Mixer
 from reviewlm.training.remedies.professor_forcing import ProfessorForcing
@@ -173,6 +173,20 @@ def test_who_learns_depends_on_the_discriminators_accuracy(model, right, generat
     beyond_teacher_forcing = gradient(loss - model.loss(*real.packed()), model)
     assert (beyond_teacher_forcing.norm() > 1e-9) == generator_learns
     assert gradient(loss, professor.discriminator).any() == discriminator_learns
+
+
+def test_exposure_is_measured_on_words_that_follow_real_ones_and_the_models_own(model):
+    """The model goes on with "a" after "a", but never starts with it, and never writes it after "b"."""
+    taught, recipe = reviews("b b b b b b"), Recipe(epochs=150, learning_rate=0.05)
+    both = reviews(*["b b b b b b"] * 50, "a a a a a a")
+    list(train(model, both, both, recipe))
+    real = reviews(*["a a a a a b"] * 100, "a a a").padded(range(101))
+    windows = exposure.windows(model, real, taught, position=2, size=4).groupby("words")
+    seen, surprise = (windows[column].mean() for column in ("word pairs seen in training", "surprise (nats per word)"))
+    assert seen[exposure.AFTER_OWN] > 0.9 and seen[exposure.AFTER_REAL] < 0.1 and windows.size()[exposure.REAL] == 100
+    expected = [-next_word(model, "a " * n)[word].item() for n, word in zip(range(2, 6), [3, 3, 3, 4], strict=True)]
+    assert surprise[exposure.REAL] == pytest.approx(np.mean(expected))
+    assert exposure.windows(model, real, taught, position=30, size=4).empty
 
 
 def test_the_bleu_reward_is_sacrebleus_for_the_continuation_alone():

@@ -1,6 +1,7 @@
 """The whole product on toy reviews: papermill, the page, the commands and `Run`."""
 
 import contextlib
+import importlib.util
 import io
 import json
 import re
@@ -23,6 +24,8 @@ from reviewlm.settings import Settings
 
 SETTINGS = ["clusters=3", "models=wide,narrow", "wide_size=32", "narrow_size=16", "epochs=12", "batch_size=16"]
 SETTINGS += ["epoch_samples=3", "test_samples=20", "fluency_model=", "device=cpu"]
+SETTINGS += ["comparison_samples=6", "tuning_steps=2"]
+COMPARISONS = ["04_evaluation", "05_thesis_tables", "06_decoding", "08_exposure_bias"]
 MARKUP = "<script>alert(1)</script> $x$ {{ 7 }}"
 
 
@@ -114,7 +117,7 @@ def test_every_figure_and_table_is_saved_twice(finished):
 
 def test_a_second_report_runs_nothing(data, copy):
     status, _, log = report(data, copy)
-    assert (status, stages_run(log), log.count("up to date")) == (0, [], 6)
+    assert (status, stages_run(log), log.count("up to date")) == (0, [], 8)
 
 
 def test_an_edited_notebook_runs_alone_and_a_failure_is_named(data, copy, tmp_path, monkeypatch):
@@ -137,15 +140,25 @@ def test_an_edited_notebook_runs_alone_and_a_failure_is_named(data, copy, tmp_pa
 
 def test_a_smaller_set_of_models_reruns_only_the_comparison(data, copy):
     status, _, log = report(data, copy, "models=narrow")
-    assert (status, stages_run(log)) == (0, ["04_evaluation", "05_thesis_tables"])
+    assert (status, stages_run(log)) == (0, COMPARISONS)
     assert pd.read_csv(copy / "tables/results.csv")["written by"].tolist() == ["narrow", "real"]
     assert Run(copy).models == ["wide", "narrow"]
 
 
 def test_a_new_size_retrains_one_model_and_is_recorded(data, copy):
     status, _, log = report(data, copy, "narrow_size=8")
-    assert (status, stages_run(log)) == (0, ["03_training-narrow", "04_evaluation", "05_thesis_tables"])
+    assert (status, stages_run(log)) == (0, ["03_training-narrow", *COMPARISONS])
     assert [Run(copy).settings[key] for key in ("wide_size", "narrow_size")] == [32, 8]
+
+
+def test_a_model_trained_on_the_cluster_reward_is_labelled_wherever_its_accuracy_stands(data, copy):
+    status, _, log = report(data, copy, "reward=cluster", "tuning_seeds=2")
+    assert (status, stages_run(log)) == (0, ["08_exposure_bias"])
+    remedies = Run(copy).metrics["exposure_bias"]["remedies"]
+    for names in (remedies, pd.read_csv(copy / "tables/remedies-realism.csv")["model"]):
+        labelled = [name for name in names if name.startswith("M") or "reward" in name]
+        assert labelled == ["MRT, trained on the cluster reward", "MIXER, trained on the cluster reward"]
+    assert len(remedies["untouched"]["reward_by_seed"]) == 2 and remedies["untouched"]["reward"] > 0.7
 
 
 def test_a_model_folder_that_changes_in_place_is_noticed(tmp_path):
@@ -173,7 +186,9 @@ def test_under_torchrun_the_notebooks_pick_up_what_the_processes_made(data, copy
     shutil.rmtree(copy / "cache")
     for stage in ("02_clustering", "03_training-narrow"):
         (copy / formats.notebook_name(stage)).unlink()
-    clusters = Run(copy).reviews["cluster"]
+    clusters, vectors = Run(copy).reviews["cluster"], copy.parent / "vectors.txt"
+    vectors.write_text("soup 1 0 0 0 0 0 0 0\ndrum 0 1 0 0 0 0 0 0\n")
+    with_vectors = [f"vectors={vectors}"] if importlib.util.find_spec("gensim") else []
     command = [
         *torchrun,
         "-m",
@@ -186,16 +201,20 @@ def test_under_torchrun_the_notebooks_pick_up_what_the_processes_made(data, copy
         "--set",
         *SETTINGS,
         "models=narrow",
+        *with_vectors,
     ]
     result = subprocess.run(command, capture_output=True, text=True, timeout=600, check=False)
     assert (result.returncode, result.stdout) == (0, f"{copy / 'report.html'}\n"), result.stderr
-    assert set(re.findall(r"(\w[\w ]+?) +\d+% \|", result.stderr)) == {
+    assert set(re.findall(r"(\w[\w -]+?) +\d+% \|", result.stderr)) == {
         "embedding in 2 processes",
         "training in 2 processes",
         "measuring",
+        "decoding",
+        "fine-tuning",
     }
     assert Run(copy).reviews["cluster"].equals(clusters) and not (copy / "cache/epochs").exists()
     assert Run(copy).metrics["models"]["narrow"]["cluster_accuracy"] > 0.8
+    assert Run(copy).generator("narrow").lstm.architecture.vector_size == 8 * len(with_vectors)
 
 
 def test_notebooks_share_a_kernel_but_no_variables(tmp_path):
@@ -220,6 +239,7 @@ def test_notebooks_share_a_kernel_but_no_variables(tmp_path):
         ("epochs", "key=value"),
         ("embedder={empty}", "Cannot load embedder"),
         ("fluency_model={empty}", "Cannot load fluency_model"),
+        ("vectors=missing.txt", "needs gensim|no file missing.txt"),
         ("device=cuda:99", "no device cuda:99"),
     ],
 )
@@ -230,7 +250,7 @@ def test_bad_input_gets_one_line_and_leaves_the_run_untouched(data, copy, tmp_pa
         status, _, err = reviewlm(
             "report", "--out", out, "--set", f"data={data}", *SETTINGS, change.format(empty=empty)
         )
-        assert status == 2 and cause in err and err.count("\n") == 1, err
+        assert status == 2 and re.search(cause, err) and err.count("\n") == 1, err
     assert contents(copy) == before and not (tmp_path / "new").exists()
 
 
@@ -241,6 +261,32 @@ def test_generate_gives_the_same_reviews_in_every_format(finished):
     assert reviewlm(*command, "text")[1].splitlines() == expected["text"].tolist()
     assert [json.loads(line) for line in reviewlm(*command, "jsonl")[1].splitlines()] == expected.to_dict("records")
     assert pd.read_csv(io.StringIO(reviewlm(*command, "csv")[1])).to_dict() == expected.to_dict()
+
+
+def test_the_commands_pass_every_option_on(finished):
+    def lines(*arguments):
+        return [json.loads(line) for line in reviewlm(*arguments)[1].splitlines()]
+
+    generator, common = Run(finished).generator(), {"prefix": "The Zorblax", "no_repeat": 2, "max_words": 3}
+    for options in [
+        {"decoder": "variable-beam", "beam_width": 9, "beam_threshold": 0.5, "length_penalty": 1.0},
+        {"top_k": 20, "top_p": 0.99, "temperature": 3.0, "seed": 5},
+    ]:
+        flags = [f"--{key.replace('_', '-')}={value}" for key, value in (common | options).items()]
+        expected = generator.generate(**common, **options).to_dict("records")
+        assert lines("generate", finished, "--format=jsonl", *flags) == expected
+    assert "found 3 of the 6" in reviewlm("generate", finished, "--decoder=greedy", "-n", 2)[2]
+
+    texts = ["The soup was very salty.", "My drum was too loud."]
+    assert [line["cluster"] for line in lines("score", finished, *texts)] == Run(finished).assign(texts)
+    expected = generator.score(texts, 1, by_word=True).to_dict("records")
+    assert lines("score", finished, "--cluster", 1, "--by-word", *texts) == expected
+
+
+def test_the_lecture_and_a_report_never_share_a_folder(copy):
+    before = contents(copy)
+    status, _, err = reviewlm("lecture", "--out", copy)
+    assert status == 2 and "holds a report" in err and contents(copy) == before
 
 
 @pytest.mark.parametrize("wrong", [["--model", "narrow-zero"], ["--cluster", "3"], ["-n", "x"], ["--colour"]])

@@ -109,6 +109,12 @@ def test_the_updates_are_plain_adams_after_clipping(random_model, tied, clip_nor
     assert_close(ours.state_dict(), plain.state_dict(), rtol=1e-4, atol=1e-4)
 
 
+def test_the_loss_at_a_temperature_is_that_of_the_divided_logits(random_model):
+    model, (inputs, targets) = random_model(tied=True), SEQUENCES.packed(range(3))
+    expected = F.cross_entropy(F.linear(model(inputs), *model.softmax_layer()) / 0.6, targets)
+    assert mean_loss(model, SEQUENCES, 0.6) == pytest.approx(expected.item())
+
+
 def test_dropout_drops_its_share_keeps_the_mean_and_rests_in_evaluation(random_model):
     model, ones = random_model(dropout=0.2), torch.ones(100_000)
     dropped = model.train().dropout(ones)

@@ -46,7 +46,7 @@ def pick(logits: Tensor, draws: Tensor, *, top_k: int = 0, top_p: float = 1, tem
 def reached(weights: Tensor, shares: Tensor) -> Tensor:
     """The column (B, 1) at which each row's running sum reaches a share of its total.
 
-    A running sum takes one number at a time. So in a wide row, find the block of columns first, and then look inside it.
+    A running sum takes one number at a time. So in a wide row, find the block of columns first, and then look inside.
     """
     blocks = weights.shape[1] // BLOCK
     if blocks < 8:
