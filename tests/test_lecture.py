@@ -51,7 +51,8 @@ def glue(toy_reviews, tmp_path):
     [
         ("glove.txt", GLOVE),
         ("glove.txt.gz", gzip.compress(GLOVE)),
-        ("windows.txt", GLOVE.replace(b"\n", b"\r\n")),
+        ("windows.txt", b"\xef\xbb\xbf" + GLOVE.replace(b"\n", b"\r\n") + b"\r\n \r\n"),
+        ("phrases.txt", b"soup name@example.com 4 4 4\n" + GLOVE),
         ("word2vec.vec", b"5 3\n" + GLOVE),
         ("word2vec.bin", b"5 3\n" + BINARY),
         ("word2vec.BIN.gz", gzip.compress(b"5 3\n" + BINARY)),
@@ -76,11 +77,11 @@ def test_a_name_goes_to_gensims_downloader(gensim, monkeypatch):
     ("content", "message"),
     [
         (None, "no file"),
-        (b"", "Cannot load"),
-        (b"text,stars\nsoup was good,5\n", "Cannot load"),
-        (GLOVE + b"short 1 2\n", "Cannot load"),
-        (b"6 3\n" + GLOVE, "Cannot load"),
-        (b"suppe 1 2 3\n", "none of the vocabulary's words"),
+        (b"", "no line is a word"),
+        (b"text,stars\nsoup was good,5\n", "no line is a word"),
+        (b"suppe 1 2 3\n", "no line is a word of the vocabulary"),
+        (GLOVE + b"rare 1 2\n", "'rare' has not as many numbers"),
+        (b"5 3\n" + BINARY, "Cannot load"),
     ],
 )
 def test_a_bad_file_of_vectors_is_named(gensim, tmp_path, content, message):

@@ -3,17 +3,20 @@
 import contextlib
 import importlib.util
 import io
+import tempfile
 import zlib
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import regex
 
 from reviewlm.errors import InputError
 from reviewlm.text.vocabulary import SPECIAL_TOKENS, Vocabulary
 
 MAX_SIZE = 4_096  # numbers in a vector
+_NUMBER = regex.compile(r"[-+]?\.?\d[-+.\deE]*")
 _REMEDY = "Give a GloVe or word2vec file, or a name such as glove-wiki-gigaword-50."
 
 
@@ -32,7 +35,9 @@ def load_vectors(source: str, vocabulary: Vocabulary) -> np.ndarray:
     """From a GloVe or word2vec file, or by a name that gensim knows."""
     path = locate_vectors(source)
     try:
-        keyed = _read(path) if path else _download(source)
+        keyed = (
+            _read(path, {one for word in vocabulary.words for one in _spellings(word)}) if path else _download(source)
+        )
         size = keyed.vector_size
     except (OSError, EOFError, ValueError, AttributeError, TypeError, MemoryError, zlib.error) as error:
         cause = str(error).strip().partition("\n")[0][:100].rstrip(".")
@@ -43,8 +48,7 @@ def load_vectors(source: str, vocabulary: Vocabulary) -> np.ndarray:
 
     vectors = np.full((len(vocabulary), size), np.nan, np.float32)
     for row, word in enumerate(vocabulary.words, len(SPECIAL_TOKENS)):
-        spellings = (word, word.lower(), word.title(), word.upper())  # some sets keep the case
-        if found := next((spelling for spelling in spellings if spelling in keyed), None):
+        if found := next((spelling for spelling in _spellings(word) if spelling in keyed), None):
             vectors[row] = keyed[found]
     if not count_known(vectors):
         raise InputError(f"{source} has none of the vocabulary's words. Give vectors for the reviews' language.")
@@ -73,15 +77,27 @@ def counted_vectors(texts: Iterable[str], vocabulary: Vocabulary, size: int = 50
     return vectors
 
 
-def _read(path: Path) -> Any:
-    """word2vec's files open with a line of two counts, and GloVe's do not."""
+def _spellings(word: str) -> tuple[str, ...]:
+    return word, word.lower(), word.title(), word.upper()  # some sets keep the case
+
+
+def _read(path: Path, wanted: set[str]) -> Any:
+    """Of a text file, which may hold millions of words, gensim gets only the lines of the `wanted` ones."""
     from gensim import models, utils
 
-    with utils.open(str(path), "rb") as file:
-        first = file.readline(100).split()
-    has_header = len(first) == 2 and all(count.isdigit() for count in first)
-    binary = ".bin" in [suffix.lower() for suffix in path.suffixes[-2:]]
-    return models.KeyedVectors.load_word2vec_format(str(path), binary=binary, no_header=not has_header)
+    if ".bin" in [suffix.lower() for suffix in path.suffixes[-2:]]:
+        return models.KeyedVectors.load_word2vec_format(str(path), binary=True)
+    with utils.open(str(path), encoding="utf-8-sig") as file:
+        rows = [line.split() for line in file if line.partition(" ")[0] in wanted]
+    # A row of two fields is word2vec's header. A word after a word is a phrase, as in GloVe's 840B.
+    rows = [row for row in rows if len(row) > 2 and _NUMBER.fullmatch(row[1])]
+    if not rows:
+        raise ValueError("no line is a word of the vocabulary and its numbers, with spaces between")
+    if odd := [row[0] for row in rows if len(row) != len(rows[0])]:
+        raise ValueError(f"{odd[0]!r} has not as many numbers as {rows[0][0]!r}")
+    with tempfile.TemporaryDirectory() as scratch:
+        (kept := Path(scratch, "kept.txt")).write_text("".join(" ".join(row) + "\n" for row in rows), encoding="utf-8")
+        return models.KeyedVectors.load_word2vec_format(str(kept), no_header=True)
 
 
 def _download(name: str) -> Any:
