@@ -142,11 +142,19 @@ class Generator:
         return self.vocabulary.encode(" ".join(words))
 
     def _words(self, text: str) -> list[str]:
-        """As the training reviews were tokenised, but uncut. A text of the model's own tokens is read as it stands."""
+        """As the training reviews were tokenised, but uncut.
+
+        Any of the model's own tokens at the end stay as they are: the tokeniser would drop a second full stop that the
+        model wrote, and so give the review another score.
+        """
         words = text.split(maxsplit=MAX_WORDS)
-        if self.tokenizer == "whitespace" or all(word == "<UNK>" or word in self.vocabulary for word in words):
+        if self.tokenizer == "whitespace":
             return words
-        return list(itertools.islice(tokenise(text.replace("<UNK>", "UNK")), MAX_WORDS + 1))  # not an HTML tag
+        typed = max(
+            (n for n, word in enumerate(words, 1) if word != "<UNK>" and word not in self.vocabulary), default=0
+        )
+        head = " ".join(words[:typed]).replace("<UNK>", "UNK")  # which is no HTML tag
+        return [*itertools.islice(tokenise(head), MAX_WORDS + 1), *words[typed:]]
 
     def _ids(self, cluster: Cluster | Sequence[Cluster]) -> list[int]:
         k = len(self.cluster_names)

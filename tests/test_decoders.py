@@ -97,7 +97,8 @@ def test_the_narrowest_choice_is_greedy(make, options):
 @pytest.mark.parametrize("decoder", DECODERS)
 def test_a_decoders_score_is_the_score_of_its_output(make, decoder):
     generator = make(generated_words=4, allow_unknown=True, temperature=2, top_k=0)
-    written = generator.generate(1, 30, decoder=decoder, prefix=["", "B, Zebra!  c "])
+    generator = replace(generator, vocabulary=Vocabulary(tuple("a.c,e!")))
+    written = generator.generate(1, 30, decoder=decoder, prefix=["", "A, Zebra!  c ", "Zebra."])
     np.testing.assert_allclose(written["log_likelihood"], generator.score(written["text"], 1)["log_likelihood"])
 
 
@@ -204,3 +205,8 @@ def test_text_is_read_with_the_runs_own_tokenizer_and_never_cut(make):
 def test_a_text_that_cannot_be_scored_is_named(make, text, message):
     with pytest.raises(InputError, match=message):
         make().score(["a", text])
+
+
+def test_a_table_is_not_taken_for_its_column_names(make):
+    with pytest.raises(InputError, match="one of its columns"):
+        make().score(make().generate())

@@ -103,7 +103,8 @@ def test_beams_and_scores_are_the_same_there(random_model, on_gpu_path, beam):
 
 
 @pytest.mark.parametrize("remedy", [MinimumRisk, Mixer, ProfessorForcing, ScheduledSampling])
-def test_each_remedy_trains_there(toy, on_gpu_path, remedy):
+def test_each_remedy_trains_there(toy, on_gpu_path, remedy, monkeypatch):
+    monkeypatch.setattr("reviewlm.training.remedies.professor_forcing.TRUSTED", -1)  # so that its own term is taken
     (vocabulary, sequences), recipe = toy, replace(SMALL, epochs=1)
     model = on_gpu_path(new_model(recipe, vocabulary, 3, sequences, "cpu"))
     task = Task(lambda attempts: [len(attempt.written) for attempt in attempts], vocabulary, 8)

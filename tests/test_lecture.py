@@ -127,6 +127,13 @@ def test_sst2_keeps_its_tokens_and_holds_out_only_the_dev_file(glue, toy_reviews
     assert sorted(splits["validation"] + splits["test"]) == sorted(expected[280:])
 
 
+@pytest.mark.parametrize(("source", "message"), [("train.tsv", "lacks dev.tsv"), ("SST2", "the name sst2")])
+def test_half_of_sst2_or_a_mistyped_folder_is_refused(glue, source, message):
+    (glue / "dev.tsv").unlink()
+    with pytest.raises(InputError, match=message):
+        sst2.locate(str(glue / source))
+
+
 def test_sst2_is_fetched_once_and_checked(glue, tmp_path, monkeypatch):
     archive = tmp_path / shutil.make_archive(str(tmp_path / "SST-2"), "zip", tmp_path, "SST-2")
     handler = functools.partial(http.server.SimpleHTTPRequestHandler, directory=tmp_path)

@@ -68,7 +68,7 @@ def test_a_missing_stage_is_named(tmp_path):
     ledger.create(tmp_path)
     with pytest.raises(InputError, match="02_clustering"):
         _ = Run(tmp_path).reviews
-    with pytest.raises(InputError, match="no trained model"):
+    with pytest.raises(InputError, match="no saved model"):
         Run(tmp_path).generator()
 
 

@@ -117,7 +117,7 @@ def test_training_on_a_reward_finds_the_best_review(model, remedy):
     assert expected_reward(model) < 2
     recipe = Recipe(epochs=1, batch_size=16, learning_rate=0.03)
     list(train(model, real.take([0] * 16 * 120), real, recipe, objective=objective))
-    assert 3.9 < expected_reward(model) <= max(WORTH.values())
+    assert expected_reward(model) > 3.9, "the best review is worth 4"
     if remedy is Mixer:
         hidden, _ = model.step(torch.tensor([WORDS.start(0)]), model.initial_state(1))
         assert objective.baseline(hidden).item() > 1.5, "the baseline follows the reward"

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from reviewlm.corpus import prepare
+from reviewlm.corpus.files import MOVIES
 from reviewlm.errors import InputError
 from reviewlm.settings import CorpusSettings
 
@@ -20,9 +21,14 @@ def locate(source: str) -> list[Path]:
     folder = path.parent if path.name in FILES else path
     if all((folder / name).is_file() for name in FILES):
         return [folder / name for name in FILES]
-    if path.is_dir():
-        raise InputError(f"The folder {source} lacks {' or '.join(FILES)}. Give SST-2's folder, or a file of reviews.")
-    return _download() if source == "sst2" else []
+    if source == "sst2":
+        return _download()
+    if folder.is_dir() and source not in MOVIES:
+        lacking = " and ".join(name for name in FILES if not (folder / name).is_file())
+        raise InputError(f"The folder {folder} lacks {lacking}. Give SST-2's folder, or reviews under another name.")
+    if not path.exists() and source not in MOVIES:
+        raise InputError(f"There is no {source}. Give SST-2's folder, the name sst2, or a file of reviews.")
+    return []
 
 
 def load(paths: list[Path], max_reviews: int, seed: int) -> pd.DataFrame:

@@ -52,7 +52,9 @@ class Run:
     def generator(self, model: str | None = None) -> Generator:
         """A trained model; by default the first of `models`."""
         if not self.models:
-            raise InputError(f"{self.path} has no trained model. Run 03_training, or `reviewlm report`, first.")
+            raise InputError(
+                f"{self.path} has no saved model. Give a folder where 03_training or `reviewlm report` ran."
+            )
         if model is not None and model not in self.models:
             raise InputError(f"{self.path} has no model {model!r}. Choose one of: {', '.join(self.models)}.")
         return formats.read_generator(self.path, model or self.models[0], self._device)
