@@ -7,7 +7,7 @@ SETUP := $(if $(filter .venv,$(ENV)),.venv/ready)
 # Passed on through the environment, so that the shell reads no spaces or quotes in a path.
 export DATA PRESET OUT VECTORS
 
-.PHONY: help report lecture test lab bench lint notebooks setup
+.PHONY: help report lecture test test-units test-notebooks lab bench lint notebooks setup
 
 help: ## List these commands
 	@sed -n 's/^\([a-z]*\):.*## \(.*\)/make \1|\2/p' Makefile | awk -F'|' '{ printf "%-16s %s\n", $$1, $$2 }'
@@ -20,10 +20,16 @@ lecture: $(SETUP) ## Run the lecture's walkthrough: [DATA=sst2|folder|file] [VEC
 	@"$(BIN)/reviewlm" lecture $(if $(DATA),--data "$$DATA") $(if $(VECTORS),--vectors "$$VECTORS") \
 		$(if $(OUT),--out "$$OUT") $(if $(SET),--set $(SET))
 
+test: $(SETUP) ## Run the unit tests, and beside them compare the notebooks with their saved outputs
+	@OMP_NUM_THREADS=1 $(MAKE) --no-print-directory --keep-going --jobs=2 test-units test-notebooks
+
+test-units: $(SETUP)
+	"$(BIN)/python" -m pytest -q tests
+
 # nbval runs a notebook in its own folder. It gets copies, so that it starts from nothing and leaves reports/ alone.
-test: $(SETUP) ## Run the unit tests, and compare the notebooks with their saved outputs
+test-notebooks: $(SETUP)
 	rm -rf build/test && mkdir -p build/test/notebooks && cp notebooks/0*.ipynb build/test/notebooks
-	"$(BIN)/python" -m pytest -q --nbval --nbval-current-env tests build/test/notebooks
+	"$(BIN)/python" -m pytest -q -p no:cacheprovider --nbval --nbval-current-env build/test/notebooks
 
 lab: $(SETUP) ## Open the notebooks in JupyterLab
 	"$(BIN)/jupyter" lab notebooks

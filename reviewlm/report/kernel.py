@@ -20,6 +20,10 @@ class _Manager(AsyncKernelManager):
 
     last_client: Any = None
 
+    async def start_kernel(self, **options: Any) -> None:  # type: ignore[override]
+        interval = "0.5" if sys.stderr.isatty() else "30"
+        await super().start_kernel(**options, env={**os.environ, TEXT_BAR_INTERVAL: interval})
+
     def client(self, **options: Any) -> Any:
         self.close_client()
         self.last_client = super().client(**options)
@@ -34,7 +38,6 @@ class Kernel:
     """It starts on first use. Each notebook begins without the variables of the last."""
 
     def __init__(self) -> None:
-        os.environ[TEXT_BAR_INTERVAL] = "0.5" if sys.stderr.isatty() else "30"
         self._manager = _Manager(kernel_name="python3", transport_encryption="auto")
 
     def run_notebook(self, notebook: nbformat.NotebookNode, parameters: Mapping[str, Any], output: Path) -> Any:
