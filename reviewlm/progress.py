@@ -1,6 +1,7 @@
 """Progress bars: a widget in JupyterLab, a text bar when `reviewlm report` runs the notebook."""
 
 import os
+import sys
 from collections.abc import Iterable
 from typing import TypeVar
 
@@ -8,6 +9,11 @@ Item = TypeVar("Item")
 
 # Set for the kernels of `reviewlm report`: the seconds between two updates of a text bar.
 TEXT_BAR_INTERVAL = "REVIEWLM_TEXT_BAR_INTERVAL"
+
+
+def text_bars() -> dict[str, str]:
+    """The environment in which bars are text. A log gets fewer updates than a terminal."""
+    return {TEXT_BAR_INTERVAL: "0.5" if sys.stderr.isatty() else "30"}
 
 
 def progress(items: Iterable[Item], label: str, total: int | None = None) -> Iterable[Item]:

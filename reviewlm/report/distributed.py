@@ -17,6 +17,7 @@ from torch import distributed as dist
 from reviewlm import pretrained
 from reviewlm.device import resolve
 from reviewlm.errors import InputError
+from reviewlm.progress import text_bars
 from reviewlm.report import pipeline
 from reviewlm.run import cache, formats
 from reviewlm.settings import Settings
@@ -33,6 +34,7 @@ _STOP = "stop"
 
 def build_report(settings: Settings, folder: Path) -> Path | None:
     """As `pipeline.build_report` in the first process. The others help, and give None."""
+    os.environ.update(text_bars())
     with _joined(settings.device) as store:
         turns = (f"stage/{turn}" for turn in itertools.count())
         if team.rank():

@@ -12,7 +12,7 @@ from jupyter_client.manager import AsyncKernelManager
 from jupyter_core.utils import run_sync
 
 from reviewlm.errors import InputError
-from reviewlm.progress import TEXT_BAR_INTERVAL
+from reviewlm.progress import text_bars
 
 
 class _Manager(AsyncKernelManager):
@@ -21,8 +21,7 @@ class _Manager(AsyncKernelManager):
     last_client: Any = None
 
     async def start_kernel(self, **options: Any) -> None:  # type: ignore[override]
-        interval = "0.5" if sys.stderr.isatty() else "30"
-        await super().start_kernel(**options, env={**os.environ, TEXT_BAR_INTERVAL: interval})
+        await super().start_kernel(**options, env=os.environ | text_bars())
 
     def client(self, **options: Any) -> Any:
         self.close_client()
