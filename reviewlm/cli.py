@@ -6,6 +6,7 @@ import json
 import logging
 import os
 import sys
+from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NoReturn
@@ -49,23 +50,40 @@ def read(arguments: argparse.Namespace) -> None:
 
 
 def generate(arguments: argparse.Namespace) -> None:
+    from reviewlm import sieve
     from reviewlm.report.tables import to_csv
     from reviewlm.run.reader import Run
 
     generator = Run(arguments.run).generator(arguments.model)
+    for name in generator.cluster_names:
+        if name.endswith(f"={arguments.cluster}") and arguments.cluster.isdigit():
+            _note(f"{arguments.cluster} is read as an id. For that value, give --cluster {name}")
     options = {key: getattr(arguments, key) for key in Request.model_fields}
     options |= {} if arguments.n is None else {"n": arguments.n}
-    reviews = generator.generate(arguments.cluster, prefix=arguments.prefix, **options)
-    if len(reviews) < (asked := options.get("n", 0) * reviews["cluster"].nunique() * len(arguments.prefix or [""])):
-        print(f"# {arguments.decoder} found {len(reviews)} of the {asked} reviews asked for", file=sys.stderr)
-    if arguments.format == "csv":
-        sys.stdout.write(to_csv(reviews))
-    elif arguments.format == "jsonl":
-        sys.stdout.write(_json_lines(reviews))
-    else:
-        for (cluster, name), group in reviews.groupby(["cluster", "cluster_name"]):
-            print(f"# cluster {cluster}: {name}", file=sys.stderr, flush=True)
-            print(*group["text"], sep="\n", flush=True)
+    written = Counter[int]()
+    for reviews in generator.stream(arguments.cluster, prefix=arguments.prefix, **options):
+        if arguments.format == "csv":
+            sys.stdout.write(to_csv(reviews, header=not written))
+        elif arguments.format == "jsonl":
+            sys.stdout.write(_json_lines(reviews))
+        else:
+            for (cluster, name), group in reviews.groupby(["cluster", "cluster_name"]):
+                if cluster not in written:
+                    _note(f"cluster {cluster}: {name}")
+                print(*group["text"], sep="\n", flush=True)
+        written.update(reviews["cluster"])
+    if written.total() < (asked := options.get("n", 0) * len(written) * len(arguments.prefix or [""])):
+        _note(f"{arguments.decoder} found {written.total()} of the {asked} reviews asked for")
+    if reviews.attrs:
+        _note(sieve.summary(reviews.attrs))
+
+
+def rename(arguments: argparse.Namespace) -> None:
+    from reviewlm.run.reader import Run
+
+    run = Run(arguments.run)
+    run.rename({arguments.cluster: arguments.name})
+    print(*(f"{cluster}: {name}" for cluster, name in enumerate(run.clusters["name"])), sep="\n")
 
 
 def score(arguments: argparse.Namespace) -> None:
@@ -134,9 +152,14 @@ def _parser() -> argparse.ArgumentParser:
 
     writing = command(generate, "generate", "Write synthetic reviews with a trained model.")
     scoring = command(score, "score", "Print the log-likelihood and perplexity of texts, as JSON lines.")
-    for subparser in (writing, scoring):
+    naming = command(rename, "rename", "Give a cluster a name of your own.")
+    for subparser in (writing, scoring, naming):
         subparser.add_argument("run", metavar="RUN", help="a run folder")
-        subparser.add_argument("--model", metavar="NAME", help="wide, narrow or narrow-zero (default: the first)")
+    for subparser in (writing, scoring):
+        subparser.add_argument("--model", metavar="NAME", help="steered (the default), wide, narrow or narrow-zero")
+
+    naming.add_argument("cluster", metavar="ID|NAME", help="the cluster")
+    naming.add_argument("name", metavar="NEW_NAME", help="its new name, in quotes")
 
     scoring.add_argument("texts", nargs="+", metavar="TEXT", help="a review, in quotes")
     scoring.add_argument("--cluster", metavar="ID|NAME|all", help="(default: the one where the text is likeliest)")
@@ -148,6 +171,7 @@ def _parser() -> argparse.ArgumentParser:
     writing.add_argument("--prefix", action="append", default=[], metavar="TEXT", help="words to go on from")
     writing.add_argument("--decoder", choices=DECODERS, default="sample", help="(default: sample)")
     for flag, kind, value, meaning in [
+        ("--guidance", float, "G", "how hard to steer; 1 is not at all (default: what the run chose)"),
         ("--top-k", int, "N", "sample among the N likeliest words; 0 for all"),
         ("--top-p", float, "P", "sample among the fewest words that have probability P together"),
         ("--temperature", float, "T", "below 1 samples more safely, above 1 more boldly"),
@@ -158,8 +182,14 @@ def _parser() -> argparse.ArgumentParser:
         ("--max-words", int, "N", "end a review after N new words"),
     ]:
         writing.add_argument(flag, type=kind, metavar=value, help=meaning)
+    writing.add_argument("--novel", action="store_true", help="give no real review, and none twice")
+    writing.add_argument("--verify", action="store_true", help="give only what the judge puts in the cluster")
     writing.add_argument("--format", choices=["text", "jsonl", "csv"], default="text", help="(default: text)")
     return parser
+
+
+def _note(line: str) -> None:
+    print("#", line, file=sys.stderr, flush=True)
 
 
 def _json_lines(table: Any) -> str:

@@ -1,7 +1,7 @@
 """A trained model as text in and text out: generate, complete, score."""
 
 import itertools
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from numbers import Integral
 from typing import Any
@@ -10,6 +10,8 @@ import numpy as np
 import pandas as pd
 import torch
 
+from reviewlm.clusters import names
+from reviewlm.clusters.names import Cluster
 from reviewlm.decoding.beam import Beam, beam_search
 from reviewlm.decoding.sampling import sample
 from reviewlm.decoding.scoring import read_all
@@ -18,14 +20,15 @@ from reviewlm.errors import InputError, strings
 from reviewlm.model.lstm import LSTM
 from reviewlm.request import Request
 from reviewlm.settings import Sampling
+from reviewlm.sieve import Draft, Prompt, Sieve
 from reviewlm.text.cleaning import tokenise
+from reviewlm.text.spelling import spell
 from reviewlm.text.vocabulary import EOR, UNK, Vocabulary
 
 MAX_REVIEWS = 1_000_000  # in one request
 MAX_WORDS = 10_000  # in a prefix or a scored text
 BATCH = 4_096  # reviews whose ids are held at a time
-
-Cluster = int | str
+COLUMNS = ["cluster", "cluster_name", "text", "model", "seed", "synthetic", "prefix", "log_likelihood", "score"]
 
 
 @dataclass(frozen=True)
@@ -38,6 +41,9 @@ class Generator:
     cluster_names: Sequence[str] = field(repr=False)
     sampling: Sampling
     tokenizer: str = "words"
+    spellings: Mapping[str, str] | None = field(default=None, repr=False)  # None writes text in its cleaned form
+    real_texts: Callable[[], Iterable[str]] = field(default=tuple, repr=False)  # for `novel`
+    judge: Callable[[list[str]], np.ndarray] | None = field(default=None, repr=False)  # for `verify`
 
     def generate(
         self,
@@ -47,6 +53,7 @@ class Generator:
         seed: int = 0,
         prefix: str | Iterable[str] = "",
         decoder: str = "sample",
+        guidance: float | None = None,
         top_k: int | None = None,
         top_p: float | None = None,
         temperature: float | None = None,
@@ -55,35 +62,52 @@ class Generator:
         length_penalty: float | None = None,
         no_repeat: int | None = None,
         max_words: int | None = None,
+        novel: bool = False,
+        verify: bool = False,
     ) -> pd.DataFrame:
         """`n` reviews for each cluster and each prefix. `cluster` is an id or a name, a list of them, or "all".
 
         The decoder "sample" takes `top_k` (0 for every word), `top_p` and `temperature`, which default to what the
-        model was evaluated with. "greedy" has one review to give. "beam" and "variable-beam" give their best, up to
-        `n`, and take `beam_width` and `length_penalty`; the second also takes `beam_threshold`.
+        model was evaluated with, as does `guidance`. "greedy" has one review to give. "beam" and "variable-beam" give
+        their best, up to `n`, and take `beam_width` and `length_penalty`; the second also takes `beam_threshold`.
 
-        Gives a row per review: cluster, cluster_name, text, model, log_likelihood; with a prefix, that too; and
-        from a beam, the score that it ranked by.
+        `novel` gives no real review and no repeat, and `verify` only what the judge accepts. The result's `attrs`
+        then count the reviews that were `drawn`, `not_novel` and `rejected`.
+
+        Gives a row per review: cluster, cluster_name, text, model, seed, synthetic, log_likelihood; with a prefix,
+        that too; and from a beam, the score that it ranked by.
         """
-        options = {"top_k": top_k, "top_p": top_p, "temperature": temperature, "no_repeat": no_repeat}
-        options |= {"beam_width": beam_width, "beam_threshold": beam_threshold, "length_penalty": length_penalty}
+        options = {key: value for key, value in locals().items() if key in Request.model_fields}
+        parts = list(self.stream(cluster, n, prefix=prefix, **options))
+        reviews = pd.concat(parts, ignore_index=True)
+        reviews.attrs = parts[-1].attrs
+        return reviews
+
+    def stream(
+        self,
+        cluster: Cluster | Sequence[Cluster] = "all",
+        n: int = 5,
+        *,
+        prefix: str | Iterable[str] = "",
+        **options: Any,
+    ) -> Iterator[pd.DataFrame]:
+        """The rows of `generate`, a few thousand at a time."""
         clusters, prefixes = self._ids(cluster), strings(prefix, "a prefix") or [""]
         if not isinstance(n, Integral) or not 1 <= n * len(clusters) * len(prefixes) <= MAX_REVIEWS:
             raise InputError(f"Cannot write n={n} per cluster. Ask for 1 to {MAX_REVIEWS:,} reviews in all.")
-        request = Request.of(self.sampling, int(n), decoder=decoder, seed=seed, max_words=max_words, **options)
-        openings = {text: self._encode(text) if text.strip() else [] for text in prefixes}
-        asked = list(itertools.product(clusters, prefixes))
-        prompts = [[self.vocabulary.start(c), *openings[text]] for c, text in asked]
+        request = Request.of(self.sampling, int(n), **options)
+        if request.guidance not in (None, 1) and not self.lstm.architecture.every_step:
+            raise InputError(f"The model {self.name} takes no guidance. Leave that out, or choose the model steered.")
+        words = {text: tuple(self._checked_words(text)) if text.strip() else () for text in prefixes}
+        prompts = [Prompt(c, self.cluster_names[c], text, words[text]) for c in clusters for text in prefixes]
+        sieve = Sieve(set(self.real_texts()) if request.novel else None, self.judge if request.verify else None)
 
-        rows = []
-        for number, ids, *scores in self._decode(prompts, int(n), request):
-            (c, typed), rest = asked[number], self.vocabulary.decode(ids[len(prompts[number]) :])
-            gap = " " if rest and not typed[-1:].isspace() else ""
-            text = typed + gap + rest if openings[typed] else rest
-            rows.append((c, self.cluster_names[c], text, self.name, typed, *scores))
-        columns = ["cluster", "cluster_name", "text", "model", "prefix", "log_likelihood", "score"]
-        reviews = pd.DataFrame(rows, columns=columns[: len(rows[0])])
-        return reviews if any(openings.values()) else reviews.drop(columns="prefix")
+        for drafts in self._decode(prompts, int(n), request, sieve):
+            mark = (self.name, request.seed, True)
+            rows = [(d.prompt.cluster, d.prompt.name, self._text(d), *mark, d.prompt.typed, *d.scores) for d in drafts]
+            reviews = pd.DataFrame(rows, columns=COLUMNS[: len(rows[0])])
+            reviews.attrs = dict(sieve.counts) if request.novel or request.verify else {}
+            yield reviews if any(words.values()) else reviews.drop(columns="prefix")
 
     def score(
         self, texts: str | Iterable[str], cluster: Cluster | Sequence[Cluster] | None = None, *, by_word: bool = False
@@ -115,31 +139,56 @@ class Generator:
         tried_all = sorted(clusters) == list(range(len(self.cluster_names)))
         return table if by_word or tried_all else table.drop(columns="probability")
 
-    def _decode(self, prompts: list[list[int]], n: int, request: Request) -> Iterator[tuple[Any, ...]]:
-        """For each review: its prompt's number, its ids, its log-likelihood and, from a beam, its score."""
-        rules = Rules(() if self.sampling.allow_unknown else (UNK,), request.no_repeat)
+    def _decode(self, prompts: list[Prompt], n: int, request: Request, sieve: Sieve) -> Iterator[list[Draft]]:
         lstm, rng = self.lstm.eval(), torch.Generator().manual_seed(request.seed)
-        numbers = torch.arange(len(prompts)).repeat_interleave(n if request.decoder == "sample" else 1)
-        for batch in numbers.split(BATCH):
-            distinct, copies = batch.unique(return_inverse=True)
-            scripts = scripts_for([prompts[number] for number in distinct.tolist()], request.max_words)[copies]
-            if request.decoder in ("sample", "greedy"):
-                choice = request.model_dump(include={"top_k", "top_p", "temperature"})
-                ids, totals = sample(lstm, scripts, rules, **choice, rng=rng)
-                yield from zip(batch.tolist(), ids.tolist(), totals.tolist(), strict=True)
-            else:
-                beam = Beam(request.beam_width, request.beam_threshold, request.length_penalty)
-                found = beam_search(lstm, scripts, beam, n, rules)
-                for number, best in zip(batch.tolist(), found, strict=True):
-                    yield from ((number, one.ids, one.log_likelihood, one.score) for one in best)
+        rules = self._rules(request)
 
-    def _encode(self, text: str) -> list[int]:
+        def scripts(batch: Sequence[Prompt]) -> torch.Tensor:
+            rows = {prompt: row for row, prompt in enumerate(dict.fromkeys(batch))}
+            ids = [[self.vocabulary.start(p.cluster), *self.vocabulary.encode(" ".join(p.words))] for p in rows]
+            return scripts_for(ids, request.max_words)[[rows[prompt] for prompt in batch]]
+
+        def draft(prompt: Prompt, ids: list[int], *scores: float) -> Draft:
+            return Draft(prompt, self.vocabulary.decode(ids[1 + len(prompt.words) :]).split(), scores)
+
+        def draw(batch: Sequence[Prompt]) -> list[Draft]:
+            choice = request.model_dump(include={"top_k", "top_p", "temperature"})
+            ids, totals = sample(lstm, scripts(batch), rules, **choice, rng=rng)
+            return list(map(draft, batch, ids.tolist(), totals.tolist()))
+
+        def search(batch: Sequence[Prompt]) -> list[list[Draft]]:
+            if request.decoder == "greedy":
+                return [[one] for one in draw(batch)]
+            beam = Beam(request.beam_width, request.beam_threshold, request.length_penalty)
+            found = beam_search(lstm, scripts(batch), beam, beam.width if request.novel or request.verify else n, rules)
+            pairs = zip(batch, found, strict=True)
+            return [[draft(p, one.ids, one.log_likelihood, one.score) for one in best] for p, best in pairs]
+
+        sampled = request.decoder == "sample"
+        slots = (prompt for prompt in prompts for _ in range(n if sampled else 1))
+        while batch := list(itertools.islice(slots, BATCH if sampled else 1 + BATCH // request.beam_width)):
+            yield sieve.fill(batch, draw) if sampled else [d for found in search(batch) for d in sieve.best(found, n)]
+
+    def _rules(self, request: Request) -> Rules:
+        banned = () if self.sampling.allow_unknown and self.spellings is None else (UNK,)
+        return Rules(banned, request.no_repeat)
+
+    def _text(self, draft: Draft) -> str:
+        typed = draft.prompt.typed if draft.prompt.words else ""
+        if self.spellings is not None and self.tokenizer == "words":
+            return typed + spell(draft.words, self.spellings, typed)
+        return typed + " " * bool(draft.words and typed[-1:].strip()) + " ".join(draft.words)
+
+    def _checked_words(self, text: str) -> list[str]:
         words = self._words(text)
         if not words:
             raise InputError(f"There is no word in {text!r:.60}. Give some text.")
         if len(words) > MAX_WORDS:
             raise InputError(f"The text {text!r:.40}... has more than {MAX_WORDS:,} words. Give a part of it.")
-        return self.vocabulary.encode(" ".join(words))
+        return words
+
+    def _encode(self, text: str) -> list[int]:
+        return self.vocabulary.encode(" ".join(self._checked_words(text)))
 
     def _words(self, text: str) -> list[str]:
         """As the training reviews were tokenised, but uncut.
@@ -157,17 +206,4 @@ class Generator:
         return [*itertools.islice(tokenise(head), MAX_WORDS + 1), *words[typed:]]
 
     def _ids(self, cluster: Cluster | Sequence[Cluster]) -> list[int]:
-        k = len(self.cluster_names)
-        known = {name.casefold(): [i] for i, name in enumerate(self.cluster_names)}
-        known |= {str(i): [i] for i in range(k)} | {"all": list(range(k))}
-        ids = []
-        for one in np.atleast_1d(np.array(cluster, dtype=object)):
-            if (key := str(one).strip().casefold()) not in known:
-                raise InputError(
-                    f"There is no cluster {one!r}. Give an id from 0 to {k - 1}, "
-                    f"a name such as {self.cluster_names[0]!r}, or all."
-                )
-            ids += known[key]
-        if not ids:
-            raise InputError("The list of clusters is empty. Give an id, a name, a list of them, or all.")
-        return ids
+        return names.find(cluster, self.cluster_names)

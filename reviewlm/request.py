@@ -9,7 +9,7 @@ from reviewlm.settings import Sampling, Section, validate
 
 Decoder = Literal["sample", "greedy", "beam", "variable-beam"]
 DECODERS: tuple[str, ...] = get_args(Decoder)
-MAX_WIDTH = 1_000
+MAX_WIDTH, MAX_GUIDANCE = 1_000, 20
 _TAKEN_BY = {
     **dict.fromkeys(["top_k", "top_p", "temperature"], ("sample",)),
     **dict.fromkeys(["beam_width", "length_penalty"], ("beam", "variable-beam")),
@@ -18,7 +18,10 @@ _TAKEN_BY = {
 
 
 class Request(Section):
-    decoder: Decoder
+    decoder: Decoder = "sample"
+    guidance: float | None = Field(None, ge=0, le=MAX_GUIDANCE)
+    novel: bool = False
+    verify: bool = False
     max_words: int = Field(ge=1, le=10_000)
     no_repeat: int = Field(0, ge=0)
     top_k: int = Field(1, ge=0)
@@ -40,8 +43,8 @@ class Request(Section):
             "beam": {"beam_width": min(max(n, 5), MAX_WIDTH)},
             "variable-beam": {"beam_width": min(max(n, 50), MAX_WIDTH), "beam_threshold": 3},
         }
-        common = {"decoder": None, "max_words": saved.generated_words}
-        request = validate(cls, common | defaults.get(str(given.get("decoder")), {}) | given)
+        chosen = defaults.get(str(given.get("decoder", "sample")), {})
+        request = validate(cls, {"max_words": saved.generated_words} | chosen | given)
         for key in given:
             if request.decoder not in (takers := _TAKEN_BY.get(key, DECODERS)):
                 raise InputError(

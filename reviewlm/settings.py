@@ -11,6 +11,7 @@ from reviewlm.errors import InputError
 ModelName = Literal["wide", "narrow", "narrow-zero"]
 MODELS: tuple[str, ...] = get_args(ModelName)
 MAX_REVIEWS = 20_000_000  # in one run
+MAX_CLUSTERS = 200
 
 
 def _model_names(value: Any) -> Any:
@@ -34,6 +35,7 @@ class CorpusSettings(Section):
     data: Annotated[list[str], BeforeValidator(_one_or_more)] = Field(["movies"], min_length=1)
     text_column: str = ""
     split_column: str = ""
+    condition: str = ""
     max_reviews: int = Field(14_000, ge=0, le=MAX_REVIEWS)
     sentences: int = Field(2, ge=0)
     max_words: int = Field(50, ge=1, le=10_000)
@@ -51,7 +53,7 @@ class TorchSettings(Section):
 
 class ClusterSettings(TorchSettings):
     embedder: str = Field("sentence-transformers/all-MiniLM-L6-v2", min_length=1)
-    clusters: int = Field(20, ge=1, le=200)
+    clusters: int = Field(20, ge=1, le=MAX_CLUSTERS)
     kmeans: Literal["auto", "full", "mini-batch"] = "auto"
 
 

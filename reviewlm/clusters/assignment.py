@@ -4,25 +4,48 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
-from sklearn.metrics import pairwise_distances_argmin_min
+from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import pairwise_distances_argmin
 
 from reviewlm.clusters.embedding import Embedder
 
 
 @dataclass(frozen=True)
 class Clustering:
-    """An embedder and the centroids that k-means found in its space."""
+    """The judge: an embedder, and the centroids that k-means found in its space.
+
+    Where the clusters are the values of a column, a linear classifier decides in place of the nearest centroid.
+    """
 
     embedder: Embedder
     centroids: np.ndarray  # (k, D)
+    classifier: np.ndarray | None = None  # (k, D + 1), with the bias last
+
+    @classmethod
+    def of_labels(cls, embedder: Embedder, vectors: np.ndarray, labels: np.ndarray, k: int) -> "Clustering":
+        """Fitted by logistic regression. Each label counts alike, however rare; one that is absent is never given."""
+        fitted = LogisticRegression(class_weight="balanced", max_iter=1_000).fit(vectors, labels)
+        rows = np.c_[fitted.coef_, fitted.intercept_]
+        centroids, classifier = np.zeros((k, vectors.shape[1]), np.float32), np.zeros((k, rows.shape[1]), np.float32)
+        classifier[:, -1] = -np.inf
+        classifier[fitted.classes_] = rows if len(rows) > 1 else [-rows[0], rows[0]]
+        centroids[fitted.classes_] = [vectors[labels == label].mean(0) for label in fitted.classes_]
+        return cls(embedder, centroids, classifier)
 
     def __len__(self) -> int:
         return len(self.centroids)
 
     def assign(self, texts: Iterable[str]) -> np.ndarray:
         """The cluster of each cleaned text."""
-        return self.nearest(self.embedder(texts))[0]
+        return self.decide(self.embedder(texts))
 
-    def nearest(self, vectors: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The nearest centroid to each vector, as `KMeans.predict` finds it, and the distance to it."""
-        return pairwise_distances_argmin_min(vectors, self.centroids)
+    def decide(self, vectors: np.ndarray) -> np.ndarray:
+        """The cluster of each vector, as `KMeans.predict` or `LogisticRegression.predict` finds it."""
+        if self.classifier is None:
+            return pairwise_distances_argmin(vectors, self.centroids)
+        return (vectors @ self.classifier[:, :-1].T + self.classifier[:, -1]).argmax(1)
+
+    def distances(self, vectors: np.ndarray, clusters: np.ndarray) -> np.ndarray:
+        """From each vector to the centroid of its cluster."""
+        blocks = (slice(start, start + 10_000) for start in range(0, len(vectors), 10_000))
+        return np.concatenate([np.linalg.norm(vectors[b] - self.centroids[clusters[b]], axis=1) for b in blocks])

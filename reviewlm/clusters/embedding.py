@@ -42,6 +42,10 @@ class Embedder:
         self.embed(self.missing(texts, keys), label=label)
         return self._gather(keys)
 
+    def once(self, texts: Iterable[str]) -> np.ndarray:
+        """The same, but neither reads nor fills the store."""
+        return Embedder(self.name, self.device)(texts)
+
     def missing(self, texts: Sequence[str], keys: np.ndarray | None = None) -> list[list[str]]:
         """The distinct texts that have no vector yet, in blocks of like length, which waste little on padding."""
         distinct, rows = np.unique(text_keys(texts) if keys is None else keys, return_index=True)

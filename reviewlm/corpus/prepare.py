@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from reviewlm.corpus import columns, files
+from reviewlm.corpus import columns, conditions, files
 from reviewlm.corpus.rows import read_blocks
 from reviewlm.errors import InputError
 from reviewlm.settings import MAX_REVIEWS, CorpusSettings
@@ -18,7 +18,7 @@ from reviewlm.text.cleaning import clean
 
 SPLITS = ("train", "validation", "test")
 HELD_OUT = 0.1  # of the distinct texts, for validation and again for test
-_DRAW, _CLEANED = " draw", " cleaned"  # working columns; the user's own have had their spaces stripped
+_DRAW, _CLEANED, _VALUE = " draw", " cleaned", " value"  # working columns; the user's own have had their spaces stripped
 
 
 @dataclass(frozen=True)
@@ -27,6 +27,7 @@ class Corpus:
     raw: pd.Series  # each review's text as the file has it
     sources: pd.DataFrame  # each file, its rows and the column taken from it
     dropped: dict[str, int]  # rows by reason
+    conditions: list[str]  # with the setting `condition`, the name of each `cluster` that the reviews then have
 
     @property
     def rows(self) -> int:
@@ -58,7 +59,9 @@ def load(settings: CorpusSettings) -> Corpus:
             block = block.set_axis(range(rows, rows + len(block))).assign(**{_DRAW: rng.random(len(block))})
             rows += len(block)
             has_text = block["text"].fillna("").str.strip() != ""
-            candidates = block[has_text & (block[_DRAW] < highest)].sort_values(_DRAW)
+            has_value = block[_VALUE] != "" if settings.condition else has_text
+            dropped += Counter({f"without a value for {settings.condition}": int((has_text & ~has_value).sum())})
+            candidates = block[has_text & has_value & (block[_DRAW] < highest)].sort_values(_DRAW)
             usable, wordless = _clean_until(wanted, candidates, settings)
             dropped += Counter({"without text": int((~has_text).sum()), "without a word after cleaning": wordless})
             kept.append(usable)
@@ -72,10 +75,14 @@ def load(settings: CorpusSettings) -> Corpus:
     table = pd.concat(kept).sort_index().reset_index(drop=True)
     if table.empty:
         taken = ", ".join(f"column {source['text column']!r} of {source['file']}" for source in sources)
-        raise InputError(f"There are no reviews in {taken}. Check the file and the setting text_column.")
+        which, setting = (f"with a {settings.condition} ", "condition") if settings.condition else ("", "text_column")
+        raise InputError(f"There are no reviews {which}in {taken}. Check the file and the setting {setting}.")
     dropped += Counter({"not drawn for the sample (max_reviews)": rows - len(table) - dropped.total()})
+    names: list[str] = []
+    if settings.condition:
+        table["cluster"], names = conditions.as_clusters(table.pop(_VALUE), settings.condition)
     reviews = columns.with_numbers(table.assign(text=table[_CLEANED]).drop(columns=[_DRAW, _CLEANED]))
-    return Corpus(reviews, table["text"], pd.DataFrame(sources), dict(sorted(dropped.items())))
+    return Corpus(reviews, table["text"], pd.DataFrame(sources), dict(sorted(dropped.items())), names)
 
 
 def split(reviews: pd.DataFrame, seed: int) -> pd.Series:
@@ -96,9 +103,12 @@ def split(reviews: pd.DataFrame, seed: int) -> pd.Series:
 
 
 def check_enough(reviews: pd.DataFrame, k: int) -> None:
-    """k-means needs at least one distinct training review per cluster."""
-    distinct = reviews.loc[reviews["split"] == "train", "text"].nunique()
-    if distinct < k:
+    """k-means needs at least one distinct training review per cluster. A condition needs two values to learn from."""
+    training = reviews[reviews["split"] == "train"]
+    if "cluster" in reviews:
+        if training["cluster"].nunique() < 2:
+            raise InputError("All training reviews have the same value. Give the setting condition another column.")
+    elif (distinct := training["text"].nunique()) < k:
         raise InputError(
             f"The training split has only {distinct} distinct reviews, fewer than the {k} clusters asked for. "
             "Give more reviews, or lower the setting clusters."
@@ -114,6 +124,8 @@ def _read(path: Path, settings: CorpusSettings) -> Iterator[tuple[pd.DataFrame, 
             own["text"] = columns.choose(names, settings.text_column, setting="text_column", file=path.name)
             if settings.split_column:
                 own["split"] = columns.choose(names, settings.split_column, setting="split_column", file=path.name)
+            if settings.condition:
+                condition = columns.choose(names, settings.condition, setting="condition", file=path.name)
         block = table.reindex(columns=list(own.values())).set_axis(list(own), axis="columns").astype("string")
         if settings.split_column:
             block["split"] = block["split"].fillna("").str.strip().str.lower()
@@ -121,6 +133,8 @@ def _read(path: Path, settings: CorpusSettings) -> Iterator[tuple[pd.DataFrame, 
                 raise InputError(
                     f"Column {own['split']!r} of {path.name} holds {wrong[0][:40]!r}. Use only {', '.join(SPLITS)}."
                 )
+        if settings.condition:
+            block[_VALUE] = conditions.tidy(table.reindex(columns=[condition])[condition])
         yield block.join(columns.others(table, table.columns.intersection(list(own.values())))), own["text"]
 
 

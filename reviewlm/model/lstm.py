@@ -26,6 +26,8 @@ class Architecture:
     tied: bool = False  # words are read as vectors of size H, which are the softmax layer's weights too
     dropout: float = 0.0
     vector_size: int = 0  # of the vectors that an untied model reads words as; 0 reads them one-hot
+    every_step: bool = False  # the cluster is fed in at every step; and the last start token is the null cluster's
+    input_dropout: float = 0.0
 
 
 class Layer(nn.Module):
@@ -56,6 +58,8 @@ class LSTM(nn.Module):
         self.layers: list[Layer] = nn.ModuleList(Layer(module, architecture) for module in w_x)  # type: ignore[assignment]
         self.output_weight = None if tied else nn.Parameter(_uniform(outputs, size).T.contiguous())  # (H, V)
         self.output_bias = nn.Parameter(torch.zeros(outputs))
+        # What each cluster adds to the first layer's four gates, and to the state that the softmax layer reads.
+        self.steering = nn.Parameter(torch.zeros(architecture.start_tokens, 5 * size)) if architecture.every_step else None
 
     @property
     def device(self) -> torch.device:
@@ -73,33 +77,51 @@ class LSTM(nn.Module):
 
     def forward(self, inputs: PackedSequence) -> Tensor:
         """The top layer's hidden state after each token of a packed batch, (N, H)."""
-        x, sizes = self.table(inputs.data), inputs.batch_sizes.tolist()
-        in_library = tuning(self.device).library_cell
+        x, sizes = self.dropout(self.table(inputs.data), self.architecture.input_dropout), inputs.batch_sizes.tolist()
+        in_library, starts = tuning(self.device).library_cell, None
+        if self.steering is not None:  # a packed batch opens with every review's start token
+            starts = torch.cat([inputs.data[:size] for size in sizes])
+        to_gates, to_output = self._steer(starts)
         for layer, (h, c) in zip(self.layers, self.initial_state(sizes[0]), strict=True):
             x = layer.w_x(x).add_(layer.bias)
+            if to_gates is not None and layer is self.layers[0]:
+                x += to_gates
             if layer.w_c is None and in_library:
                 x = cell.unroll_in_library(x, sizes, h, c, layer.w_h)
             else:
                 x = cell.unroll(x, sizes, h, c, layer.w_h, layer.w_c)
-            x = self.dropout(x)
-        return x
+            x = self.dropout(x, self.architecture.dropout)
+        return x if to_output is None else x + to_output
 
     def loss(self, inputs: PackedSequence, targets: Tensor) -> Tensor:
         """Cross entropy under teacher forcing, summed over the batch's words."""
         return summed_loss(self(inputs), *self.softmax_layer(), targets)
 
-    def step(self, tokens: Tensor, state: State) -> tuple[Tensor, State]:
-        """Read one token per review, (B,). Gives the top layer's hidden state (B, H) and the new state."""
-        x, new_state = self.table(tokens), []
-        for layer, (h, c) in zip(self.layers, state, strict=True):
-            h, c = cell.step(layer.w_x(x) + layer.bias, h, c, layer.w_h, layer.w_c)
-            new_state.append((h, c))
-            x = self.dropout(h)
-        return x, new_state
+    def step(self, tokens: Tensor, state: State, starts: Tensor | None = None) -> tuple[Tensor, State]:
+        """Read one token per review, (B,). Gives what the softmax layer reads (B, H), and the new state.
 
-    def dropout(self, x: Tensor) -> Tensor:
+        A model that is steered at every step needs each review's start token too.
+        """
+        x, new_state = self.dropout(self.table(tokens), self.architecture.input_dropout), []
+        to_gates, to_output = self._steer(starts)
+        for layer, (h, c) in zip(self.layers, state, strict=True):
+            x = layer.w_x(x) + layer.bias
+            if to_gates is not None and layer is self.layers[0]:
+                x += to_gates
+            h, c = cell.step(x, h, c, layer.w_h, layer.w_c)
+            new_state.append((h, c))
+            x = self.dropout(h, self.architecture.dropout)
+        return x if to_output is None else x + to_output, new_state
+
+    def _steer(self, starts: Tensor | None) -> tuple[Tensor, ...] | tuple[None, None]:
+        if self.steering is None:
+            return None, None
+        assert starts is not None
+        clusters, size = starts - self.architecture.outputs, self.architecture.hidden_size
+        return tuple(nn.functional.embedding(clusters, part) for part in self.steering.split([4 * size, size], 1))
+
+    def dropout(self, x: Tensor, chance: float) -> Tensor:
         """Equals `nn.Dropout`, whose Bernoulli draws take a CPU three times as long as uniform ones."""
-        chance = self.architecture.dropout
         return x * torch.rand_like(x).ge_(chance).div_(1 - chance) if self.training and chance else x
 
 

@@ -44,13 +44,13 @@ def to_html(table: pd.DataFrame, styles: Mapping[str, str], caption_html: str) -
     return f"{caption_html}\n<table>\n<thead><tr>{head}</tr></thead>\n<tbody>\n{body}\n</tbody>\n</table>"
 
 
-def to_csv(table: pd.DataFrame) -> str:
+def to_csv(table: pd.DataFrame, *, header: bool = True) -> str:
     """A cell that a spreadsheet would run as a formula gets an apostrophe in front."""
 
     def inert(cell: object) -> object:
         return "'" + cell if isinstance(cell, str) and cell.lstrip().startswith(("=", "+", "-", "@")) else cell
 
-    return table.map(inert).rename(columns=inert).to_csv(index=False, lineterminator="\n")
+    return table.map(inert).rename(columns=inert).to_csv(index=False, header=header, lineterminator="\n")
 
 
 def to_latex(table: pd.DataFrame, styles: Mapping[str, str], caption: str) -> str:

@@ -9,6 +9,7 @@ from __future__ import annotations
 import dataclasses
 import json
 import math
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -26,14 +27,14 @@ if TYPE_CHECKING:
 
 Files = dict[str, bytes]  # contents by path within the run folder
 
-PAGE = "report.html"
+PAGE, NAMES = "report.html", "clusters/names.json"
 
 
-def corpus_files(reviews: pd.DataFrame, vocabulary: Vocabulary, settings: CorpusSettings) -> Files:
-    return {
-        "corpus/reviews.parquet": reviews.to_parquet(index=False),
-        "corpus/text.json": to_json({"cleaning": settings.cleaning(), "vocabulary": vocabulary.words}),
-    }
+def corpus_files(
+    reviews: pd.DataFrame, vocabulary: Vocabulary, spellings: dict[str, str], settings: CorpusSettings
+) -> Files:
+    text = {"cleaning": settings.cleaning(), "vocabulary": vocabulary.words, "spellings": spellings}
+    return {"corpus/reviews.parquet": reviews.to_parquet(index=False), "corpus/text.json": to_json(text)}
 
 
 def read_corpus(folder: Path) -> pd.DataFrame:
@@ -45,6 +46,10 @@ def read_vocabulary(folder: Path) -> Vocabulary:
     return Vocabulary(tuple(read_json(_made_by("01_data_prep", folder / "corpus/text.json"))["vocabulary"]))
 
 
+def read_spellings(folder: Path) -> dict[str, str]:
+    return read_json(_made_by("01_data_prep", folder / "corpus/text.json"))["spellings"]
+
+
 def read_cleaning(folder: Path) -> dict[str, Any]:
     """The arguments of `clean` that the run's reviews went through."""
     return read_json(_made_by("01_data_prep", folder / "corpus/text.json"))["cleaning"]
@@ -53,10 +58,11 @@ def read_cleaning(folder: Path) -> dict[str, Any]:
 def cluster_files(reviews: pd.DataFrame, table: pd.DataFrame, clustering: Clustering) -> Files:
     name = clustering.embedder.name
     embedder = str(Path(name).resolve()) if Path(name).is_dir() else name
+    judge = {"centroids": clustering.centroids, "classifier": clustering.classifier}
     return {
         "reviews.parquet": reviews.to_parquet(index=False),
         "clusters/clusters.parquet": table.to_parquet(index=False),
-        "clusters/centroids.safetensors": safetensors.numpy.save({"centroids": clustering.centroids}),
+        "clusters/centroids.safetensors": safetensors.numpy.save({k: v for k, v in judge.items() if v is not None}),
         "clusters/embedder.json": to_json({"name": embedder}),
     }
 
@@ -66,7 +72,25 @@ def read_reviews(folder: Path) -> pd.DataFrame:
 
 
 def read_clusters(folder: Path) -> pd.DataFrame:
-    return pd.read_parquet(_made_by("02_clustering", folder / "clusters/clusters.parquet"))
+    return with_given_names(folder, pd.read_parquet(_made_by("02_clustering", folder / "clusters/clusters.parquet")))
+
+
+def name_files(folder: Path, names: Sequence[str]) -> Files:
+    """The user's names belong to no stage. Each is kept under its cluster's fingerprint, and holds while that does."""
+    return {NAMES: to_json(read_names(folder) | dict(zip(_fingerprints(read_clusters(folder)), names, strict=True)))}
+
+
+def read_names(folder: Path) -> dict[str, str]:
+    return read_json(folder / NAMES) if (folder / NAMES).exists() else {}
+
+
+def with_given_names(folder: Path, clusters: pd.DataFrame) -> pd.DataFrame:
+    given = read_names(folder)
+    return clusters.assign(name=list(map(given.get, _fingerprints(clusters), clusters["name"])))
+
+
+def _fingerprints(clusters: pd.DataFrame) -> list[str]:
+    return [f"{row.cluster} of {len(clusters)}, {row.size} reviews: {row.keywords}" for row in clusters.itertuples()]
 
 
 def read_clustering(folder: Path, device: str = "auto") -> Clustering:
@@ -74,8 +98,8 @@ def read_clustering(folder: Path, device: str = "auto") -> Clustering:
     from reviewlm.run import cache
 
     name = read_json(_made_by("02_clustering", folder / "clusters/embedder.json"))["name"]
-    centroids = safetensors.numpy.load_file(folder / "clusters/centroids.safetensors")["centroids"]
-    return Clustering(cache.embedder(folder, name, device), centroids)
+    judge = safetensors.numpy.load_file(folder / "clusters/centroids.safetensors")
+    return Clustering(cache.embedder(folder, name, device), **judge)
 
 
 def model_files(generator: Generator, history: pd.DataFrame, samples: pd.DataFrame) -> Files:

@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
 import pandas as pd
 
+from reviewlm.clusters.names import renamed
 from reviewlm.errors import InputError, strings
 from reviewlm.run import formats, ledger
 from reviewlm.settings import MODELS, TorchSettings, validate
@@ -49,21 +52,39 @@ class Run:
         """The names of the trained models."""
         return [name for name in MODELS if formats.has_model(self.path, name)]
 
-    def generator(self, model: str | None = None) -> Generator:
-        """A trained model; by default the first of `models`."""
+    def generator(self, model: str | None = None, *, cleaned: bool = False) -> Generator:
+        """A trained model; by default `steered`, or else the first of `models`.
+
+        With `cleaned` it writes text in the form of `reviews`, which is what the measures read.
+        """
         if not self.models:
             raise InputError(
                 f"{self.path} has no saved model. Give a folder where 03_training or `reviewlm report` ran."
             )
         if model is not None and model not in self.models:
             raise InputError(f"{self.path} has no model {model!r}. Choose one of: {', '.join(self.models)}.")
-        return formats.read_generator(self.path, model or self.models[0], self._device)
+        name = model or ("steered" if "steered" in self.models else self.models[0])
+        return replace(
+            formats.read_generator(self.path, name, self._device),
+            spellings=None if cleaned else formats.read_spellings(self.path),
+            real_texts=lambda: self.reviews["text"],
+            judge=self._judge,
+        )
+
+    def rename(self, names: Mapping[int | str, str]) -> None:
+        """Give clusters new names, by their ids or present names. They are saved with the run."""
+        formats.write(self.path, formats.name_files(self.path, renamed(formats.read_clusters(self.path)["name"], names)))
+        self.__dict__.pop("clusters", None)
 
     def assign(self, texts: str | Iterable[str]) -> list[int]:
         """The cluster of each text, after cleaning it as the run's reviews were."""
         cleaning = formats.read_cleaning(self.path)
         cleaned = [clean(text, **cleaning) for text in strings(texts, "a text to assign")]
-        return self._clustering.assign(cleaned).tolist() if cleaned else []
+        return self._judge(cleaned).tolist() if cleaned else []
+
+    def _judge(self, cleaned: list[str]) -> np.ndarray:
+        """New vectors are not kept, so that memory stays flat however many texts are judged."""
+        return self._clustering.decide(self._clustering.embedder.once(cleaned))
 
     @cached_property
     def _clustering(self) -> Clustering:

@@ -31,7 +31,7 @@ _TOKEN = regex.compile(
     """,
     regex.VERBOSE,
 )
-_STOP = regex.compile(r"\p{Sentence_Terminal}")
+STOP = regex.compile(r"\p{Sentence_Terminal}")
 _CONTENT = regex.compile(r"[\p{L}\p{N}\p{Extended_Pictographic}]")
 
 
@@ -48,7 +48,7 @@ def clean(text: str, *, tokenizer: str = "words", sentences: int = 0, max_words:
             kept = kept[: sentence_ends[-1]] if sentence_ends else kept
             break
         kept.append(token)
-        if _STOP.fullmatch(token):
+        if STOP.fullmatch(token):
             sentence_ends.append(len(kept))
             if len(sentence_ends) == sentences:
                 break

@@ -1,0 +1,48 @@
+"""Clusters by id or by name."""
+
+from collections.abc import Iterable, Mapping, Sequence
+
+import numpy as np
+
+from reviewlm.errors import InputError
+
+MAX_LENGTH = 200  # characters in a name that the user gives
+
+Cluster = int | str
+
+
+def find(cluster: Cluster | Sequence[Cluster], names: Sequence[str]) -> list[int]:
+    """The ids of an id, a name, a list of them, or "all"."""
+    known = {name.casefold(): [i] for i, name in enumerate(names)}
+    known |= {str(i): [i] for i in range(len(names))} | {"all": list(range(len(names)))}
+    ids = []
+    for one in np.atleast_1d(np.array(cluster, dtype=object)):
+        if (key := " ".join(str(one).split()).casefold()) not in known:
+            raise InputError(
+                f"There is no cluster {one!r}. Give an id from 0 to {len(names) - 1}, "
+                f"a name such as {names[0]!r}, or all."
+            )
+        ids += known[key]
+    if not ids:
+        raise InputError("The list of clusters is empty. Give an id, a name, a list of them, or all.")
+    return ids
+
+
+def renamed(present: Iterable[str], changes: Mapping[Cluster, str]) -> list[str]:
+    """All the names after `changes`. Each must still pick out one cluster."""
+    if not isinstance(changes, Mapping):
+        raise InputError("Give the new names as a dict, such as {3: 'battery life'}.")
+    before = list(present)
+    names = before.copy()
+    for cluster, given in changes.items():
+        name = " ".join(given.split()) if isinstance(given, str) else ""
+        if not 0 < len(name) <= MAX_LENGTH or name.isdigit() or name.casefold() == "all":
+            raise InputError(
+                f"Cannot name a cluster {given!r:.40}. Give up to {MAX_LENGTH} characters, and neither a number nor all."
+            )
+        for i in find(cluster, before):
+            names[i] = name
+    folded = [name.casefold() for name in names]
+    if twice := [name for name in names if folded.count(name.casefold()) > 1]:
+        raise InputError(f"Two clusters would be named {twice[0]!r}. Give each a name of its own.")
+    return names

@@ -1,0 +1,32 @@
+"""A column of the user's, such as a rating, in place of k-means."""
+
+import numpy as np
+import pandas as pd
+
+from reviewlm.errors import InputError
+from reviewlm.settings import MAX_CLUSTERS
+
+_NO_VALUE = ["n/a", "#n/a", "nan", "null"]  # as spreadsheets and databases write an empty cell
+
+
+def tidy(values: pd.Series) -> pd.Series:
+    """Each value as text with single spaces, or "" where there is none."""
+    text = values.astype("string").fillna("").str.replace(r"\s+", " ", regex=True).str.strip()
+    return text.mask(text.str.lower().isin(_NO_VALUE), "")
+
+
+def as_clusters(values: pd.Series, column: str) -> tuple[np.ndarray, list[str]]:
+    """The cluster of each tidy value, in rising order of the values, and each cluster's name.
+
+    5, 5.0 and 5,0 are one value, and so are Books and books. A number's name is `rating=5`, which no id can be.
+    """
+    numbers = pd.to_numeric(values.str.replace(r"^(-?\d+),(\d\d?)$", r"\1.\2", regex=True), errors="coerce")
+    clusters, distinct = pd.factorize(numbers if numbers.notna().all() else values.str.casefold(), sort=True)
+    if len(distinct) > MAX_CLUSTERS:
+        raise InputError(
+            f"The column {column!r} has {len(distinct):,} different values, and a condition takes up to "
+            f"{MAX_CLUSTERS}. Group them, or name another column."
+        )
+    shown = values.where(numbers.isna(), numbers.map(lambda number: f"{column}={number:.15g}"))
+    shown = shown.mask(shown.str.lower() == "all", f"{column}=all")
+    return clusters, shown.groupby(clusters).first().tolist()

@@ -1,0 +1,89 @@
+"""`novel` and `verify`: reviews that fail a check are thrown away, counted, and drawn again."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from reviewlm.errors import InputError
+
+PATIENCE = 500  # reviews of one prompt that may fail in a row
+FEWEST_DRAWN = 32  # at a time, since a smaller batch is no quicker
+REASONS = {"not_novel": "were real reviews or repeats", "rejected": "were rejected by the judge"}
+
+
+@dataclass(frozen=True)
+class Prompt:
+    cluster: int
+    name: str
+    typed: str
+    words: tuple[str, ...]  # of what was typed
+
+
+@dataclass(frozen=True)
+class Draft:
+    prompt: Prompt
+    words: list[str]  # those that the model added
+    scores: tuple[float, ...]  # the log-likelihood and, from a beam, its score
+
+    @property
+    def cleaned(self) -> str:
+        return " ".join([*self.prompt.words, *self.words])
+
+
+@dataclass
+class Sieve:
+    """Each check is off if its field is None."""
+
+    seen: set[str] | None = None  # cleaned texts, to which each review that passes is added
+    judge: Callable[[list[str]], np.ndarray] | None = None
+    counts: Counter[str] = field(default_factory=lambda: Counter(dict.fromkeys(["drawn", *REASONS], 0)))
+
+    def fill(self, prompts: Sequence[Prompt], draw: Callable[[Sequence[Prompt]], list[Draft]]) -> list[Draft]:
+        """A review that passes for each of `prompts`, in their order."""
+        if self.seen is None and self.judge is None:
+            return draw(prompts)
+        wanted, passed, failures = Counter(prompts), {prompt: list[Draft]() for prompt in prompts}, Counter[Prompt]()
+        while open_slots := list(wanted.elements()):
+            for draft, fault in self._examine(draw(open_slots * max(1, FEWEST_DRAWN // len(open_slots))), wanted):
+                failures[draft.prompt] = failures[draft.prompt] + 1 if fault else 0
+                passed[draft.prompt] += [] if fault else [draft]
+                if failures[draft.prompt] == PATIENCE:
+                    raise self._refusal(draft.prompt, f"{PATIENCE} in a row failed", "a higher temperature")
+        return [passed[prompt].pop() for prompt in prompts]
+
+    def best(self, found: list[Draft], n: int) -> list[Draft]:
+        """The first `n` that pass, of all that a search has found for one prompt."""
+        wanted = Counter({found[0].prompt: min(n, len(found))})
+        passed = [draft for draft, fault in self._examine(found, wanted) if not fault]
+        if wanted.total():
+            raise self._refusal(found[0].prompt, f"the search found only {len(passed)} that pass", "a wider beam")
+        return passed
+
+    def _examine(self, drafts: list[Draft], wanted: Counter[Prompt]) -> Iterable[tuple[Draft, str]]:
+        """Each draft that is still `wanted`, and its fault if it has one."""
+        texts = [draft.cleaned for draft in drafts]
+        verdicts = self.judge(texts) if self.judge else [draft.prompt.cluster for draft in drafts]
+        for draft, text, verdict in zip(drafts, texts, verdicts, strict=True):
+            if not wanted[draft.prompt]:
+                continue
+            fault = "not_novel" if text in (self.seen or ()) else "rejected" * int(verdict != draft.prompt.cluster)
+            self.counts.update(["drawn", fault] if fault else ["drawn"])
+            if not fault:
+                wanted[draft.prompt] -= 1
+                if self.seen is not None:
+                    self.seen.add(text)
+            yield draft, fault
+
+    def _refusal(self, prompt: Prompt, cause: str, remedy: str) -> InputError:
+        after = f" after {prompt.typed!r:.40}" if prompt.typed else ""
+        return InputError(
+            f"Cannot write that many reviews of {prompt.name!r}{after}: {cause}. {summary(self.counts)} "
+            f"Ask for fewer, or try {remedy} or another guidance."
+        )
+
+
+def summary(counts: Counter[str] | dict[str, int]) -> str:
+    faults = [f"{counts[key]:,} ({counts[key] / counts['drawn']:.1%}) {why}" for key, why in REASONS.items() if counts[key]]
+    return f"Of {counts['drawn']:,} reviews drawn, {' and '.join(faults) or 'none was thrown away'}."
