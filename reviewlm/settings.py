@@ -8,7 +8,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationEr
 
 from reviewlm.errors import InputError
 
-ModelName = Literal["wide", "narrow", "narrow-zero"]
+ModelName = Literal["wide", "narrow", "narrow-zero", "steered"]
 MODELS: tuple[str, ...] = get_args(ModelName)
 MAX_REVIEWS = 20_000_000  # in one run
 MAX_CLUSTERS = 200
@@ -72,6 +72,7 @@ class Sampling(BaseModel):
 class TrainingSettings(Sampling, TorchSettings):
     wide_size: int = Field(200, ge=1, le=4_096)
     narrow_size: int = Field(100, ge=1, le=4_096)
+    steered_size: int = Field(256, ge=1, le=4_096)
     layers: int = Field(1, ge=1, le=8)
     peepholes: bool = True
     tied: bool = False
@@ -90,7 +91,7 @@ class TrainingSettings(Sampling, TorchSettings):
 
 class ComparisonSettings(Section):
     models: Annotated[list[ModelName], BeforeValidator(_model_names)] = Field(
-        ["wide", "narrow", "narrow-zero"], min_length=1
+        ["wide", "narrow", "narrow-zero", "steered"], min_length=1
     )
 
 
@@ -150,6 +151,7 @@ PRESETS: dict[str, dict[str, Any]] = {
     },
     "standard": {},
     "thesis": {
+        "models": "wide,narrow,narrow-zero",
         "max_reviews": 0,
         "max_words": 500,
         "vocabulary_size": 10_000,

@@ -10,6 +10,8 @@ from reviewlm.device import tuning
 from reviewlm.model import cell
 from reviewlm.model.softmax import summed_loss
 
+NULL_SHARE = 0.1  # of the training reviews, whose cluster a model that is steered at every step is not told
+
 State = list[tuple[Tensor, Tensor]]  # h and c of each layer, both (B, H)
 
 
@@ -65,6 +67,11 @@ class LSTM(nn.Module):
     def device(self) -> torch.device:
         return self.output_bias.device
 
+    @property
+    def null_start(self) -> int:
+        """The start token that names no cluster, in a model that is steered at every step."""
+        return self.table.num_embeddings - 1
+
     def softmax_layer(self) -> tuple[Tensor, Tensor]:
         """Its weights (V, H) and bias (V,)."""
         weight = self.table.weight[: len(self.output_bias)] if self.output_weight is None else self.output_weight.T
@@ -77,10 +84,13 @@ class LSTM(nn.Module):
 
     def forward(self, inputs: PackedSequence) -> Tensor:
         """The top layer's hidden state after each token of a packed batch, (N, H)."""
-        x, sizes = self.dropout(self.table(inputs.data), self.architecture.input_dropout), inputs.batch_sizes.tolist()
-        in_library, starts = tuning(self.device).library_cell, None
-        if self.steering is not None:  # a packed batch opens with every review's start token
-            starts = torch.cat([inputs.data[:size] for size in sizes])
+        tokens, sizes, starts = inputs.data, inputs.batch_sizes.tolist(), None
+        if self.steering is not None:
+            first, rest = tokens[: sizes[0]], tokens[sizes[0] :]  # a packed batch opens with every start token
+            if self.training:
+                first = first.masked_fill(torch.rand(len(first), device=self.device) < NULL_SHARE, self.null_start)
+            tokens, starts = torch.cat([first, rest]), torch.cat([first[:size] for size in sizes])
+        x, in_library = self.dropout(self.table(tokens), self.architecture.input_dropout), tuning(self.device).library_cell
         to_gates, to_output = self._steer(starts)
         for layer, (h, c) in zip(self.layers, self.initial_state(sizes[0]), strict=True):
             x = layer.w_x(x).add_(layer.bias)

@@ -12,6 +12,7 @@ _PROTOCOL = {
     "sentences": "sentences kept per review",
     "max_words": "most words kept per review",
     "embedder": "embedder",
+    "condition": "column in place of k-means",
     "kmeans": "k-means",
     "clusters": "clusters",
     "vocabulary_size": "words in the vocabulary",
@@ -41,7 +42,7 @@ _PROTOCOL = {
 def departures(run: Run) -> pd.DataFrame:
     """A row for each setting in which `run` differs from the chapter's protocol."""
     chapter = from_preset("thesis", {}).model_dump()
-    found = {"vocabulary_size": run.metrics["corpus"]["vocabulary"], "kmeans": run.metrics["clustering"]["kmeans"]}
+    found = {"vocabulary_size": run.metrics["corpus"]["vocabulary"], **run.metrics["clustering"]}
     ours = run.settings | found
     rows = [
         (key, meaning, "no limit" if key == "max_words" else _shown(chapter[key]), _shown(ours[key]))

@@ -96,7 +96,7 @@ def _train(name: str, settings: Settings, folder: Path) -> None:
         for split in map(splits.get_group, ("train", "validation"))
     )
     vectors = load_vectors(settings.vectors, vocabulary) if settings.vectors else None
-    model = new_model(recipe, vocabulary, settings.clusters, training, settings.device, vectors)
+    model = new_model(recipe, vocabulary, len(formats.read_clusters(folder)), training, settings.device, vectors)
     saved = cache.SavedEpochs(folder, model, training, validation, recipe)
     if team.total(torch.tensor(int(saved.complete), device=model.device)):  # by an earlier report that was cut short
         return

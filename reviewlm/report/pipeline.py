@@ -27,7 +27,7 @@ def build_report(settings: Settings, folder: Path, before: Callable[[str], None]
     `before` is called with the name of each stage that is about to run.
     """
     check_folder(folder, lecture=False)
-    every_step = plan(settings)
+    every_step = plan(settings, formats.read_names(folder))
     steps = [step for step in every_step if step.wanted]
     with closing(Kernel()) as kernel:
         if not all(_is_current(step, folder) for step in steps):

@@ -25,6 +25,7 @@ SECTIONS: dict[str, type[Section]] = {
     "04_evaluation": known.EvaluationSettings,
     "05_thesis_tables": known.ComparisonSettings,
     "06_decoding": known.ScorecardSettings,
+    "07_steering": known.SteeringSettings,
     "08_exposure_bias": known.ExposureSettings,
     "09_word_vectors": known.LectureSettings,
 }
@@ -40,7 +41,7 @@ class Step:
     notebook: nbformat.NotebookNode
     parameters: dict[str, Any]
     recipe: str  # a hash of its settings, its cells, the package's code and the files that it reads
-    wanted: bool  # false for a model that the setting `models` leaves out
+    wanted: bool  # false if it is about a model that the setting `models` leaves out
 
 
 def stage_name(notebook: str, model: str) -> str:
@@ -56,8 +57,8 @@ def check_folder(folder: Path, *, lecture: bool) -> None:
 
 def in_effect(values: Mapping[str, Any], model: str) -> dict[str, Any]:
     """A stage's settings, less the hidden size of the models that it does not train."""
-    unused = "narrow_size" if model == "wide" else "wide_size"
-    return {key: value for key, value in values.items() if key != unused}
+    unused = {f"{name}_size" for name in MODELS if not model.startswith(name)}
+    return {key: value for key, value in values.items() if key not in unused}
 
 
 def notebook_defaults(notebook: str) -> Section:
@@ -67,13 +68,17 @@ def notebook_defaults(notebook: str) -> Section:
     )
 
 
-def plan(settings: Settings) -> list[Step]:
+def plan(settings: Settings, given_names: Mapping[str, str] = {}) -> list[Step]:
+    """The names that the user gave to clusters call for new pages, but not for new models."""
     steps = []
     for name in [name for name in SECTIONS if name != LECTURE]:
         values = settings.model_dump(include=set(SECTIONS[name].model_fields))
         data = [files.checksum(source) for source in values.get("data", [])]
+        if name not in ("01_data_prep", "03_training"):
+            data += map(str, given_names.items())
         for model in MODELS if name == "03_training" else [""]:
-            steps.append(_step(name, values, data, model, wanted=model in ("", *settings.models)))
+            needs = "steered" if name == "07_steering" else model
+            steps.append(_step(name, values, data, model, wanted=needs in ("", *settings.models)))
     return steps
 
 

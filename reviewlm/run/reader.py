@@ -89,3 +89,11 @@ class Run:
     @cached_property
     def _clustering(self) -> Clustering:
         return formats.read_clustering(self.path, self._device)
+
+
+def runs_with_models(folder: Path) -> list[Path]:
+    """`folder` if it is such a run, and those directly in it; the newest first."""
+    runs = [path for path in (folder, *folder.glob("*/")) if any(formats.has_model(path, name) for name in MODELS)]
+    if not runs:
+        raise InputError(f"{folder} has no run with a saved model. Run `make report` first, or give another folder.")
+    return sorted(runs, key=lambda path: -(path / "settings.json").stat().st_mtime)
