@@ -21,12 +21,13 @@ def as_clusters(values: pd.Series, column: str) -> tuple[np.ndarray, list[str]]:
     5, 5.0 and 5,0 are one value, and so are Books and books. A number's name is `rating=5`, which no id can be.
     """
     numbers = pd.to_numeric(values.str.replace(r"^(-?\d+),(\d\d?)$", r"\1.\2", regex=True), errors="coerce")
-    clusters, distinct = pd.factorize(numbers if numbers.notna().all() else values.str.casefold(), sort=True)
+    shown = values.where(numbers.isna(), numbers.map(lambda number: f"{column}={number:.15g}"))
+    shown = shown.mask(shown.str.lower() == "all", f"{column}=all")
+    order = numbers if numbers.notna().all() else values.where(numbers.isna(), numbers.astype(str)).str.casefold()
+    clusters, distinct = pd.factorize(order, sort=True)
     if len(distinct) > MAX_CLUSTERS:
         raise InputError(
             f"The column {column!r} has {len(distinct):,} different values, and a condition takes up to "
             f"{MAX_CLUSTERS}. Group them, or name another column."
         )
-    shown = values.where(numbers.isna(), numbers.map(lambda number: f"{column}={number:.15g}"))
-    shown = shown.mask(shown.str.lower() == "all", f"{column}=all")
     return clusters, shown.groupby(clusters).first().tolist()
