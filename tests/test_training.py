@@ -117,9 +117,9 @@ def test_the_loss_at_a_temperature_is_that_of_the_divided_logits(random_model):
 
 def test_dropout_drops_its_share_keeps_the_mean_and_rests_in_evaluation(random_model):
     model, ones = random_model(dropout=0.2), torch.ones(100_000)
-    dropped = model.train().dropout(ones, 0.3)
+    dropped = model.train().dropout(ones, 0.2)
     assert set(dropped.tolist()) == {0, 1.25} and dropped.mean().item() == pytest.approx(1, abs=0.01)
-    assert model.eval().dropout(ones, 0.3).all()
+    assert model.eval().dropout(ones, 0.2).all()
 
 
 def test_the_learning_rate_falls_only_during_the_cooldown():
