@@ -2,7 +2,7 @@
 
 import itertools
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from numbers import Integral
 from typing import Any
 
@@ -13,6 +13,7 @@ import torch
 from reviewlm.clusters import names
 from reviewlm.clusters.names import Cluster
 from reviewlm.decoding.beam import Beam, beam_search
+from reviewlm.decoding.guidance import Guidance
 from reviewlm.decoding.sampling import sample
 from reviewlm.decoding.scoring import read_all
 from reviewlm.decoding.step import Rules, scripts_for
@@ -41,6 +42,7 @@ class Generator:
     cluster_names: Sequence[str] = field(repr=False)
     sampling: Sampling
     tokenizer: str = "words"
+    guidance: Guidance | None = field(default=None, repr=False)
     spellings: Mapping[str, str] | None = field(default=None, repr=False)  # None writes text in its cleaned form
     real_texts: Callable[[], Iterable[str]] = field(default=tuple, repr=False)  # for `novel`
     judge: Callable[[list[str]], np.ndarray] | None = field(default=None, repr=False)  # for `verify`
@@ -141,7 +143,7 @@ class Generator:
 
     def _decode(self, prompts: list[Prompt], n: int, request: Request, sieve: Sieve) -> Iterator[list[Draft]]:
         lstm, rng = self.lstm.eval(), torch.Generator().manual_seed(request.seed)
-        rules = self._rules(request)
+        rules, guidance = self._rules(request), self._guidance(request)
 
         def scripts(batch: Sequence[Prompt]) -> torch.Tensor:
             rows = {prompt: row for row, prompt in enumerate(dict.fromkeys(batch))}
@@ -153,14 +155,15 @@ class Generator:
 
         def draw(batch: Sequence[Prompt]) -> list[Draft]:
             choice = request.model_dump(include={"top_k", "top_p", "temperature"})
-            ids, totals = sample(lstm, scripts(batch), rules, **choice, rng=rng)
+            ids, totals = sample(lstm, scripts(batch), rules, guidance=guidance, **choice, rng=rng)
             return list(map(draft, batch, ids.tolist(), totals.tolist()))
 
         def search(batch: Sequence[Prompt]) -> list[list[Draft]]:
             if request.decoder == "greedy":
                 return [[one] for one in draw(batch)]
             beam = Beam(request.beam_width, request.beam_threshold, request.length_penalty)
-            found = beam_search(lstm, scripts(batch), beam, beam.width if request.novel or request.verify else n, rules)
+            wanted = beam.width if request.novel or request.verify else n
+            found = beam_search(lstm, scripts(batch), beam, wanted, rules, guidance)
             pairs = zip(batch, found, strict=True)
             return [[draft(p, one.ids, one.log_likelihood, one.score) for one in best] for p, best in pairs]
 
@@ -172,6 +175,13 @@ class Generator:
     def _rules(self, request: Request) -> Rules:
         banned = () if self.sampling.allow_unknown and self.spellings is None else (UNK,)
         return Rules(banned, request.no_repeat)
+
+    def _guidance(self, request: Request) -> Guidance | None:
+        """A strength of 1 leaves the model to itself. The tilt was fitted to sampling, so no search gets it."""
+        saved = self.guidance or Guidance(1)
+        strength = saved.strength if request.guidance is None else request.guidance
+        tilt = saved.tilt if request.decoder == "sample" else None
+        return None if strength == 1 else replace(saved, strength=strength, tilt=tilt)
 
     def _text(self, draft: Draft) -> str:
         typed = draft.prompt.typed if draft.prompt.words else ""

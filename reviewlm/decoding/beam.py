@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from reviewlm.decoding.choice import likeliest
+from reviewlm.decoding.guidance import Guidance, start
 from reviewlm.decoding.step import Drafts, Rules
 from reviewlm.device import tuning
 from reviewlm.model.lstm import LSTM
@@ -36,30 +37,30 @@ class Beam:
 class Hypothesis:
     ids: list[int]  # from the start token to `<EOR>`
     log_likelihood: float
-    score: float
+    score: float  # from the guided probabilities, if there is guidance
 
 
-def beam_search(model: LSTM, scripts: Tensor, beam: Beam, n: int, rules: Rules = Rules()) -> list[list[Hypothesis]]:
+def beam_search(model: LSTM, scripts: Tensor, beam: Beam, n: int, rules: Rules = Rules(), guidance: Guidance | None = None) -> list[list[Hypothesis]]:
     """For each script, the `n` best reviews that the beam finds, or as many as it does; the best first."""
     results = []
     for batch in scripts.split(max(1, 2 * tuning(model.device).reviews_at_once // beam.width)):
         found: list[list[Hypothesis]] = [[] for _ in batch]
-        for drafts in steps(model, batch, beam, n, rules):
+        for drafts in steps(model, batch, beam, n, rules, guidance):
             ended = drafts.ids[:, -1] == EOR
-            columns = (column[ended].tolist() for column in (drafts.origin, drafts.ids, drafts.log_likelihood))
-            for script, ids, total in zip(*columns, strict=True):
-                found[script].append(Hypothesis(ids, total, beam.score(total, len(ids) - 1)))
+            columns = (column[ended].tolist() for column in (drafts.origin, drafts.ids, drafts.log_likelihood, drafts.total))
+            for script, ids, log_likelihood, total in zip(*columns, strict=True):
+                found[script].append(Hypothesis(ids, log_likelihood, beam.score(total, len(ids) - 1)))
         results += [sorted(finished, key=lambda one: -one.score)[:n] for finished in found]
     return results
 
 
 @torch.inference_mode()
-def steps(model: LSTM, scripts: Tensor, beam: Beam, n: int, rules: Rules = Rules()) -> Iterator[Drafts]:
+def steps(model: LSTM, scripts: Tensor, beam: Beam, n: int, rules: Rules = Rules(), guidance: Guidance | None = None) -> Iterator[Drafts]:
     """The hypotheses in all the beams after each word, those that have just ended included.
 
     A script's search stops when its beam is empty, or none in it could still be among the `n` best.
     """
-    drafts, ranks = Drafts(model, scripts, rules), torch.arange(beam.width, device=model.device)
+    drafts, ranks = start(model, scripts, rules, guidance), torch.arange(beam.width, device=model.device)
     longest = (scripts == EOR).int().argmax(1).to(model.device, torch.float64)[:, None]  # (P, 1)
     room = torch.full_like(longest, beam.width)
     best_scores = longest.new_full((len(scripts), n), -torch.inf)
@@ -91,8 +92,8 @@ def _best_continuations(drafts: Drafts, scripts: int, width: int) -> tuple[Tenso
     log_p, words = likeliest(next_words, each := min(width, next_words.shape[1]))  # (N, each)
     first = torch.searchsorted(drafts.origin, torch.arange(scripts, device=words.device))  # draft of each script
     slots = torch.arange(len(drafts), device=words.device) - first[drafts.origin]
-    table = drafts.log_likelihood.new_full((scripts, width, each), -torch.inf)
-    table[drafts.origin, slots] = drafts.log_likelihood[:, None] + log_p
+    table = drafts.total.new_full((scripts, width, each), -torch.inf)
+    table[drafts.origin, slots] = drafts.total[:, None] + log_p
     totals, places = table.flatten(1).topk(width)
     parents, choices = (first[:, None] + places // each).clamp(max=len(drafts) - 1), places % each
     return totals, parents, words[parents, choices], log_p[parents, choices]

@@ -4,7 +4,8 @@ import torch
 from torch import Tensor
 
 from reviewlm.decoding.choice import pick
-from reviewlm.decoding.step import Drafts, Rules
+from reviewlm.decoding.guidance import Guidance, start
+from reviewlm.decoding.step import Rules
 from reviewlm.device import tuning
 from reviewlm.model.lstm import LSTM
 from reviewlm.text.vocabulary import EOR, PAD
@@ -16,6 +17,7 @@ def sample(
     scripts: Tensor,
     rules: Rules = Rules(),
     *,
+    guidance: Guidance | None = None,
     top_k: int = 0,
     top_p: float = 1,
     temperature: float = 1,
@@ -31,7 +33,7 @@ def sample(
     parts = (whole.split(tuned.reviews_at_once) for whole in (scripts, reviews, totals))
     for batch, written, total in zip(*parts, strict=True):
         draws = (1 - torch.rand(len(batch), length - 1, generator=rng)).to(model.device)
-        drafts, ended = Drafts(model, batch, rules), torch.zeros_like(total, dtype=torch.bool)
+        drafts, ended = start(model, batch, rules, guidance), torch.zeros_like(total, dtype=torch.bool)
         for position in range(1, length):
             log_p = drafts.next_words()
             words = pick(log_p, draws[drafts.origin, position - 1], top_k=top_k, top_p=top_p, temperature=temperature)

@@ -12,7 +12,7 @@ from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
 from reviewlm.decoding.logits import Logits
-from reviewlm.model.lstm import LSTM
+from reviewlm.model.lstm import LSTM, State
 from reviewlm.text.vocabulary import EOR, PAD
 
 FREE = PAD
@@ -43,17 +43,20 @@ class Drafts:
         self._banned = torch.tensor([PAD, *rules.banned], device=model.device)
         self.origin = torch.arange(len(scripts), device=model.device)  # the script that each draft follows
         self.ids = self._scripts[:, :1]  # (B, position)
-        self.log_likelihood = torch.zeros(len(scripts), dtype=torch.float64, device=model.device)
+        self.total = torch.zeros(len(scripts), dtype=torch.float64, device=model.device)  # of what `append` was given
 
     def __len__(self) -> int:
         return len(self.origin)
 
+    @property
+    def log_likelihood(self) -> Tensor:
+        """The model's own, of each draft (B,)."""
+        return self.total
+
     def next_words(self) -> Tensor:
         """The model's log-probability (B, V) of each word to come next, or minus infinity if it may not."""
         position = self.ids.shape[1]
-        hidden, self._state = self._model.step(self.ids[:, -1], self._state)
-        logits = self._logits(hidden)
-        log_p = torch.log_softmax(logits, 1, out=logits)
+        log_p, self._state = self._predict(self.ids[:, -1], self._state, self.ids[:, 0])
         if self._scripted[position]:
             given = self._scripts[self.origin, position, None]  # (B, 1)
             given_log_p = log_p.gather(1, given).masked_fill_(given == FREE, -torch.inf)
@@ -69,12 +72,17 @@ class Drafts:
 
     def append(self, words: Tensor, log_p: Tensor) -> None:
         """Add a word (B,) to each draft."""
-        self.ids, self.log_likelihood = torch.cat([self.ids, words[:, None]], 1), self.log_likelihood + log_p
+        self.ids, self.total = torch.cat([self.ids, words[:, None]], 1), self.total + log_p
 
     def keep(self, rows: Tensor) -> None:
         """Go on with these drafts only. One that is named twice is copied."""
-        self.origin, self.ids, self.log_likelihood = self.origin[rows], self.ids[rows], self.log_likelihood[rows]
+        self.origin, self.ids, self.total = self.origin[rows], self.ids[rows], self.total[rows]
         self._state = [(h[rows], c[rows]) for h, c in self._state]
+
+    def _predict(self, tokens: Tensor, state: State, starts: Tensor) -> tuple[Tensor, State]:
+        hidden, state = self._model.step(tokens, state, starts)
+        logits = self._logits(hidden)
+        return torch.log_softmax(logits, 1, out=logits), state
 
 
 def _would_repeat(words: Tensor, n: int) -> Tensor:

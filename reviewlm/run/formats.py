@@ -110,6 +110,9 @@ def model_files(generator: Generator, history: pd.DataFrame, samples: pd.DataFra
         "sampling": generator.sampling.model_dump(include=set(Sampling.model_fields)),
     }
     weights = {name: tensor.cpu() for name, tensor in generator.lstm.state_dict().items()}
+    if generator.guidance:
+        description["guidance"] = dataclasses.asdict(generator.guidance)
+        weights["tilt"] = description["guidance"].pop("tilt")
     return {
         f"models/{generator.name}/model.json": to_json(description),
         f"models/{generator.name}/weights.safetensors": safetensors.torch.save(weights),
@@ -125,17 +128,20 @@ def has_model(folder: Path, name: str) -> bool:
 def read_generator(folder: Path, name: str, device: str) -> Generator:
     import safetensors.torch
 
+    from reviewlm.decoding.guidance import Guidance
     from reviewlm.device import resolve
     from reviewlm.generator import Generator
     from reviewlm.model.lstm import LSTM, Architecture
 
     description = read_json(folder / f"models/{name}/model.json")
     lstm = LSTM(Architecture(**description["architecture"]))
-    lstm.load_state_dict(safetensors.torch.load_file(folder / f"models/{name}/weights.safetensors"))
+    weights = safetensors.torch.load_file(folder / f"models/{name}/weights.safetensors")
+    guidance = Guidance(**description["guidance"], tilt=weights.pop("tilt")) if "guidance" in description else None
+    lstm.load_state_dict(weights)
     names = read_clusters(folder)["name"].tolist()
     sampling = Sampling(**description["sampling"])
     tokenizer = read_cleaning(folder)["tokenizer"]
-    return Generator(name, lstm.to(resolve(device)).eval(), read_vocabulary(folder), names, sampling, tokenizer)
+    return Generator(name, lstm.to(resolve(device)).eval(), read_vocabulary(folder), names, sampling, tokenizer, guidance)
 
 
 def read_history(folder: Path, name: str) -> pd.DataFrame:

@@ -3,10 +3,24 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, fields
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from reviewlm.settings import TrainingSettings
+
+# What `steered` has, whatever the settings of the chapter's models are.
+STEERED: dict[str, Any] = {
+    "every_step": True,
+    "tied": True,
+    "peepholes": False,
+    "initialisation": "long-memory",
+    "dropout": 0.2,
+    "input_dropout": 0.1,
+    "weight_decay": 0.05,
+    "learning_rate": 0.006,
+    "cooldown": 0.7,
+    "sampled_softmax": 300,
+}
 
 
 @dataclass(frozen=True)
@@ -30,9 +44,14 @@ class Recipe:
     clip_norm: float = 5.0
     sampled_softmax: int = 0
     seed: int = 0
+    every_step: bool = False
+    input_dropout: float = 0.0
+    weight_decay: float = 0.0
 
     @classmethod
     def of(cls, model: str, settings: TrainingSettings) -> Recipe:
         shared = settings.model_dump(include={field.name for field in fields(cls)})
+        if model == "steered":
+            return cls(**shared | STEERED, hidden_size=settings.steered_size)
         size = settings.wide_size if model == "wide" else settings.narrow_size
         return cls(hidden_size=size, learned_state=model != "narrow-zero", **shared)

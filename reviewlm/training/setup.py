@@ -28,7 +28,7 @@ def new_model(
     torch.manual_seed(recipe.seed)
     architecture = Architecture(
         outputs=len(vocabulary),
-        start_tokens=k,
+        start_tokens=k + recipe.every_step,
         hidden_size=recipe.hidden_size,
         layers=recipe.layers,
         peepholes=recipe.peepholes,
@@ -36,6 +36,8 @@ def new_model(
         tied=recipe.tied,
         dropout=recipe.dropout,
         vector_size=0 if vectors is None or recipe.tied else vectors.shape[1],
+        every_step=recipe.every_step,
+        input_dropout=recipe.input_dropout,
     )
     model = LSTM(architecture)
     if vectors is not None:
