@@ -98,7 +98,7 @@ class Generator:
         if not isinstance(n, Integral) or not 1 <= n * len(clusters) * len(prefixes) <= MAX_REVIEWS:
             raise InputError(f"Cannot write n={n} per cluster. Ask for 1 to {MAX_REVIEWS:,} reviews in all.")
         request = Request.of(self.sampling, int(n), **options)
-        if request.guidance not in (None, 1) and not self.lstm.architecture.every_step:
+        if request.guidance not in (None, 1) and self.guidance is None:
             raise InputError(f"The model {self.name} takes no guidance. Leave that out, or choose the model steered.")
         words = {text: tuple(self._checked_words(text)) if text.strip() else () for text in prefixes}
         prompts = [Prompt(c, self.cluster_names[c], text, words[text]) for c in clusters for text in prefixes]
@@ -178,10 +178,12 @@ class Generator:
 
     def _guidance(self, request: Request) -> Guidance | None:
         """A strength of 1 leaves the model to itself. The tilt was fitted to sampling, so no search gets it."""
-        saved = self.guidance or Guidance(1)
-        strength = saved.strength if request.guidance is None else request.guidance
-        tilt = saved.tilt if request.decoder == "sample" else None
-        return None if strength == 1 else replace(saved, strength=strength, tilt=tilt)
+        if self.guidance is None or request.guidance == 1:
+            return None
+        guidance = self.guidance if request.decoder == "sample" else replace(self.guidance, tilt=None)
+        if request.guidance is None:
+            return guidance
+        return replace(guidance, strengths=torch.full_like(guidance.strengths, request.guidance))
 
     def _text(self, draft: Draft) -> str:
         typed = draft.prompt.typed if draft.prompt.words else ""

@@ -72,7 +72,7 @@ class Sampling(BaseModel):
 class TrainingSettings(Sampling, TorchSettings):
     wide_size: int = Field(200, ge=1, le=4_096)
     narrow_size: int = Field(100, ge=1, le=4_096)
-    steered_size: int = Field(256, ge=1, le=4_096)
+    steered_size: int = Field(200, ge=1, le=4_096)
     layers: int = Field(1, ge=1, le=8)
     peepholes: bool = True
     tied: bool = False
@@ -83,9 +83,9 @@ class TrainingSettings(Sampling, TorchSettings):
     learning_rate: float = Field(0.01, gt=0, le=1)
     cooldown: float = Field(0.5, ge=0, le=1)
     clip_norm: float = Field(5.0, gt=0)
-    sampled_softmax: int = Field(0, ge=0, le=1_000_000)
+    sampled_softmax: int = Field(300, ge=0, le=1_000_000)
     initialisation: Literal["long-memory", "plain"] = "long-memory"
-    epoch_samples: int = Field(15, ge=1, le=10_000)
+    epoch_samples: int = Field(10, ge=1, le=10_000)
     test_samples: int = Field(100, ge=1, le=10_000)
 
 
@@ -107,6 +107,10 @@ class ScorecardSettings(JudgingSettings):
     comparison_samples: int = Field(200, ge=1, le=10_000)
 
 
+class SteeringSettings(ScorecardSettings, EvaluationSettings):
+    sampling_seeds: int = Field(1, ge=1, le=100)
+
+
 class ExposureSettings(ScorecardSettings):
     reward: Literal["bleu", "cluster"] = "bleu"
     tuning_steps: int = Field(100, ge=1, le=100_000)
@@ -114,7 +118,7 @@ class ExposureSettings(ScorecardSettings):
     tuning_seeds: int = Field(1, ge=1, le=100)
 
 
-class Settings(ExposureSettings, EvaluationSettings, TrainingSettings, ClusterSettings, CorpusSettings):
+class Settings(ExposureSettings, SteeringSettings, TrainingSettings, ClusterSettings, CorpusSettings):
     """The settings of a whole report."""
 
 
@@ -140,6 +144,8 @@ PRESETS: dict[str, dict[str, Any]] = {
         "max_words": 30,
         "vocabulary_size": 1_500,
         "clusters": 5,
+        "steered_size": 128,
+        "sampled_softmax": 0,
         "epochs": 6,
         "batch_size": 32,
         "generated_words": 30,
@@ -163,6 +169,7 @@ PRESETS: dict[str, dict[str, Any]] = {
         "batch_size": 100,
         "learning_rate": 0.001,
         "cooldown": 0.0,
+        "sampled_softmax": 0,
         "initialisation": "plain",
         "generated_words": 30,
         "allow_unknown": True,

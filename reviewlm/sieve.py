@@ -85,5 +85,7 @@ class Sieve:
 
 
 def summary(counts: Counter[str] | dict[str, int]) -> str:
-    faults = [f"{counts[key]:,} ({counts[key] / counts['drawn']:.1%}) {why}" for key, why in REASONS.items() if counts[key]]
+    faults = [
+        f"{counts[key]:,} ({counts[key] / counts['drawn']:.1%}) {why}" for key, why in REASONS.items() if counts[key]
+    ]
     return f"Of {counts['drawn']:,} reviews drawn, {' and '.join(faults) or 'none was thrown away'}."

@@ -42,7 +42,11 @@ def test_rows_with_no_value_are_counted_and_take_no_place_in_the_sample(load):
 
 @pytest.mark.parametrize(
     ("values", "condition", "cause"),
-    [([1, 2], "stars", "no column 'stars'"), (range(201), "rating", "201 different"), (["", ""], "rating", "with a rating")],
+    [
+        ([1, 2], "stars", "no column 'stars'"),
+        (range(201), "rating", "201 different"),
+        (["", ""], "rating", "with a rating"),
+    ],
 )
 def test_a_column_that_will_not_do_is_named(load, values, condition, cause):
     with pytest.raises(InputError, match=cause):

@@ -31,7 +31,7 @@ def test_words_join_what_was_typed(typed, words, rest):
     assert spell(words.split(), SPELLINGS, typed) == rest
 
 
-@given(st.lists(st.sampled_from("a i dvd mr. it's 3 3.5 ß . ! ? , : ... $ % / & + 😀 com".split()), min_size=1))
+@given(st.lists(st.sampled_from(["a", "i", "dvd", "mr.", "it's", "3", "3.5", "ß", ".", "!", "?", ",", ":", "...", "$", "%", "/", "&", "+", "😀", "com"]), min_size=1))
 def test_spelling_never_changes_what_the_model_reads(words):
     assert list(tokenise(spell(words, SPELLINGS))) == list(tokenise(" ".join(words)))
 

@@ -18,7 +18,11 @@ from reviewlm.text.cleaning import clean
 
 SPLITS = ("train", "validation", "test")
 HELD_OUT = 0.1  # of the distinct texts, for validation and again for test
-_DRAW, _CLEANED, _VALUE = " draw", " cleaned", " value"  # working columns; the user's own have had their spaces stripped
+_DRAW, _CLEANED, _VALUE = (
+    " draw",
+    " cleaned",
+    " value",
+)  # working columns; the user's own have had their spaces stripped
 
 
 @dataclass(frozen=True)

@@ -40,14 +40,18 @@ class Hypothesis:
     score: float  # from the guided probabilities, if there is guidance
 
 
-def beam_search(model: LSTM, scripts: Tensor, beam: Beam, n: int, rules: Rules = Rules(), guidance: Guidance | None = None) -> list[list[Hypothesis]]:
+def beam_search(
+    model: LSTM, scripts: Tensor, beam: Beam, n: int, rules: Rules = Rules(), guidance: Guidance | None = None
+) -> list[list[Hypothesis]]:
     """For each script, the `n` best reviews that the beam finds, or as many as it does; the best first."""
     results = []
     for batch in scripts.split(max(1, 2 * tuning(model.device).reviews_at_once // beam.width)):
         found: list[list[Hypothesis]] = [[] for _ in batch]
         for drafts in steps(model, batch, beam, n, rules, guidance):
             ended = drafts.ids[:, -1] == EOR
-            columns = (column[ended].tolist() for column in (drafts.origin, drafts.ids, drafts.log_likelihood, drafts.total))
+            columns = (
+                column[ended].tolist() for column in (drafts.origin, drafts.ids, drafts.log_likelihood, drafts.total)
+            )
             for script, ids, log_likelihood, total in zip(*columns, strict=True):
                 found[script].append(Hypothesis(ids, log_likelihood, beam.score(total, len(ids) - 1)))
         results += [sorted(finished, key=lambda one: -one.score)[:n] for finished in found]
@@ -55,7 +59,9 @@ def beam_search(model: LSTM, scripts: Tensor, beam: Beam, n: int, rules: Rules =
 
 
 @torch.inference_mode()
-def steps(model: LSTM, scripts: Tensor, beam: Beam, n: int, rules: Rules = Rules(), guidance: Guidance | None = None) -> Iterator[Drafts]:
+def steps(
+    model: LSTM, scripts: Tensor, beam: Beam, n: int, rules: Rules = Rules(), guidance: Guidance | None = None
+) -> Iterator[Drafts]:
     """The hypotheses in all the beams after each word, those that have just ended included.
 
     A script's search stops when its beam is empty, or none in it could still be among the `n` best.

@@ -10,6 +10,8 @@ from reviewlm.decoding.step import Drafts, Rules
 from reviewlm.model.lstm import LSTM
 from reviewlm.text.vocabulary import EOR
 
+COMMON = 100  # ids, and so the most frequent words, that may be repeated at no cost
+
 
 @dataclass(frozen=True)
 class Guidance:
@@ -18,10 +20,10 @@ class Guidance:
     The other fields make up for what that does to the text. At their defaults they do nothing.
     """
 
-    strength: float
-    enough: float = 0  # nats of evidence for the cluster, by which guidance has faded away
+    strengths: Tensor  # (k,)
     plausible: float = 0  # a word must be at least this share as likely as the likeliest
-    shortest: int = 1  # words before which a review may not end
+    hurries: bool = True  # whether guidance may make the end of a review likelier
+    repetition: float = 0  # taken off the score of a word that the review already holds
     tilt: Tensor | None = None  # (V,), added to the scores
 
 
@@ -34,42 +36,39 @@ class GuidedDrafts(Drafts):
 
     def __init__(self, model: LSTM, scripts: Tensor, rules: Rules, guidance: Guidance) -> None:
         super().__init__(model, scripts, rules)
-        self._guidance, self._null_state = guidance, self._state
+        self._guidance, self._null_state, self._own_total = guidance, self._state, torch.zeros_like(self.total)
+        self._pushes = guidance.strengths.to(model.output_bias)[self.ids - model.architecture.outputs] - 1  # (B, 1)
         self._tilt = None if guidance.tilt is None else guidance.tilt.to(model.device)
-        self._evidence = torch.zeros_like(self.total)  # log p(draft | cluster) - log p(draft | null)
-        self._own_total = torch.zeros_like(self.total)
 
     @property
     def log_likelihood(self) -> Tensor:
         return self._own_total
 
     def next_words(self) -> Tensor:
-        """Guided log-probabilities (B, V). They sum to 1 over the words that may come next."""
-        guidance, first = self._guidance, self.ids.shape[1] == 1
-        null = torch.full_like(self.origin, self._model.null_start)
-        self._own, self._rows = super().next_words(), torch.arange(len(self), device=null.device)
-        self._null, self._null_state = self._predict(null if first else self.ids[:, -1], self._null_state, null)
+        """Guided log-probabilities (B, V). The probabilities of the words that may come next sum to 1."""
+        guidance, own = self._guidance, super().next_words()
+        self._own, self._rows = own, torch.arange(len(self), device=own.device)
+        starts = torch.full_like(self.origin, self._model.null_start)
+        last = self.ids[:, -1] if self.ids.shape[1] > 1 else starts
+        null, self._null_state = self._predict(last, self._null_state, starts)
 
-        left = (1 - self._evidence / guidance.enough).clamp(0, 1) if guidance.enough else torch.ones_like(self.total)
-        push = ((guidance.strength - 1) * left).to(self._own.dtype)[:, None]
-        scores = torch.sub(self._own, self._null).mul_(push).add_(self._own)
+        contrast = null.neg_().add_(own)
+        if not guidance.hurries:
+            contrast[:, EOR].clamp_(max=0)
+        scores = contrast.mul_(self._pushes[self.origin]).add_(own)
         if self._tilt is not None:
             scores += self._tilt
-        allowed = self._own
-        if self.ids.shape[1] <= guidance.shortest:  # unless nothing else is allowed
-            allowed = allowed.clone()
-            allowed[:, EOR].masked_fill_(allowed[:, EOR + 1 :].amax(1).isfinite(), -torch.inf)
-        least = allowed.amax(1, keepdim=True) + math.log(guidance.plausible) if guidance.plausible else -torch.inf
-        return scores.masked_fill_(allowed <= least, -torch.inf).log_softmax(1)
+        if guidance.repetition:
+            words = self.ids[:, 1:]
+            scores.scatter_(1, words, scores.gather(1, words) - guidance.repetition * (words >= COMMON))
+        least = own.amax(1, keepdim=True) + math.log(guidance.plausible) if guidance.plausible else -torch.inf
+        return scores.masked_fill_(own <= least, -torch.inf).log_softmax(1)
 
     def append(self, words: Tensor, log_p: Tensor) -> None:
         super().append(words, log_p)
-        own, null = self._own[self._rows, words], self._null[self._rows, words]
-        written = own.isfinite()  # a finished draft is padded
-        self._own_total = self._own_total + own.where(written, 0)
-        self._evidence = self._evidence + (own - null).where(written, 0)
+        self._own_total = self._own_total + self._own[self._rows, words].nan_to_num(neginf=0)  # at `<PAD>`
 
     def keep(self, rows: Tensor) -> None:
         super().keep(rows)
-        self._rows, self._own_total, self._evidence = self._rows[rows], self._own_total[rows], self._evidence[rows]
+        self._rows, self._own_total = self._rows[rows], self._own_total[rows]
         self._null_state = [(h[rows], c[rows]) for h, c in self._null_state]

@@ -6,6 +6,8 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 from sacrebleu import BLEU
+from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS, TfidfVectorizer
+from sklearn.neighbors import NearestNeighbors
 
 BIGRAMS = 8_000
 SELF_BLEU_REVIEWS = 100
@@ -31,6 +33,21 @@ def longest_shared_run(texts: Sequence[str], training: Sequence[str]) -> int:
         if not shared.any():
             return length
         starts, runs, length = starts[shared], runs[shared], length + 1
+
+
+def closest(texts: Sequence[str], training: Sequence[str]) -> tuple[list[str], np.ndarray]:
+    """The training review most like each text, and the cosine of their TF-IDF vectors of words and word pairs."""
+    vectors = TfidfVectorizer(token_pattern=r"\S+", ngram_range=(1, 2)).fit_transform([*texts, *training])
+    distances, rows = (
+        NearestNeighbors(n_neighbors=1, metric="cosine").fit(vectors[len(texts) :]).kneighbors(vectors[: len(texts)])
+    )
+    return [training[row] for row in rows[:, 0]], 1 - distances[:, 0]
+
+
+def repeating(texts: Sequence[str]) -> float:
+    """The share of `texts` that hold a word twice, other than a short or a very common English one."""
+    telling = ([word for word in text.split() if len(word) > 3 and word not in ENGLISH_STOP_WORDS] for text in texts)
+    return float(np.mean([len(set(words)) < len(words) for words in telling]))
 
 
 def distinct_reviews(texts: Sequence[str]) -> float:

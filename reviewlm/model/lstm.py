@@ -61,7 +61,9 @@ class LSTM(nn.Module):
         self.output_weight = None if tied else nn.Parameter(_uniform(outputs, size).T.contiguous())  # (H, V)
         self.output_bias = nn.Parameter(torch.zeros(outputs))
         # What each cluster adds to the first layer's four gates, and to the state that the softmax layer reads.
-        self.steering = nn.Parameter(torch.zeros(architecture.start_tokens, 5 * size)) if architecture.every_step else None
+        self.steering = (
+            nn.Parameter(torch.zeros(architecture.start_tokens, 5 * size)) if architecture.every_step else None
+        )
 
     @property
     def device(self) -> torch.device:
@@ -90,7 +92,10 @@ class LSTM(nn.Module):
             if self.training:
                 first = first.masked_fill(torch.rand(len(first), device=self.device) < NULL_SHARE, self.null_start)
             tokens, starts = torch.cat([first, rest]), torch.cat([first[:size] for size in sizes])
-        x, in_library = self.dropout(self.table(tokens), self.architecture.input_dropout), tuning(self.device).library_cell
+        x, in_library = (
+            self.dropout(self.table(tokens), self.architecture.input_dropout),
+            tuning(self.device).library_cell,
+        )
         to_gates, to_output = self._steer(starts)
         for layer, (h, c) in zip(self.layers, self.initial_state(sizes[0]), strict=True):
             x = layer.w_x(x).add_(layer.bias)

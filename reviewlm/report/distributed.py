@@ -21,9 +21,8 @@ from reviewlm.progress import text_bars
 from reviewlm.report import pipeline
 from reviewlm.run import cache, formats
 from reviewlm.settings import Settings
-from reviewlm.text.vectors import load_vectors
 from reviewlm.training import team
-from reviewlm.training.batches import Sequences
+from reviewlm.training.inputs import encode_splits, first_vectors
 from reviewlm.training.loop import train
 from reviewlm.training.recipe import Recipe
 from reviewlm.training.setup import new_model
@@ -90,13 +89,10 @@ def _embed(settings: Settings, folder: Path) -> None:
 
 def _train(name: str, settings: Settings, folder: Path) -> None:
     recipe, vocabulary = Recipe.of(name, settings), formats.read_vocabulary(folder)
-    splits = formats.read_reviews(folder).groupby("split")
-    training, validation = (
-        Sequences.encode(split["text"], split["cluster"], vocabulary)
-        for split in map(splits.get_group, ("train", "validation"))
-    )
-    vectors = load_vectors(settings.vectors, vocabulary) if settings.vectors else None
-    model = new_model(recipe, vocabulary, len(formats.read_clusters(folder)), training, settings.device, vectors)
+    training, validation, _ = encode_splits(formats.read_reviews(folder), vocabulary, recipe)
+    clustering = formats.read_clustering(folder, settings.device)
+    vectors = first_vectors(settings.vectors, vocabulary, recipe, clustering.embedder)
+    model = new_model(recipe, vocabulary, len(clustering), training, settings.device, vectors)
     saved = cache.SavedEpochs(folder, model, training, validation, recipe)
     if team.total(torch.tensor(int(saved.complete), device=model.device)):  # by an earlier report that was cut short
         return

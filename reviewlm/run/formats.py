@@ -28,6 +28,7 @@ if TYPE_CHECKING:
 Files = dict[str, bytes]  # contents by path within the run folder
 
 PAGE, NAMES = "report.html", "clusters/names.json"
+_GUIDANCE_TENSORS = ("strengths", "tilt")
 
 
 def corpus_files(
@@ -112,7 +113,7 @@ def model_files(generator: Generator, history: pd.DataFrame, samples: pd.DataFra
     weights = {name: tensor.cpu() for name, tensor in generator.lstm.state_dict().items()}
     if generator.guidance:
         description["guidance"] = dataclasses.asdict(generator.guidance)
-        weights["tilt"] = description["guidance"].pop("tilt")
+        weights |= {key: description["guidance"].pop(key) for key in _GUIDANCE_TENSORS}
     return {
         f"models/{generator.name}/model.json": to_json(description),
         f"models/{generator.name}/weights.safetensors": safetensors.torch.save(weights),
@@ -136,12 +137,16 @@ def read_generator(folder: Path, name: str, device: str) -> Generator:
     description = read_json(folder / f"models/{name}/model.json")
     lstm = LSTM(Architecture(**description["architecture"]))
     weights = safetensors.torch.load_file(folder / f"models/{name}/weights.safetensors")
-    guidance = Guidance(**description["guidance"], tilt=weights.pop("tilt")) if "guidance" in description else None
+    guidance = None
+    if "guidance" in description:
+        guidance = Guidance(**description["guidance"], **{key: weights.pop(key) for key in _GUIDANCE_TENSORS})
     lstm.load_state_dict(weights)
     names = read_clusters(folder)["name"].tolist()
     sampling = Sampling(**description["sampling"])
     tokenizer = read_cleaning(folder)["tokenizer"]
-    return Generator(name, lstm.to(resolve(device)).eval(), read_vocabulary(folder), names, sampling, tokenizer, guidance)
+    return Generator(
+        name, lstm.to(resolve(device)).eval(), read_vocabulary(folder), names, sampling, tokenizer, guidance
+    )
 
 
 def read_history(folder: Path, name: str) -> pd.DataFrame:

@@ -73,7 +73,9 @@ class Run:
 
     def rename(self, names: Mapping[int | str, str]) -> None:
         """Give clusters new names, by their ids or present names. They are saved with the run."""
-        formats.write(self.path, formats.name_files(self.path, renamed(formats.read_clusters(self.path)["name"], names)))
+        formats.write(
+            self.path, formats.name_files(self.path, renamed(formats.read_clusters(self.path)["name"], names))
+        )
         self.__dict__.pop("clusters", None)
 
     def assign(self, texts: str | Iterable[str]) -> list[int]:

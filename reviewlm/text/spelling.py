@@ -11,7 +11,9 @@ from reviewlm.text.vocabulary import Vocabulary
 
 READ = 1_000  # characters of each review that `usual_spellings` looks at
 # A word after a comma or a lower-case word: neither the start of a sentence nor part of a title or of shouting.
-_MID_SENTENCE = regex.compile(r"(?<=(?:\b\p{Ll}+|,) (?:\p{Lu}\p{Ll}+ )?)\p{L}[\p{L}\p{M}\p{N}]*+(?:['-][\p{L}\p{N}]++)*+")
+_MID_SENTENCE = regex.compile(
+    r"(?<=(?:\b\p{Ll}+|,) (?:\p{Lu}\p{Ll}+ )?)\p{L}[\p{L}\p{M}\p{N}]*+(?:['-][\p{L}\p{N}]++)*+"
+)
 _ENGLISH_I = {"i": "I", "i'm": "I'm", "i've": "I've", "i'd": "I'd", "i'll": "I'll"}
 
 

@@ -39,7 +39,9 @@ class Trainer:
         own = [weights for name, weights in objective.named_parameters() if not name.startswith("model.")]
         self.objectives_optimizer = torch.optim.Adam(own, OBJECTIVES_RATE) if own else None
         self.parameters = [parameter for parameter in model.parameters() if parameter.requires_grad]
-        self.optimizer = torch.optim.AdamW(self.parameters, recipe.learning_rate, weight_decay=recipe.weight_decay, fused=True)
+        self.optimizer = torch.optim.AdamW(
+            self.parameters, recipe.learning_rate, weight_decay=recipe.weight_decay, fused=True
+        )
         # A batch reads few of the table's rows. Adding their gradients into one lasting matrix beats making a new one.
         self.table = model.table
         self.table.sparse = model.device.type == "cpu" and not team.together()

@@ -12,12 +12,14 @@ if TYPE_CHECKING:
 STEERED: dict[str, Any] = {
     "every_step": True,
     "tied": True,
+    "embedded_words": True,
+    "distinct": True,
     "peepholes": False,
     "initialisation": "long-memory",
     "dropout": 0.2,
     "input_dropout": 0.1,
     "weight_decay": 0.05,
-    "learning_rate": 0.006,
+    "learning_rate": 0.007,
     "cooldown": 0.7,
     "sampled_softmax": 300,
 }
@@ -47,6 +49,8 @@ class Recipe:
     every_step: bool = False
     input_dropout: float = 0.0
     weight_decay: float = 0.0
+    embedded_words: bool = False  # word vectors start from the embedder's
+    distinct: bool = False  # a review with copies counts once
 
     @classmethod
     def of(cls, model: str, settings: TrainingSettings) -> Recipe:

@@ -1,0 +1,61 @@
+"""The decoder settings of `steered`, fitted on validation reviews once it is trained."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import torch
+from torch import Tensor
+
+from reviewlm.decoding.guidance import Guidance
+from reviewlm.generator import Generator
+from reviewlm.text.vocabulary import EOR, UNK, Vocabulary
+
+TEMPERATURE, PLAUSIBLE, REPETITION = 0.8, 0.002, 0.8  # chosen on the validation splits of two corpora
+ROUNDS, PER_CLUSTER = 4, 30
+WEAKEST, FIRST, STRONGEST = 1.8, 2.0, 3.2
+MISSES = 0.03  # the share of a cluster's reviews that may land elsewhere before its strength rises
+STEP, PRIOR = 0.6, 10  # of the tilt: how far a round moves it, and the count below which a word's evidence is weak
+
+
+def calibrated(
+    generator: Generator, validation: pd.DataFrame, assign: Callable[[Iterable[str]], np.ndarray], seed: int
+) -> Generator:
+    """Each round writes some reviews, and corrects two things.
+
+    A cluster that is often missed gets stronger guidance. And a word that is used more than in the validation
+    reviews, as guidance does to keywords and a low temperature to common words, is tilted down, and a neglected one up.
+    """
+    k, vocabulary = len(generator.cluster_names), generator.vocabulary
+    validation = validation.drop_duplicates(["text", "cluster"])
+    sizes = np.bincount(validation["cluster"], minlength=k)
+    real = _word_counts(validation["text"], np.ones(len(validation)), vocabulary)
+    sampling = generator.sampling.model_copy(
+        update={"top_k": 0, "top_p": 1.0, "temperature": TEMPERATURE, "allow_unknown": False}
+    )
+    strengths, tilt = torch.full((k,), FIRST if k > 1 else 1.0), torch.zeros(len(vocabulary))
+
+    def current() -> Generator:
+        guidance = Guidance(strengths, PLAUSIBLE, hurries=False, repetition=REPETITION, tilt=tilt)
+        return replace(generator, sampling=sampling, guidance=guidance)
+
+    for turn in range(ROUNDS + 1):
+        written = current().generate("all", PER_CLUSTER, seed=(seed + 1_000_000 + turn) % 2**31)  # no test has these
+        ours = _word_counts(written["text"], sizes[written["cluster"]], vocabulary)
+        words = written["text"].str.count(" ").add(2).sum()
+        expected, found = (words * counts / counts.sum() + PRIOR for counts in (real, ours))
+        tilt = tilt + STEP * (expected / found).log()
+        if turn < ROUNDS and k > 1:  # the last round only fits the tilt to the final strengths
+            missed = (assign(written["text"]) != written["cluster"]).groupby(written["cluster"]).mean()
+            growth = (4 * (torch.tensor(missed.tolist()) - MISSES)).exp().clamp(max=1.6)
+            strengths = (1 + (strengths - 1) * growth).clamp(WEAKEST, STRONGEST)
+    return current()
+
+
+def _word_counts(texts: Iterable[str], weights: np.ndarray, vocabulary: Vocabulary) -> Tensor:
+    counts = np.zeros(len(vocabulary), np.float32)
+    for text, weight in zip(texts, weights, strict=True):
+        np.add.at(counts, [*vocabulary.encode(text), EOR], weight)
+    counts[UNK] = 0
+    return torch.from_numpy(counts)
