@@ -39,9 +39,9 @@ def toy_reviews():
 def random_model():
     """Makes a float64 model whose every weight is random, so that no term of the equations can hide behind a zero."""
 
-    def make(outputs=9, **architecture):
+    def make(outputs=9, start_tokens=2, **architecture):
         torch.manual_seed(0)
-        model = LSTM(Architecture(outputs, start_tokens=2, hidden_size=4, **architecture)).double()
+        model = LSTM(Architecture(outputs, start_tokens, hidden_size=4, **architecture)).double()
         for parameter in model.parameters():
             if parameter.requires_grad:
                 torch.nn.init.normal_(parameter, std=0.7)

@@ -86,7 +86,7 @@ def test_a_reopened_run_assigns_the_same_clusters_and_writes_the_same_reviews(co
     assert run.assign(run.reviews["text"].str.upper()) == run.reviews["cluster"].tolist()
     for name in run.models:
         saved = formats.read_samples(copy, name)
-        assert run.generator(name).generate("all", 20)["text"].tolist() == saved["text"].tolist()
+        assert run.generator(name, cleaned=True).generate("all", 20)["text"].tolist() == saved["text"].tolist()
         assert run.assign(saved["text"]) == saved["assigned"].tolist()
 
 

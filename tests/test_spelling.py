@@ -8,6 +8,7 @@ from reviewlm.text.cleaning import clean, tokenise
 from reviewlm.text.spelling import spell, usual_spellings
 from reviewlm.text.vocabulary import Vocabulary
 
+TOKENS = "a i dvd mr. it's 3 3.5 ß . ! ? , : ... $ % / & + 😀 com"
 SPELLINGS = {"i": "I", "dvd": "DVD", "iphone": "iPhone"}
 
 
@@ -31,7 +32,7 @@ def test_words_join_what_was_typed(typed, words, rest):
     assert spell(words.split(), SPELLINGS, typed) == rest
 
 
-@given(st.lists(st.sampled_from(["a", "i", "dvd", "mr.", "it's", "3", "3.5", "ß", ".", "!", "?", ",", ":", "...", "$", "%", "/", "&", "+", "😀", "com"]), min_size=1))
+@given(st.lists(st.sampled_from(TOKENS.split()), min_size=1))
 def test_spelling_never_changes_what_the_model_reads(words):
     assert list(tokenise(spell(words, SPELLINGS))) == list(tokenise(" ".join(words)))
 

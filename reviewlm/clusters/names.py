@@ -38,7 +38,7 @@ def renamed(present: Iterable[str], changes: Mapping[Cluster, str]) -> list[str]
         name = " ".join(given.split()) if isinstance(given, str) else ""
         if not 0 < len(name) <= MAX_LENGTH or name.isdigit() or name.casefold() == "all":
             raise InputError(
-                f"Cannot name a cluster {given!r:.40}. Give up to {MAX_LENGTH} characters, and neither a number nor all."
+                f"Cannot name a cluster {given!r:.40}. Give up to {MAX_LENGTH} characters, and not a number or all."
             )
         for i in find(cluster, before):
             names[i] = name

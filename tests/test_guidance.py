@@ -1,0 +1,126 @@
+"""The model that is steered at every step, and guidance, against the formula worked a word at a time."""
+
+import itertools
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+import torch.nn.functional as F
+from torch.nn.utils.rnn import pack_sequence
+from torch.testing import assert_close
+
+from reviewlm import InputError
+from reviewlm.decoding import guidance as guiding
+from reviewlm.decoding.guidance import Guidance
+from reviewlm.evaluation import novelty
+from reviewlm.generator import Generator
+from reviewlm.model.lstm import NULL_SHARE
+from reviewlm.settings import Sampling
+from reviewlm.text.vocabulary import EOR, PAD, UNK, Vocabulary
+from reviewlm.training import calibration
+
+WORDS = Vocabulary(tuple("abcdef"))
+PLAIN = Guidance(torch.tensor([1.5, 3.0]))
+FULL = replace(PLAIN, plausible=0.1, hurries=False, repetition=1.0, tilt=torch.linspace(1, -1, 9))
+
+
+@pytest.fixture
+def steered(random_model, monkeypatch):
+    monkeypatch.setattr(guiding, "COMMON", 5)
+    lstm = random_model(start_tokens=3, every_step=True, tied=True, layers=2)
+    return Generator("toy", lstm, WORDS, ["fit", "sound"], Sampling(top_k=0, generated_words=3), guidance=FULL)
+
+
+def next_word(lstm, cluster, ids):
+    start, state = torch.tensor([WORDS.start(cluster)]), lstm.initial_state(1)
+    for token in [start, *torch.tensor(ids).long()[:, None]]:
+        hidden, state = lstm.step(token, state, start)
+    return F.linear(hidden[0], *lstm.softmax_layer()).log_softmax(0).detach()
+
+
+def by_the_formula(lstm, guidance, cluster, ids):
+    own, null = next_word(lstm, cluster, ids), next_word(lstm, 2, ids)
+    allowed, scores = [w for w in range(9) if w not in (PAD, UNK) and (ids or w != EOR)], torch.full_like(own, -np.inf)
+    for word in allowed:
+        if own[word].exp() > guidance.plausible * own[allowed].exp().max():
+            gain = own[word] - null[word]
+            gain = min(gain, 0) if word == EOR and not guidance.hurries else gain
+            tilt = 0 if guidance.tilt is None else guidance.tilt[word]
+            price = guidance.repetition * (word in ids and word >= 5)
+            scores[word] = own[word] + (guidance.strengths[cluster] - 1) * gain + tilt - price
+    return scores.log_softmax(0)
+
+
+def every_review(lstm, guidance, cluster):
+    """The guided log-probability of each review of up to three words. After three, the end is certain."""
+    totals = {}
+    for ids in (list(ids) for n in (1, 2, 3) for ids in itertools.product(range(3, 9), repeat=n)):
+        steps = enumerate([*ids, EOR][:3])
+        totals[WORDS.decode(ids)] = sum(by_the_formula(lstm, guidance, cluster, ids[:i])[w].item() for i, w in steps)
+    return pd.Series(totals)
+
+
+def test_training_and_decoding_steer_alike(steered):
+    reviews, lstm = [[10, 3, 4, 5], [9, 3, 4], [11, 8]], steered.lstm
+    log_p = F.linear(lstm(pack_sequence(list(map(torch.tensor, reviews)))), *lstm.softmax_layer()).log_softmax(1)
+    expected = [next_word(lstm, ids[0] - 9, ids[1 : t + 1]) for t in range(4) for ids in reviews if t < len(ids)]
+    assert_close(log_p, torch.stack(expected))
+
+
+def test_a_tenth_of_the_training_reviews_get_the_null_cluster_throughout(steered):
+    lstm = steered.lstm
+    own, null = (lstm(pack_sequence([torch.tensor([start, 3])]))[1] for start in (9, 11))
+    last = lstm.train()(pack_sequence([torch.tensor([9, 3])] * 4_000))[4_000:]
+    as_own, as_null = (torch.isclose(last, state).all(1) for state in (own, null))
+    assert (as_own ^ as_null).all() and as_null.double().mean().item() == pytest.approx(NULL_SHARE, abs=0.02)
+
+
+@pytest.mark.parametrize("guidance", [PLAIN, FULL])
+def test_samples_are_as_frequent_as_the_formula_says(steered, guidance):
+    written = replace(steered, guidance=guidance).generate("all", 10_000)
+    expected = np.exp(every_review(steered.lstm, guidance, 1))
+    found = written["text"][10_000:].value_counts(normalize=True).reindex(expected.index, fill_value=0)
+    assert (found - expected).abs().max() < 0.015 and not found[expected == 0].any()
+
+
+def test_a_guided_beam_finds_what_brute_force_finds(steered):
+    expected = every_review(steered.lstm, replace(FULL, tilt=None), 1).nlargest(5)
+    found = steered.generate("all", 5, decoder="beam", beam_width=300).query("cluster == 1")
+    assert found["text"].tolist() == expected.index.tolist()
+    np.testing.assert_allclose(found["score"], expected)
+
+
+@pytest.mark.parametrize("decoder", ["sample", "greedy", "beam", "variable-beam"])
+def test_the_log_likelihood_stays_the_models_own(steered, decoder):
+    written = steered.generate(1, 20, decoder=decoder, prefix=["", "unheard-of a"], guidance=5, no_repeat=2)
+    np.testing.assert_allclose(written["log_likelihood"], steered.score(written["text"], 1)["log_likelihood"])
+
+
+def test_a_given_strength_holds_for_every_cluster_and_1_is_the_plain_model(steered):
+    even = replace(steered, guidance=replace(FULL, strengths=torch.tensor([4.0, 4.0])))
+    assert steered.generate(n=50, guidance=4).equals(even.generate(n=50))
+    assert steered.generate(n=50, guidance=1).equals(replace(steered, guidance=None).generate(n=50))
+
+
+def test_guidance_is_refused_where_it_cannot_work(make, steered):
+    with pytest.raises(InputError, match="toy takes no guidance"):
+        make().generate(guidance=2)
+    with pytest.raises(InputError, match="guidance=21"):
+        steered.generate(guidance=21)
+
+
+def test_calibration_pushes_a_missed_cluster_and_matches_word_counts(steered, monkeypatch):
+    monkeypatch.setattr(calibration, "PER_CLUSTER", 300)
+    validation = pd.DataFrame({"text": ["a b a", "b a", "a a b", "b b a"], "cluster": [0, 0, 1, 1]})
+    tuned = calibration.calibrated(steered, validation, lambda texts: np.zeros(len(texts), int), seed=0)
+    assert tuned.guidance.strengths.tolist() == pytest.approx([calibration.WEAKEST, calibration.STRONGEST])
+    before, after = (g.generate(n=300)["text"].str.split().explode().isin(["a", "b"]).mean() for g in (steered, tuned))
+    assert before < 0.6 and after > 0.85
+
+
+def test_the_closest_training_review_and_repeated_words():
+    nearest, similarity = novelty.closest(["a b c", "x y q"], ["c b a", "x y z", "a b c"])
+    assert nearest == ["a b c", "x y z"] and similarity[1] < similarity[0] == pytest.approx(1)
+    assert novelty.repeating(["this book , this book", "this is this , a a"]) == 0.5
