@@ -11,6 +11,7 @@ import torch
 from torch.testing import assert_close
 
 from reviewlm.decoding.beam import Beam, beam_search
+from reviewlm.decoding.guidance import Guidance
 from reviewlm.decoding.sampling import sample
 from reviewlm.decoding.scoring import read_all
 from reviewlm.decoding.step import Rules, scripts_for
@@ -88,6 +89,16 @@ def test_a_seed_gives_the_same_reviews_there(random_model, on_gpu_path, choice):
         return sample(model, scripts, Rules(no_repeat=3), **choice, rng=rng)
 
     expected = write(model := random_model())
+    assert_close(write(on_gpu_path(model)), expected, check_device=False)
+
+
+def test_guidance_gives_the_same_reviews_there(random_model, on_gpu_path):
+    def write(model):
+        scripts, rng = scripts_for([[9], [10, 4, 5]] * 50, 40), torch.Generator().manual_seed(0)
+        guidance = Guidance(torch.tensor([2.0, 3]), 0.01, hurries=False, repetition=1, tilt=torch.linspace(0, 1, 9))
+        return sample(model, scripts, guidance=guidance, rng=rng)
+
+    expected = write(model := random_model(start_tokens=3, every_step=True))
     assert_close(write(on_gpu_path(model)), expected, check_device=False)
 
 

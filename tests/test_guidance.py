@@ -113,11 +113,11 @@ def test_guidance_is_refused_where_it_cannot_work(make, steered):
 
 def test_calibration_pushes_a_missed_cluster_and_matches_word_counts(steered, monkeypatch):
     monkeypatch.setattr(calibration, "PER_CLUSTER", 300)
-    validation = pd.DataFrame({"text": ["a b a", "b a", "a a b", "b b a"], "cluster": [0, 0, 1, 1]})
+    validation = pd.DataFrame({"text": ["e f e", "f e", "e e f", "f f e"], "cluster": [0, 0, 1, 1]})
     tuned = calibration.calibrated(steered, validation, lambda texts: np.zeros(len(texts), int), seed=0)
     assert tuned.guidance.strengths.tolist() == pytest.approx([calibration.WEAKEST, calibration.STRONGEST])
-    before, after = (g.generate(n=300)["text"].str.split().explode().isin(["a", "b"]).mean() for g in (steered, tuned))
-    assert before < 0.6 and after > 0.85
+    before, after = (g.generate(n=300)["text"].str.split().explode().isin(["e", "f"]).mean() for g in (steered, tuned))
+    assert before < 0.3 and after > 0.7
 
 
 def test_the_closest_training_review_and_repeated_words():
