@@ -36,7 +36,7 @@ class CorpusSettings(Section):
     text_column: str = ""
     split_column: str = ""
     condition: str = ""
-    max_reviews: int = Field(14_000, ge=0, le=MAX_REVIEWS)
+    max_reviews: int = Field(12_000, ge=0, le=MAX_REVIEWS)
     sentences: int = Field(2, ge=0)
     max_words: int = Field(50, ge=1, le=10_000)
     tokenizer: Literal["words", "whitespace"] = "words"

@@ -95,7 +95,7 @@ def test_a_seed_gives_the_same_reviews_there(random_model, on_gpu_path, choice):
 def test_guidance_gives_the_same_reviews_there(random_model, on_gpu_path):
     def write(model):
         scripts, rng = scripts_for([[9], [10, 4, 5]] * 50, 40), torch.Generator().manual_seed(0)
-        guidance = Guidance(torch.tensor([2.0, 3]), 0.01, hurries=False, repetition=1, tilt=torch.linspace(0, 1, 9))
+        guidance = Guidance(torch.tensor([2.0, 3]), 0.01, patience=1, repetition=1, tilt=torch.linspace(0, 1, 9))
         return sample(model, scripts, guidance=guidance, rng=rng)
 
     expected = write(model := random_model(start_tokens=3, every_step=True))

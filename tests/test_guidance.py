@@ -23,12 +23,13 @@ from reviewlm.training import calibration
 
 WORDS = Vocabulary(tuple("abcdef"))
 PLAIN = Guidance(torch.tensor([1.5, 3.0]))
-FULL = replace(PLAIN, plausible=0.1, hurries=False, repetition=1.0, tilt=torch.linspace(1, -1, 9))
+FULL = replace(PLAIN, plausible=0.1, patience=0.5, repetition=1.0, tilt=torch.linspace(1, -1, 9))
 
 
 @pytest.fixture
 def steered(random_model, monkeypatch):
     monkeypatch.setattr(guiding, "COMMON", 5)
+    monkeypatch.setattr(guiding, "EARLY", 2)
     lstm = random_model(start_tokens=3, every_step=True, tied=True, layers=2)
     return Generator("toy", lstm, WORDS, ["fit", "sound"], Sampling(top_k=0, generated_words=3), guidance=FULL)
 
@@ -46,9 +47,12 @@ def by_the_formula(lstm, guidance, cluster, ids):
     for word in allowed:
         if own[word].exp() > guidance.plausible * own[allowed].exp().max():
             gain = own[word] - null[word]
-            gain = min(gain, 0) if word == EOR and not guidance.hurries else gain
+            gain = min(gain, 0) if word == EOR and guidance.patience else gain
             tilt = 0 if guidance.tilt is None else guidance.tilt[word]
-            price = guidance.repetition * (word in ids and word >= 5)
+            price = guidance.repetition * (word in ids and word >= 5) + guidance.patience * (
+                word == EOR and len(ids) < 2
+            )
+            price += 10 * guidance.repetition * ([word] == ids[-1:])
             scores[word] = own[word] + (guidance.strengths[cluster] - 1) * gain + tilt - price
     return scores.log_softmax(0)
 
@@ -113,11 +117,19 @@ def test_guidance_is_refused_where_it_cannot_work(make, steered):
 
 def test_calibration_pushes_a_missed_cluster_and_matches_word_counts(steered, monkeypatch):
     monkeypatch.setattr(calibration, "PER_CLUSTER", 300)
+    monkeypatch.setattr(calibration, "VARIED", 0)
     validation = pd.DataFrame({"text": ["e f e", "f e", "e e f", "f f e"], "cluster": [0, 0, 1, 1]})
     tuned = calibration.calibrated(steered, validation, lambda texts: np.zeros(len(texts), int), seed=0)
     assert tuned.guidance.strengths.tolist() == pytest.approx([calibration.WEAKEST, calibration.STRONGEST])
     before, after = (g.generate(n=300)["text"].str.split().explode().isin(["e", "f"]).mean() for g in (steered, tuned))
     assert before < 0.3 and after > 0.7
+
+
+def test_calibration_is_gentle_with_a_cluster_whose_reviews_repeat(steered):
+    brief = replace(steered, sampling=Sampling(generated_words=1))
+    validation = pd.DataFrame({"text": ["a", "b"], "cluster": [0, 1]})
+    tuned = calibration.calibrated(brief, validation, lambda texts: np.zeros(len(texts), int), seed=0)
+    assert tuned.guidance.strengths.tolist() == [calibration.GENTLE] * 2
 
 
 def test_the_closest_training_review_and_repeated_words():

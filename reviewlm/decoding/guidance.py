@@ -11,6 +11,8 @@ from reviewlm.model.lstm import LSTM
 from reviewlm.text.vocabulary import EOR
 
 COMMON = 100  # ids, and so the most frequent words, that may be repeated at no cost
+STUTTER = 10  # times the price of a repeat, for any word that stands twice in a row
+EARLY = 10  # words; a review with fewer is often one that somebody has written before
 
 
 @dataclass(frozen=True)
@@ -22,7 +24,7 @@ class Guidance:
 
     strengths: Tensor  # (k,)
     plausible: float = 0  # a word must be at least this share as likely as the likeliest
-    hurries: bool = True  # whether guidance may make the end of a review likelier
+    patience: float = 0  # taken off the score of an early end; with any, guidance never makes the end likelier
     repetition: float = 0  # taken off the score of a word that the review already holds
     tilt: Tensor | None = None  # (V,), added to the scores
 
@@ -53,14 +55,17 @@ class GuidedDrafts(Drafts):
         null, self._null_state = self._predict(last, self._null_state, starts)
 
         contrast = null.neg_().add_(own)
-        if not guidance.hurries:
+        if guidance.patience:
             contrast[:, EOR].clamp_(max=0)
         scores = contrast.mul_(self._pushes[self.origin]).add_(own)
         if self._tilt is not None:
             scores += self._tilt
+        if self.ids.shape[1] <= EARLY:
+            scores[:, EOR] -= guidance.patience
         if guidance.repetition:
             words = self.ids[:, 1:]
             scores.scatter_(1, words, scores.gather(1, words) - guidance.repetition * (words >= COMMON))
+            scores.scatter_(1, words[:, -1:], scores.gather(1, words[:, -1:]) - STUTTER * guidance.repetition)
         least = own.amax(1, keepdim=True) + math.log(guidance.plausible) if guidance.plausible else -torch.inf
         return scores.masked_fill_(own <= least, -torch.inf).log_softmax(1)
 

@@ -11,7 +11,9 @@ from reviewlm.settings import MODELS
 
 WIDTH = 9.0  # inches: the width of the page's text
 INK, GREY = "#1f2933", "#7b8794"
-MODEL_COLOURS = dict(zip(MODELS, sns.color_palette("colorblind").as_hex(), strict=False))
+MODEL_COLOURS = {
+    name: sns.color_palette("colorblind").as_hex()[i] for name, i in zip(MODELS, (0, 1, 2, 4), strict=True)
+}
 
 
 def use_theme() -> None:

@@ -12,10 +12,11 @@ from reviewlm.decoding.guidance import Guidance
 from reviewlm.generator import Generator
 from reviewlm.text.vocabulary import EOR, UNK, Vocabulary
 
-TEMPERATURE, PLAUSIBLE, REPETITION = 0.8, 0.002, 0.8  # chosen on the validation splits of two corpora
+TEMPERATURE, PLAUSIBLE, PATIENCE, REPETITION = 0.78, 0.002, 2.0, 0.8  # chosen on the validation splits of two corpora
 ROUNDS, PER_CLUSTER = 4, 30
-WEAKEST, FIRST, STRONGEST = 1.8, 2.0, 3.2
-MISSES = 0.03  # the share of a cluster's reviews that may land elsewhere before its strength rises
+WEAKEST, FIRST, STRONGEST = 1.8, 2.0, 3.0
+MISSES = 0.04  # the share of a cluster's reviews that may land elsewhere before its strength rises
+GENTLE, VARIED = 1.5, 0.85  # the strength for a cluster with no more than this share of distinct reviews
 STEP, PRIOR = 0.6, 10  # of the tilt: how far a round moves it, and the count below which a word's evidence is weak
 
 
@@ -24,8 +25,9 @@ def calibrated(
 ) -> Generator:
     """Each round writes some reviews, and corrects two things.
 
-    A cluster that is often missed gets stronger guidance. And a word that is used more than in the validation
-    reviews, as guidance does to keywords and a low temperature to common words, is tilted down, and a neglected one up.
+    A cluster that is often missed gets stronger guidance, unless its reviews repeat each other: more would narrow them
+    to a few odd words. And a word that is used more than in the validation reviews, as guidance does to keywords and
+    a low temperature to common words, is tilted down, and a neglected one up.
     """
     k, vocabulary = len(generator.cluster_names), generator.vocabulary
     validation = validation.drop_duplicates(["text", "cluster"])
@@ -35,9 +37,10 @@ def calibrated(
         update={"top_k": 0, "top_p": 1.0, "temperature": TEMPERATURE, "allow_unknown": False}
     )
     strengths, tilt = torch.full((k,), FIRST if k > 1 else 1.0), torch.zeros(len(vocabulary))
+    narrow = torch.zeros(k, dtype=torch.bool)
 
     def current() -> Generator:
-        guidance = Guidance(strengths, PLAUSIBLE, hurries=False, repetition=REPETITION, tilt=tilt)
+        guidance = Guidance(strengths, PLAUSIBLE, PATIENCE, REPETITION, tilt)
         return replace(generator, sampling=sampling, guidance=guidance)
 
     for turn in range(ROUNDS + 1):
@@ -50,6 +53,8 @@ def calibrated(
             missed = (assign(written["text"]) != written["cluster"]).groupby(written["cluster"]).mean()
             growth = (4 * (torch.tensor(missed.tolist()) - MISSES)).exp().clamp(max=1.6)
             strengths = (1 + (strengths - 1) * growth).clamp(WEAKEST, STRONGEST)
+            narrow |= torch.tensor(written.groupby("cluster")["text"].nunique().tolist()) <= VARIED * PER_CLUSTER
+            strengths[narrow] = GENTLE
     return current()
 
 
