@@ -14,7 +14,7 @@ class Tuning:
     logits_at_once: int  # elements of the softmax layer's output that training holds at a time
     training_products: torch.dtype | None  # a narrower type for that layer's matrix products
     library_cell: bool  # whether a cell without peepholes runs in `torch.lstm`, which is cuDNN on a GPU
-    logits_by_convolution: bool  # in generation
+    linear_by_convolution: bool  # in generation, and in pretrained models
     reviews_at_once: int  # in generation
     words_between_checks: int  # for finished reviews; on a GPU each check makes the host wait
 
@@ -22,13 +22,13 @@ class Tuning:
 # A CPU wants its work to fit the cache. A GPU wants few and large operations.
 TUNINGS = {
     "cpu": Tuning(
-        1_300_000, None, library_cell=False, logits_by_convolution=True, reviews_at_once=512, words_between_checks=1
+        1_300_000, None, library_cell=False, linear_by_convolution=True, reviews_at_once=512, words_between_checks=1
     ),
     "cuda": Tuning(
         2**26,
         torch.bfloat16,
         library_cell=True,
-        logits_by_convolution=False,
+        linear_by_convolution=False,
         reviews_at_once=4_096,
         words_between_checks=16,
     ),

@@ -14,12 +14,15 @@ from reviewlm.errors import InputError
 @cache
 def sentence_embedder(name: str, device: str = "auto") -> Any:
     from reviewlm.device import resolve
+    from reviewlm.linear import speed_up
 
     target = str(resolve(device))  # first, since a wrong device is quicker to find than the library is to import
     from sentence_transformers import SentenceTransformer
 
     with _loading("embedder", name):
-        return SentenceTransformer(name, device=target)
+        model = SentenceTransformer(name, device=target)
+    speed_up(model)
+    return model
 
 
 @cache
@@ -28,10 +31,13 @@ def language_model(name: str, device: str = "auto") -> tuple[Any, Any]:
     from transformers import AutoModelForCausalLM, AutoTokenizer
 
     from reviewlm.device import resolve
+    from reviewlm.linear import speed_up
 
     target = resolve(device)
     with _loading("fluency_model", name):
-        return AutoModelForCausalLM.from_pretrained(name).to(target), AutoTokenizer.from_pretrained(name)
+        model, tokenizer = AutoModelForCausalLM.from_pretrained(name).to(target), AutoTokenizer.from_pretrained(name)
+    speed_up(model)
+    return model, tokenizer
 
 
 def identity(name: str) -> str:

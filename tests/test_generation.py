@@ -5,7 +5,7 @@ from torch.testing import assert_close
 
 from reviewlm import InputError
 from reviewlm.decoding.choice import likeliest, pick, reached
-from reviewlm.decoding.logits import Logits
+from reviewlm.linear import Linear, speed_up
 from reviewlm.text.vocabulary import EOR, PAD, UNK, Vocabulary
 
 WORDS = Vocabulary(tuple("abcdef"))
@@ -16,7 +16,19 @@ WORDS = Vocabulary(tuple("abcdef"))
 def test_logits_are_the_linear_layers_for_any_batch(rows, size):
     torch.manual_seed(0)
     hidden, weight, bias = torch.randn(rows, size), torch.randn(size, 53).T, torch.randn(53)
-    assert_close(Logits(weight, bias)(hidden), F.linear(hidden, weight, bias), rtol=0, atol=1e-4)
+    assert_close(Linear(weight, bias)(hidden), F.linear(hidden, weight, bias), rtol=0, atol=1e-4)
+
+
+def test_a_pretrained_model_gives_the_same_after_it_is_sped_up():
+    transformers = pytest.importorskip("transformers")
+    torch.manual_seed(0)
+    config = transformers.GPT2Config(vocab_size=50, n_embd=64, n_layer=1, n_head=2, bos_token_id=0, eos_token_id=0)
+    model, ids = transformers.GPT2LMHeadModel(config).eval(), torch.randint(50, (7, 60))
+    expected = model(ids).logits
+    speed_up(model)
+    with torch.profiler.profile(acc_events=True) as profile:
+        assert_close(model(ids).logits, expected)
+    assert [event.name for event in profile.events()].count("aten::conv2d") == 5
 
 
 @pytest.mark.parametrize(

@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
-from reviewlm.decoding.logits import Logits
+from reviewlm.linear import Linear
 from reviewlm.model.lstm import LSTM, State
 from reviewlm.text.vocabulary import EOR, PAD
 
@@ -37,7 +37,7 @@ class Drafts:
     """Reviews in the writing, all at the same position. A decoder calls `next_words`, chooses, and calls `append`."""
 
     def __init__(self, model: LSTM, scripts: Tensor, rules: Rules) -> None:
-        self._model, self._rules, self._logits = model, rules, Logits(*model.softmax_layer())
+        self._model, self._rules, self._logits = model, rules, Linear(*model.softmax_layer())
         self._scripted: list[bool] = (scripts != FREE).any(0).tolist()  # by position
         self._scripts, self._state = scripts.to(model.device), model.initial_state(len(scripts))
         self._banned = torch.tensor([PAD, *rules.banned], device=model.device)

@@ -1,9 +1,9 @@
-"""The softmax layer's logits, for a batch that shrinks from word to word."""
+"""A linear layer that is only run, never trained, on batches of changing size."""
 
 import math
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn import functional as F
 
 from reviewlm.device import tuning
@@ -12,7 +12,7 @@ FEWEST, MULTIPLE = 128, 32  # rows that pay for a convolution; and oneDNN compil
 SMALL_IMAGE = 20_480  # elements, up to which torch does not call oneDNN
 
 
-class Logits:
+class Linear:
     """Equals `linear(hidden, weight, bias)`, for hidden (B, H).
 
     As a 1 x 1 convolution, the product runs in oneDNN, which is faster than MKL on AMD processors.
@@ -23,9 +23,19 @@ class Logits:
 
     def __call__(self, hidden: Tensor) -> Tensor:
         rows = len(hidden)
-        if rows < FEWEST or not tuning(hidden.device).logits_by_convolution:
+        if rows < FEWEST or not tuning(hidden.device).linear_by_convolution:
             return F.linear(hidden, self.weight, self.bias)
         at_least = min(SMALL_IMAGE // hidden.shape[1] + 1, 2 * FEWEST)
         padded = F.pad(hidden, (0, 0, 0, MULTIPLE * math.ceil(max(rows, at_least) / MULTIPLE) - rows))
         image = padded[None, None].permute(0, 3, 1, 2)  # (1, H, 1, B), channels last
         return torch.conv2d(image, self.weight[:, :, None, None], self.bias)[0, :, 0].T[:rows].contiguous()
+
+
+def speed_up(model: nn.Module) -> None:
+    """Have the dense layers of a pretrained model run as `Linear`. It can then be neither trained nor moved."""
+    for layer in model.modules():
+        if (kind := type(layer).__name__) in ("Linear", "Conv1D"):  # the second is GPT-2's, which is transposed
+            weight, bias = (getattr(layer, part) for part in ("weight", "bias"))
+            if weight.dtype == torch.float32 and tuning(weight.device).linear_by_convolution:
+                linear = Linear(weight.detach() if kind == "Linear" else weight.detach().T, bias)
+                layer.forward = lambda x, linear=linear: linear(x.reshape(-1, x.shape[-1])).view(*x.shape[:-1], -1)
