@@ -139,7 +139,7 @@ def read_generator(folder: Path, name: str, device: str) -> Generator:
     weights = safetensors.torch.load_file(folder / f"models/{name}/weights.safetensors")
     guidance = None
     if "guidance" in description:
-        guidance = Guidance(**description["guidance"], **{key: weights.pop(key) for key in _GUIDANCE_TENSORS})
+        guidance = Guidance(**description["guidance"] | {key: weights.pop(key) for key in _GUIDANCE_TENSORS})
     lstm.load_state_dict(weights)
     names = read_clusters(folder)["name"].tolist()
     sampling = Sampling(**description["sampling"])
