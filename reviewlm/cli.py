@@ -7,7 +7,7 @@ import logging
 import os
 import sys
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -55,19 +55,17 @@ def generate(arguments: argparse.Namespace) -> None:
     from reviewlm.run.reader import Run
 
     generator = Run(arguments.run).generator(arguments.model)
-    for name in generator.cluster_names:
-        if name.endswith(f"={arguments.cluster}") and arguments.cluster.isdigit():
-            _note(f"{arguments.cluster} is read as an id. For that value, give --cluster {name}")
+    _note_ids(clusters := arguments.cluster or ["all"], generator.cluster_names)
     options = {key: getattr(arguments, key) for key in Request.model_fields}
     options |= {} if arguments.n is None else {"n": arguments.n}
     written = Counter[int]()
-    for reviews in generator.stream(arguments.cluster, prefix=arguments.prefix, **options):
+    for reviews in generator.stream(clusters, prefix=arguments.prefix, **options):
         if arguments.format == "csv":
             sys.stdout.write(to_csv(reviews, header=not written))
         elif arguments.format == "jsonl":
             sys.stdout.write(_json_lines(reviews))
         else:
-            for (cluster, name), group in reviews.groupby(["cluster", "cluster_name"]):
+            for (cluster, name), group in reviews.groupby(["cluster", "cluster_name"], sort=False):
                 if cluster not in written:
                     _note(f"cluster {cluster}: {name}")
                 print(*group["text"], sep="\n", flush=True)
@@ -82,6 +80,7 @@ def rename(arguments: argparse.Namespace) -> None:
     from reviewlm.run.reader import Run
 
     run = Run(arguments.run)
+    _note_ids([arguments.cluster], run.clusters["name"])
     run.rename({arguments.cluster: arguments.name})
     print(*(f"{cluster}: {name}" for cluster, name in enumerate(run.clusters["name"])), sep="\n")
 
@@ -90,6 +89,7 @@ def score(arguments: argparse.Namespace) -> None:
     from reviewlm.run.reader import Run
 
     generator = Run(arguments.run).generator(arguments.model)
+    _note_ids(arguments.cluster or [], generator.cluster_names)
     sys.stdout.write(_json_lines(generator.score(arguments.texts, arguments.cluster, by_word=arguments.by_word)))
 
 
@@ -162,10 +162,10 @@ def _parser() -> argparse.ArgumentParser:
     naming.add_argument("name", metavar="NEW_NAME", help="its new name, in quotes")
 
     scoring.add_argument("texts", nargs="+", metavar="TEXT", help="a review, in quotes")
-    scoring.add_argument("--cluster", metavar="ID|NAME|all", help="(default: the one where the text is likeliest)")
+    scoring.add_argument("--cluster", action="append", metavar="ID|NAME|all", help="(default: the likeliest one)")
     scoring.add_argument("--by-word", action="store_true", help="a line for each word")
 
-    writing.add_argument("--cluster", default="all", metavar="ID|NAME|all", help="(default: all)")
+    writing.add_argument("--cluster", action="append", metavar="ID|NAME|all", help="(default: all)")
     writing.add_argument("-n", type=int, metavar="PER_CLUSTER", help="(default: 5; greedy has only one to give)")
     writing.add_argument("--seed", type=int, default=0, metavar="N", help="(default: 0)")
     writing.add_argument("--prefix", action="append", default=[], metavar="TEXT", help="words to go on from")
@@ -190,6 +190,13 @@ def _parser() -> argparse.ArgumentParser:
 
 def _note(line: str) -> None:
     print("#", line, file=sys.stderr, flush=True)
+
+
+def _note_ids(clusters: Sequence[str], names: Iterable[str]) -> None:
+    """With a `condition`, someone who gives 1 may well mean rating=1."""
+    for name in names:
+        if (value := name.rpartition("=")[2]).isdigit() and value in clusters:
+            _note(f"{value} is read as a cluster's id. For that value, give {name}")
 
 
 def _json_lines(table: Any) -> str:

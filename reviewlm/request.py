@@ -38,10 +38,11 @@ class Request(Section):
         sampling = saved.model_dump(include={"top_k", "top_p", "temperature"})
         if given.keys() & {"top_k", "top_p"}:  # or a saved top_k of 5 would leave top_p nothing to do
             sampling |= {"top_k": 0, "top_p": 1}
+        wide = 10 * max(n, 5) if given.get("novel") or given.get("verify") else 0  # so that enough are left
         defaults: dict[str, dict[str, Any]] = {
             "sample": sampling,
-            "beam": {"beam_width": min(max(n, 5), MAX_WIDTH)},
-            "variable-beam": {"beam_width": min(max(n, 50), MAX_WIDTH), "beam_threshold": 3},
+            "beam": {"beam_width": min(max(n, 5, wide), MAX_WIDTH)},
+            "variable-beam": {"beam_width": min(max(n, 50, wide), MAX_WIDTH), "beam_threshold": 3},
         }
         chosen = defaults.get(str(given.get("decoder", "sample")), {})
         request = validate(cls, {"max_words": saved.generated_words} | chosen | given)

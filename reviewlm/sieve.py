@@ -1,6 +1,6 @@
 """`novel` and `verify`: reviews that fail a check are thrown away, counted, and drawn again."""
 
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 
@@ -44,21 +44,23 @@ class Sieve:
         """A review that passes for each of `prompts`, in their order."""
         if self.seen is None and self.judge is None:
             return draw(prompts)
-        wanted, passed, failures = Counter(prompts), {prompt: list[Draft]() for prompt in prompts}, Counter[Prompt]()
+        wanted, passed, failures = Counter(prompts), {prompt: deque[Draft]() for prompt in prompts}, Counter[Prompt]()
         while open_slots := list(wanted.elements()):
             for draft, fault in self._examine(draw(open_slots * max(1, FEWEST_DRAWN // len(open_slots))), wanted):
                 failures[draft.prompt] = failures[draft.prompt] + 1 if fault else 0
                 passed[draft.prompt] += [] if fault else [draft]
                 if failures[draft.prompt] == PATIENCE:
-                    raise self._refusal(draft.prompt, f"{PATIENCE} in a row failed", "a higher temperature")
-        return [passed[prompt].pop() for prompt in prompts]
+                    cause = f"{PATIENCE} in a row failed. {summary(self.counts)}"
+                    raise _refusal(draft.prompt, cause, "Ask for fewer, or try another temperature or guidance.")
+        return [passed[prompt].popleft() for prompt in prompts]
 
     def best(self, found: list[Draft], n: int) -> list[Draft]:
         """The first `n` that pass, of all that a search has found for one prompt."""
         wanted = Counter({found[0].prompt: min(n, len(found))})
         passed = [draft for draft, fault in self._examine(found, wanted) if not fault]
         if wanted.total():
-            raise self._refusal(found[0].prompt, f"the search found only {len(passed)} that pass", "a wider beam")
+            cause = f"the search found {len(found)}, of which {len(passed)} pass."
+            raise _refusal(found[0].prompt, cause, "Try a wide beam, or the decoder sample, which draws again.")
         return passed
 
     def _examine(self, drafts: list[Draft], wanted: Counter[Prompt]) -> Iterable[tuple[Draft, str]]:
@@ -76,16 +78,14 @@ class Sieve:
                     self.seen.add(text)
             yield draft, fault
 
-    def _refusal(self, prompt: Prompt, cause: str, remedy: str) -> InputError:
-        after = f" after {prompt.typed!r:.40}" if prompt.typed else ""
-        return InputError(
-            f"Cannot write that many reviews of {prompt.name!r}{after}: {cause}. {summary(self.counts)} "
-            f"Ask for fewer, or try {remedy} or another guidance."
-        )
+
+def _refusal(prompt: Prompt, cause: str, remedy: str) -> InputError:
+    after = f" after {prompt.typed!r:.40}" if prompt.typed else ""
+    return InputError(f"Cannot write that many reviews of {prompt.name!r}{after}: {cause} {remedy}")
 
 
 def summary(counts: Counter[str] | dict[str, int]) -> str:
     faults = [
         f"{counts[key]:,} ({counts[key] / counts['drawn']:.1%}) {why}" for key, why in REASONS.items() if counts[key]
     ]
-    return f"Of {counts['drawn']:,} reviews drawn, {' and '.join(faults) or 'none was thrown away'}."
+    return f"Of {counts['drawn']:,} drawn, {' and '.join(faults) or 'none was thrown away'}."

@@ -113,6 +113,7 @@ def test_clusters_by_id_name_or_list(make, asked, clusters):
     ("call", "message"),
     [
         ({"cluster": 2}, "no cluster 2"),
+        ({"cluster": "Soun"}, "such as 'sound'"),
         ({"cluster": -1}, "0 to 1"),
         ({"n": 0}, "n=0"),
         ({"n": 10**9}, "1,000,000"),

@@ -48,7 +48,7 @@ def test_verify_gives_what_the_judge_accepts_and_counts_the_rest(short):
 def test_a_beam_gives_its_best_that_pass(short):
     found = short.generate(1, 42, decoder="beam")
     expected = found["text"][by_first_word(found["text"]) == 1].head(4)
-    assert short.generate(1, 4, decoder="beam", beam_width=42, verify=True)["text"].tolist() == expected.tolist()
+    assert short.generate(1, 4, decoder="beam", verify=True)["text"].tolist() == expected.tolist()
 
 
 @pytest.mark.parametrize(
@@ -56,7 +56,7 @@ def test_a_beam_gives_its_best_that_pass(short):
     [
         ({"n": 39, "novel": True}, "500 in a row failed.*were real reviews or repeats"),
         ({"prefix": "f", "verify": True}, r"after 'f'.*\(100.0%\) were rejected by the judge"),
-        ({"n": 30, "decoder": "beam", "beam_width": 42, "verify": True}, "found only 21 that pass.*wider beam"),
+        ({"n": 30, "decoder": "beam", "beam_width": 42, "verify": True}, "found 42, of which 21 pass.*wide beam"),
     ],
 )
 def test_what_cannot_be_delivered_is_explained(short, call, cause):
@@ -66,7 +66,7 @@ def test_what_cannot_be_delivered_is_explained(short, call, cause):
 
 def test_the_summary_gives_the_shares_thrown_away():
     summary = sieve.summary({"drawn": 2_000, "not_novel": 0, "rejected": 50})
-    assert summary == "Of 2,000 reviews drawn, 50 (2.5%) were rejected by the judge."
+    assert summary == "Of 2,000 drawn, 50 (2.5%) were rejected by the judge."
 
 
 def test_a_stream_comes_in_parts_and_marks_every_row(short, monkeypatch):

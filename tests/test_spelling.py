@@ -1,10 +1,11 @@
+import re
 from dataclasses import replace
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from reviewlm.text.cleaning import clean, tokenise
+from reviewlm.text.cleaning import clean
 from reviewlm.text.spelling import spell, usual_spellings
 from reviewlm.text.vocabulary import Vocabulary
 
@@ -33,8 +34,14 @@ def test_words_join_what_was_typed(typed, words, rest):
 
 
 @given(st.lists(st.sampled_from(TOKENS.split()), min_size=1))
-def test_spelling_never_changes_what_the_model_reads(words):
-    assert list(tokenise(spell(words, SPELLINGS))) == list(tokenise(" ".join(words)))
+def test_spelling_keeps_every_word_and_puts_no_space_before_a_stop(words):
+    written = spell(words, SPELLINGS)
+    assert re.findall(r"\w+", written.casefold()) == re.findall(r"\w+", " ".join(words).casefold())
+    assert written and not re.search(r" [.,!?:]", written)
+
+
+def test_stray_punctuation_spoils_nothing_else():
+    assert spell([",", "i", "met", "mr", ".", ".", "...", "so", "i", "left"], SPELLINGS) == "I met mr. So I left"
 
 
 def test_capitals_are_learnt_from_mid_sentence_alone():

@@ -35,12 +35,15 @@ def finished(data, tmp_path_factory):
 def test_the_values_are_the_clusters_and_the_judge_is_measured(finished):
     run = Run(finished)
     assert run.clusters["name"].tolist() == NAMES and run.assign(["A salty soup!", "The loud drum"]) == [2, 0]
+    with pytest.raises(InputError, match="no word in the text at position 1"):
+        run.assign(["soup", "?!"])
     assert run.metrics["corpus"]["dropped"] == {"without a value for stars": 7}
     assert (
         run.metrics["clustering"]["judge_accuracy"] == 1 and run.metrics["models"]["steered"]["cluster_accuracy"] > 0.9
     )
     assert list(run.metrics["steering"]["results"]) == ["steered", "steered, seed 1", "real"]
     findings = BeautifulSoup((finished / "report.html").read_bytes(), "html.parser").select_one(".findings").text
+    assert "by the values of a column" in (finished / "report.html").read_text(encoding="utf-8")
     assert "The judge is right about 100%" in findings and "A second judge accepts" in findings
 
 
@@ -53,13 +56,15 @@ def test_the_saved_guidance_writes_the_measured_reviews_again(finished):
 def test_the_command_filters_marks_and_reports(finished):
     _, out, err = reviewlm("generate", finished, "--cluster=stars=1", "-n", 6, "--novel", "--verify", "--format=csv")
     written, run = pd.read_csv(io.StringIO(out)), Run(finished)
-    assert written["synthetic"].all() and set(written["model"]) == {"steered"} and "reviews drawn" in err
+    assert written["synthetic"].all() and set(written["model"]) == {"steered"} and " drawn, " in err
     cleaned = written["text"].str.lower().str.replace(".", " .")
     assert cleaned.nunique() == 6 and not cleaned.isin(run.reviews["text"]).any() and run.assign(cleaned) == [0] * 6
-    assert "give --cluster stars=1" in reviewlm("generate", finished, "--cluster", 1)[2]
+    assert "give stars=1" in reviewlm("generate", finished, "--cluster", 1)[2]
+    assert "give stars=1" in reviewlm("score", finished, "soup", "--cluster", 1)[2]
+    assert reviewlm("generate", finished, "--cluster", 0, "--cluster", 2, "-n", 1)[1].count("\n") == 2
 
 
-def test_a_new_name_is_saved_and_reaches_the_report_without_retraining(data, finished, tmp_path):
+def test_a_new_name_is_saved_and_reaches_the_report_and_the_saved_model_stays(data, finished, tmp_path):
     copy = shutil.copytree(finished, tmp_path / "copy")
     assert reviewlm("rename", copy, "stars=1", "<b>Angry</b>")[0] == 0
     row = json.loads(reviewlm("generate", copy, "--cluster", "<b>angry</b>", "-n", 1, "--format", "jsonl")[1])

@@ -18,9 +18,9 @@ def find(cluster: Cluster | Sequence[Cluster], names: Sequence[str]) -> list[int
     ids = []
     for one in np.atleast_1d(np.array(cluster, dtype=object)):
         if (key := " ".join(str(one).split()).casefold()) not in known:
+            near = next((name for name in names if key in name.casefold()), names[0])
             raise InputError(
-                f"There is no cluster {one!r}. Give an id from 0 to {len(names) - 1}, "
-                f"a name such as {names[0]!r}, or all."
+                f"There is no cluster {one!r}. Give an id from 0 to {len(names) - 1}, a name such as {near!r}, or all."
             )
         ids += known[key]
     if not ids:

@@ -82,6 +82,8 @@ class Run:
         """The cluster of each text, after cleaning it as the run's reviews were."""
         cleaning = formats.read_cleaning(self.path)
         cleaned = [clean(text, **cleaning) for text in strings(texts, "a text to assign")]
+        if "" in cleaned:
+            raise InputError(f"There is no word in the text at position {cleaned.index('')}. Leave it out.")
         return self._judge(cleaned).tolist() if cleaned else []
 
     def _judge(self, cleaned: list[str]) -> np.ndarray:

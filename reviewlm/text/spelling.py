@@ -35,18 +35,20 @@ def usual_spellings(raw_texts: Iterable[str], vocabulary: Vocabulary) -> dict[st
 def spell(words: Sequence[str], spellings: Mapping[str, str], typed: str = "") -> str:
     """`words` as running text, to stand directly after `typed`.
 
-    The tokeniser reads it as the same words again. Where it would not, as after two stops, they stay as they are.
+    Punctuation that would open a sentence is left out, as the tokeniser leaves it out.
     """
     before = list(tokenise(typed))
     text, last = "", before[-1] if before else ""
     for word in words:
-        form = spellings.get(word, word)
-        if (not last or STOP.fullmatch(last)) and form.islower():
+        form, opens = spellings.get(word, word), not last or STOP.fullmatch(last)
+        if opens and regex.fullmatch(r"\p{P}+", word):
+            continue
+        if opens and form.islower():
             form = form[0].upper() + form[1:]
         text += form if _joined(last, word) else f" {form}"
         last = word
-    if list(tokenise(typed + text)) != [*before, *words]:
-        text = " " * bool(typed and words) + " ".join(words)
+    if not typed and not text:
+        return "".join(words)
     return text.lstrip() if typed[-1:].isspace() else text
 
 
