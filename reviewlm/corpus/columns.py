@@ -9,8 +9,9 @@ from reviewlm.errors import InputError
 
 # A name in the first set wins over one in the second, which shops also use for a review's title.
 _TEXT_NAMES = (
-    {"text", "reviewtext", "reviewstext", "reviewbody", "reviewcontent"},
-    {"review", "reviews", "customerreview", "body", "content", "comment", "comments", "feedback", "sentence"},
+    "text reviewtext reviewstext reviewbody reviewcontent reviewdescription reviewfull bewertungstext текст",
+    "review reviews customerreview verifiedreviews translatedreview body content comment comments commenttext "
+    "commentcontent reviewcomment reviewcommentmessage feedback customerfeedback sentence kommentar rezension отзыв",
 )
 _OWN_NAMES = ("text", "split", "cluster")
 _NUMBER = r"-?(?:0|[1-9][0-9]{0,14})(?:\.[0-9]{1,15})?"  # so a code such as 00123 stays text
@@ -20,10 +21,16 @@ def matching(names: Sequence[str], wanted: str) -> list[str]:
     """The names that equal `wanted` but for case and spacing; with no `wanted`, the usual names of a text column."""
     if wanted and wanted in names:
         return [wanted]
-    for accepted in [{_plain(wanted)}] if wanted else _TEXT_NAMES:
+    wanted = f"column_{wanted}" if is_position(wanted) else wanted
+    for accepted in [[_plain(wanted)]] if wanted else map(str.split, _TEXT_NAMES):
         if found := [name for name in names if name and _plain(name) in accepted]:
             return found
     return []
+
+
+def is_position(wanted: str) -> bool:
+    """A column that is given by its number is one of a table without a header."""
+    return wanted.isascii() and wanted.isdigit()
 
 
 def choose(names: Sequence[str], wanted: str, *, setting: str, file: str) -> str:
@@ -35,7 +42,8 @@ def choose(names: Sequence[str], wanted: str, *, setting: str, file: str) -> str
         problem = f"has several columns that could hold the reviews: {_listed(found)}"
     else:
         problem = f"has no {f'column {wanted!r}' if wanted else 'text column'} among {_listed(names)}"
-    raise InputError(f"{file} {problem}. Name the right one with the setting {setting}=NAME.")
+    or_else = ", or with its number if there is no header" if setting == "text_column" and not found else ""
+    raise InputError(f"{file} {problem}. Name the right one with the setting {setting}=NAME{or_else}.")
 
 
 def unique(names: Iterable[str], taken: Iterable[str] = ()) -> list[str]:
@@ -69,7 +77,7 @@ def with_numbers(table: pd.DataFrame) -> pd.DataFrame:
 
 
 def _plain(name: str) -> str:
-    return regex.sub(r"[\s_.-]+", "", name).casefold()
+    return regex.sub(r"[\s_.:*-]+", "", name).casefold()
 
 
 def _listed(names: Sequence[str]) -> str:

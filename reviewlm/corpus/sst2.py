@@ -1,18 +1,14 @@
 """SST-2 (Socher et al., 2013) as GLUE has it: `train.tsv` of phrases and `dev.tsv` of sentences, both tokenised."""
 
-import logging
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from reviewlm.corpus import prepare
-from reviewlm.corpus.files import MOVIES
+from reviewlm.corpus import named, prepare
+from reviewlm.corpus.named import SST2_FILES as FILES
 from reviewlm.errors import InputError
 from reviewlm.settings import CorpusSettings
-
-URL, CHECKSUM = "https://dl.fbaipublicfiles.com/glue/data/SST-2.zip", "md5:9f81648d4199384278b86e315dac217c"
-FILES = ("train.tsv", "dev.tsv")
 
 
 def locate(source: str) -> list[Path]:
@@ -21,12 +17,12 @@ def locate(source: str) -> list[Path]:
     folder = path.parent if path.name in FILES else path
     if all((folder / name).is_file() for name in FILES):
         return [folder / name for name in FILES]
-    if source == "sst2":
-        return _download()
-    if folder.is_dir() and source not in MOVIES:
+    if named.is_name(source):
+        return named.locate(source) if source == "sst2" else []
+    if folder.is_dir():
         lacking = " and ".join(name for name in FILES if not (folder / name).is_file())
         raise InputError(f"The folder {folder} lacks {lacking}. Give SST-2's folder, or reviews under another name.")
-    if not path.exists() and source not in MOVIES:
+    if not path.exists():
         raise InputError(f"There is no {source}. Give SST-2's folder, the name sst2, or a file of reviews.")
     return []
 
@@ -42,16 +38,3 @@ def load(paths: list[Path], max_reviews: int, seed: int) -> pd.DataFrame:
         raise InputError(f"{paths[1]} has one sentence, too few for a validation and a test split. Give more.")
     halves = np.random.default_rng(seed).permutation(np.resize(prepare.SPLITS[1:], len(held_out)))
     return pd.concat([training.assign(split="train"), held_out.assign(split=halves)], ignore_index=True)
-
-
-def _download() -> list[Path]:
-    import pooch
-
-    pooch.get_logger().setLevel(logging.WARNING)
-    unzip = pooch.Unzip([f"SST-2/{name}" for name in FILES])
-    try:
-        found = pooch.retrieve(URL, CHECKSUM, "SST-2.zip", pooch.os_cache("reviewlm"), unzip)
-    except (OSError, ValueError) as error:
-        cause = "its checksum is wrong" if isinstance(error, ValueError) else type(error).__name__
-        raise InputError(f"Cannot fetch {URL} ({cause}). Unpack it yourself, and give its folder.") from None
-    return sorted(map(Path, found), key=lambda path: FILES.index(path.name))

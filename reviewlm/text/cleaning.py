@@ -8,7 +8,8 @@ import regex
 
 # A tag starts with a letter and any attribute has a value, so "<3" and "<a week, >2 hours" survive.
 _MARKUP = regex.compile(
-    r"""<!--[^<>]*+>|</?[a-z][a-z0-9:]*+(?:\s++[\w:-]++\s*+=\s*+(?:"[^"<]*+"|'[^'<]*+'|[^\s<>]++))*+\s*+/?>""",
+    r"""<!--[^<>]*+>|</?[a-z][a-z0-9:]*+(?:\s++[\w:-]++\s*+=\s*+(?:"[^"<]*+"|'[^'<]*+'|[^\s<>]++))*+\s*+/?>"""
+    r"|\x1b\[[0-9;]*+m",  # a terminal's colour code
     regex.IGNORECASE,
 )
 _SPELLING = str.maketrans(

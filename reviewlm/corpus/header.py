@@ -1,0 +1,50 @@
+"""Which of a table's first lines is its header."""
+
+from collections.abc import Mapping, Sequence
+
+import regex
+
+from reviewlm.corpus import columns
+
+SEARCH = 30  # lines, at the top of a file, among which the header must be
+_COLUMN_NAME = regex.compile(r"(?=.*[^\d.,-]).{1,60}")  # short, and not a number or a date
+
+Cells = list[str]
+
+
+def find(readings: Mapping[str, Sequence[Cells]], text_column: str) -> tuple[int, str]:
+    """The header's line and the separator, given the first lines as each separator splits them.
+
+    It is the widest reading of a line that names a text column. If no line does, it is the widest reading of the
+    first, so that the error can list its columns.
+    """
+
+    def fit(reading: tuple[int, str]) -> tuple[bool, int]:
+        number, separator = reading
+        cells = readings[separator][number]
+        filled = [cell for cell in cells if cell.strip()]
+        width = len(cells) if len(filled) > 1 else len(filled)  # a spreadsheet pads a title with empty cells
+        named = bool(columns.matching(filled, text_column))
+        if number == 0:
+            return named, width
+        # Further down, a row of data may hold a word such as "Review" too.
+        if not (named and _are_names(filled)):
+            return False, 0
+        if not text_column and any(_could_head(above, cells) for above in readings[separator][:number]):
+            return False, 0
+        return True, width
+
+    lines = min(map(len, readings.values()))
+    return max(((number, separator) for number in range(lines) for separator in readings), key=fit)
+
+
+def _are_names(cells: Cells) -> bool:
+    return all(_COLUMN_NAME.fullmatch(cell.strip()) for cell in cells)
+
+
+def _could_head(upper: Cells, lower: Cells) -> bool:
+    """Whether a line has a name for each cell of a lower one. A title in prose differs by its spaces after commas."""
+    names, cells = ([cell for cell in line if cell.strip()] for line in (upper, lower))
+    if not (len(names) >= len(cells) > 1 and _are_names(names)):
+        return False
+    return names[1].startswith(" ") == cells[1].startswith(" ")
