@@ -4,7 +4,8 @@ ENV := .venv
 BIN := $(ENV)/bin
 SETUP := $(if $(filter .venv,$(ENV)),.venv/ready)
 
-# Passed on through the environment, so that the shell reads no spaces or quotes in a path.
+# Passed on through the environment, so that the shell reads no spaces, quotes or dollar signs in a path.
+$(foreach name,DATA OUT VECTORS,$(eval override $(name) := $$(value $(name))))
 export DATA PRESET OUT VECTORS
 
 .PHONY: help report lecture test test-units test-notebooks lab bench lint notebooks setup
@@ -12,7 +13,7 @@ export DATA PRESET OUT VECTORS
 help: ## List these commands
 	@sed -n 's/^\([a-z]*\):.*## \(.*\)/make \1|\2/p' Makefile | awk -F'|' '{ printf "%-16s %s\n", $$1, $$2 }'
 
-report: $(SETUP) ## Build the report: [DATA=file] [PRESET=quick|standard|thesis] [OUT=folder] [SET="key=value ..."]
+report: $(SETUP) ## Build the report: [DATA=files|folder|name] [PRESET=quick|standard|thesis] [OUT=folder] [SET="key=value ..."]
 	@"$(BIN)/reviewlm" report $(if $(DATA),--data "$$DATA") $(if $(PRESET),--preset "$$PRESET") \
 		$(if $(OUT),--out "$$OUT") $(if $(SET),--set $(SET))
 

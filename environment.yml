@@ -8,6 +8,7 @@ dependencies:
   - make
   - pip
   - beautifulsoup4>=4.12
+  - filelock>=3.15
   - ipykernel>=6.29
   - ipywidgets>=8.1
   - jinja2>=3.1
@@ -21,6 +22,7 @@ dependencies:
   - nbclient>=0.10
   - nbformat>=5.10
   - numpy>=2.0
+  - openpyxl>=3.1
   - pandas>=2.2
   - papermill>=2.6
   - pooch>=1.8

@@ -1,22 +1,23 @@
 """Cluster customer reviews, train an LSTM that writes new ones of any cluster, and measure how well it works."""
 
+import importlib
 from typing import TYPE_CHECKING, Any
 
-from reviewlm.errors import InputError
+from reviewlm.errors import InputError, NotebookError
 
 if TYPE_CHECKING:
+    from reviewlm.api import build_report
     from reviewlm.run.reader import Run
 
-__all__ = ["InputError", "Run"]
+__all__ = ["InputError", "NotebookError", "Run", "build_report"]
+_MODULES = {"Run": "reviewlm.run.reader", "build_report": "reviewlm.api"}
 
 
 def __getattr__(name: str) -> Any:
-    """`Run` is imported on first use, so that the model, its training and its decoding need only torch and NumPy."""
-    if name != "Run":
+    """These are imported on first use, so that the model, its training and its decoding need only torch and NumPy."""
+    if name not in _MODULES:
         raise AttributeError(f"module 'reviewlm' has no attribute {name!r}")
-    from reviewlm.run.reader import Run
-
-    return Run
+    return getattr(importlib.import_module(_MODULES[name]), name)
 
 
 def __dir__() -> list[str]:

@@ -3,8 +3,8 @@
 import argparse
 import io
 import json
-import logging
 import os
+import shlex
 import sys
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -14,6 +14,8 @@ from typing import Any, NoReturn
 from reviewlm.errors import InputError, NotebookError
 from reviewlm.request import DECODERS, Request
 from reviewlm.settings import PRESETS, LectureSettings, from_preset, validate
+
+_SOURCES = "files of reviews, a folder, or movies, amazon or sst2"
 
 
 def report(arguments: argparse.Namespace) -> None:
@@ -25,11 +27,11 @@ def report(arguments: argparse.Namespace) -> None:
     if "TORCHELASTIC_RUN_ID" not in os.environ:  # which torchrun sets
         from reviewlm.report import pipeline
 
-        print(pipeline.build_report(settings, folder))
+        print(pipeline.build_report(settings, folder, notebooks=arguments.notebooks))
     else:
         from reviewlm.report import distributed
 
-        if page := distributed.build_report(settings, folder):
+        if page := distributed.build_report(settings, folder, notebooks=arguments.notebooks):
             print(page)
 
 
@@ -38,7 +40,15 @@ def lecture(arguments: argparse.Namespace) -> None:
 
     named = {key: value for key in ("data", "vectors") if (value := getattr(arguments, key))}
     settings = validate(LectureSettings, _assignments(arguments.set) | named)
-    print(pipeline.build_lecture(settings, Path(arguments.out).expanduser()))
+    print(pipeline.build_lecture(settings, Path(arguments.out).expanduser(), notebooks=arguments.notebooks))
+
+
+def init(arguments: argparse.Namespace) -> None:
+    from reviewlm.report import notebooks
+
+    copied, kept = notebooks.copy_to(arguments.folder)
+    print(f"Copied {len(copied)} notebooks to {arguments.folder}" + (f", and left {len(kept)} as they were" if kept else ""))
+    print(f"To run them: reviewlm report --notebooks {shlex.quote(str(arguments.folder))}")
 
 
 def read(arguments: argparse.Namespace) -> None:
@@ -109,8 +119,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         print(f"reviewlm: {error}. Check the path, its permissions and the free space.", file=sys.stderr)
         return 2
     except KeyboardInterrupt:
-        logging.getLogger("asyncio").disabled = True  # or the abandoned cell reports that its kernel died
-        print("\nreviewlm: Interrupted. Finished stages are kept; the same command goes on.", file=sys.stderr)
+        goes_on = {"report", "lecture"} & set((argv or sys.argv[1:])[:1])
+        print("\nreviewlm: Interrupted." + " The same command goes on from here." * bool(goes_on), file=sys.stderr)
         return 130
     return 0
 
@@ -131,7 +141,7 @@ def _parser() -> argparse.ArgumentParser:
 
     reporting = command(report, "report", "Run the notebooks that are out of date, and build report.html.")
     reporting.add_argument(
-        "--data", nargs="+", action="extend", metavar="PATH_OR_NAME", help="CSV or JSON-lines files (default: movies)"
+        "--data", nargs="+", action="extend", metavar="PATH_OR_NAME", help=f"{_SOURCES} (default: movies)"
     )
     reporting.add_argument("--preset", choices=PRESETS, default="standard", help="(default: standard)")
     reporting.add_argument("--out", metavar="DIR", help="the run folder (default: reports/PRESET)")
@@ -143,8 +153,13 @@ def _parser() -> argparse.ArgumentParser:
     )
     teaching.add_argument("--out", metavar="DIR", default="reports/lecture", help="(default: reports/lecture)")
 
+    for subparser in (reporting, teaching):
+        subparser.add_argument("--notebooks", type=_path, metavar="DIR", help="run the copies that `init` made there")
+    copying = command(init, "init", "Copy the notebooks into a folder, for editing. None there is overwritten.")
+    copying.add_argument("folder", type=_path, metavar="DIR")
+
     reading = command(read, "read", "Print the cleaned reviews, one a line, and the counts on stderr.")
-    reading.add_argument("paths", nargs="+", metavar="PATH", help="a CSV or JSON-lines file, or movies")
+    reading.add_argument("paths", nargs="+", metavar="PATH", help=_SOURCES)
     for subparser in (reporting, teaching, reading):
         subparser.add_argument(
             "--set", nargs="+", action="extend", default=[], metavar="KEY=VALUE", help="see docs/settings.md"
@@ -186,6 +201,10 @@ def _parser() -> argparse.ArgumentParser:
     writing.add_argument("--verify", action="store_true", help="give only what the judge puts in the cluster")
     writing.add_argument("--format", choices=["text", "jsonl", "csv"], default="text", help="(default: text)")
     return parser
+
+
+def _path(text: str) -> Path:
+    return Path(text).expanduser()
 
 
 def _note(line: str) -> None:

@@ -4,9 +4,10 @@ from pathlib import Path
 
 import nbformat
 
+from reviewlm.report.notebooks import NOTEBOOKS
 from reviewlm.report.pipeline import build_lecture, build_report
-from reviewlm.report.plan import LECTURE, NOTEBOOKS, SECTIONS, stage_name
-from reviewlm.run import formats
+from reviewlm.report.plan import LECTURE, SECTIONS, stage_name
+from reviewlm.run import ledger
 from reviewlm.settings import QUICK_LECTURE, LectureSettings, from_preset, validate
 
 RUN, LECTURE_RUN = Path("build/quick"), Path("build/lecture")
@@ -19,7 +20,7 @@ def main() -> None:
         path = NOTEBOOKS / f"{name}.ipynb"
         notebook = nbformat.read(path, as_version=4)
         folder = LECTURE_RUN if name == LECTURE else RUN
-        executed = nbformat.read(folder / formats.notebook_name(stage_name(name, "wide")), as_version=4)
+        executed = nbformat.read(folder / ledger.notebook_name(stage_name(name, "wide")), as_version=4)
         results = [cell for cell in executed.cells if "injected-parameters" not in cell.metadata.get("tags", [])]
         pairs = [pair for pair in zip(notebook.cells, results, strict=True) if pair[0].cell_type == "code"]
         for count, (cell, result) in enumerate(pairs, 1):

@@ -44,7 +44,7 @@ def locate(source: str) -> list[Path]:
 def checksum(source: str) -> str:
     """The SHA-256 of its file, or of the digests of its several files."""
     digests = []
-    for path in locate(source):
+    for path in (path for part in split(source) for path in locate(part)):
         with path.open("rb") as file:
             digests.append(hashlib.file_digest(file, "sha256").digest())
     return (digests[0] if len(digests) == 1 else hashlib.sha256(b"".join(digests)).digest()).hex()

@@ -20,10 +20,10 @@ from reviewlm.errors import InputError
 from reviewlm.progress import text_bars
 from reviewlm.report import pipeline
 from reviewlm.run import cache, formats
+from reviewlm.run.epochs import SavedEpochs
 from reviewlm.settings import Settings
 from reviewlm.training import team
 from reviewlm.training.inputs import encode_splits, first_vectors
-from reviewlm.training.loop import train
 from reviewlm.training.recipe import Recipe
 from reviewlm.training.setup import new_model
 
@@ -31,7 +31,7 @@ PATIENCE = timedelta(days=7)  # the others wait while a notebook runs; torchrun 
 _STOP = "stop"
 
 
-def build_report(settings: Settings, folder: Path) -> Path | None:
+def build_report(settings: Settings, folder: Path, *, notebooks: Path | None = None) -> Path | None:
     """As `pipeline.build_report` in the first process. The others help, and give None."""
     os.environ.update(text_bars())
     with _joined(settings.device) as store:
@@ -46,11 +46,9 @@ def build_report(settings: Settings, folder: Path) -> Path | None:
             _work_ahead(stage, settings, folder)
 
         try:
-            page = pipeline.build_report(settings, folder, before=call_on_all)
+            return pipeline.build_report(settings, folder, notebooks=notebooks, before=call_on_all)
         finally:
             store.set(next(turns), _STOP)
-        cache.discard_epochs(folder)
-        return page
 
 
 @contextmanager
@@ -93,12 +91,8 @@ def _train(name: str, settings: Settings, folder: Path) -> None:
     clustering = formats.read_clustering(folder, settings.device)
     vectors = first_vectors(settings.vectors, vocabulary, recipe, clustering.embedder)
     model = new_model(recipe, vocabulary, len(clustering), training, settings.device, vectors)
-    saved = cache.SavedEpochs(folder, model, training, validation, recipe)
-    if team.total(torch.tensor(int(saved.complete), device=model.device)):  # by an earlier report that was cut short
-        return
-    for epoch in train(model, training, validation, recipe, label=_label("training")):
-        if team.rank() == 0:
-            saved.add(epoch)
+    saved = SavedEpochs(folder, f"03_training-{name}", model, training, validation, recipe)
+    list(saved.train(_label("training")))
 
 
 def _label(work: str) -> str:

@@ -1,15 +1,18 @@
 """One Python kernel for all the notebooks of a report, so that libraries and pretrained models are loaded once."""
 
+import asyncio
 import os
 import sys
+import tempfile
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 import nbformat
 import papermill
+from jupyter_client.kernelspec import KernelSpecManager
 from jupyter_client.manager import AsyncKernelManager
-from jupyter_core.utils import run_sync
+from jupyter_core.utils import ensure_event_loop, run_sync
 
 from reviewlm.errors import InputError
 from reviewlm.progress import text_bars
@@ -19,9 +22,10 @@ class _Manager(AsyncKernelManager):
     """papermill opens a client for each notebook, and closes it only if the kernel is its own."""
 
     last_client: Any = None
+    environment: dict[str, str]
 
     async def start_kernel(self, **options: Any) -> None:  # type: ignore[override]
-        await super().start_kernel(**options, env=os.environ | text_bars())
+        await super().start_kernel(**options, env=self.environment)
 
     def client(self, **options: Any) -> Any:
         self.close_client()
@@ -34,10 +38,15 @@ class _Manager(AsyncKernelManager):
 
 
 class Kernel:
-    """It starts on first use. Each notebook begins without the variables of the last."""
+    """It starts on first use. Each notebook begins without the variables of the last.
 
-    def __init__(self) -> None:
-        self._manager = _Manager(kernel_name="python3", transport_encryption="auto")
+    It runs this very Python, and sees neither the kernels nor the IPython profile that the user has set up.
+    """
+
+    def __init__(self, environment: Mapping[str, str] = {}) -> None:
+        self._profile, only_ours = tempfile.TemporaryDirectory(), KernelSpecManager(kernel_dirs=[])
+        self._manager = _Manager(kernel_name="python3", kernel_spec_manager=only_ours, transport_encryption="auto")
+        self._manager.environment = {**os.environ, **text_bars(), **environment, "IPYTHONDIR": self._profile.name}
 
     def run_notebook(self, notebook: nbformat.NotebookNode, parameters: Mapping[str, Any], output: Path) -> Any:
         """The executed notebook, which is also written to `output`, even if a cell fails."""
@@ -50,9 +59,13 @@ class Kernel:
         self._execute(nbformat.v4.new_notebook(cells=cells), None, {})
 
     def close(self) -> None:
+        if not (loop := ensure_event_loop()).is_running():  # a running one is JupyterLab's, and not ours to clear
+            for task in asyncio.all_tasks(loop):  # after Ctrl-C, the wait for a cell would report a dead kernel
+                task.cancel()
         self._manager.close_client()
         if self._manager.has_kernel:
             run_sync(self._manager.shutdown_kernel)(now=True)
+        self._profile.cleanup()
 
     def _execute(self, notebook: nbformat.NotebookNode, output: Path | None, parameters: dict[str, Any]) -> Any:
         try:

@@ -24,8 +24,9 @@ from nbformat import NotebookNode
 from pygments.formatters import HtmlFormatter
 from pygments.lexers import PythonLexer
 
+from reviewlm.errors import InputError
 from reviewlm.report.plan import LECTURE
-from reviewlm.run import formats, ledger
+from reviewlm.run import ledger
 
 
 @dataclass(frozen=True)
@@ -39,7 +40,10 @@ def build(folder: Path, stages: Sequence[str]) -> str:
     """The page for the finished `stages` of the run in `folder`."""
     copies: dict[str, list[NotebookNode]] = {}
     for stage in stages:
-        notebook = nbformat.read(folder / formats.notebook_name(stage), as_version=4)
+        try:
+            notebook = nbformat.read(path := folder / ledger.notebook_name(stage), as_version=4)
+        except (ValueError, nbformat.ValidationError):
+            raise InputError(f"{path} is damaged. Delete it, and `reviewlm report` runs that stage again.") from None
         copies.setdefault(stage.partition("-")[0], []).append(notebook)
     chapters = [_fold(_cells(notebooks)) for notebooks in copies.values()]
 
@@ -57,13 +61,13 @@ def build(folder: Path, stages: Sequence[str]) -> str:
         undefined=jinja2.StrictUndefined,
     )
     environment.filters |= {"python": _highlight, "duration": duration}
-    records = ledger.records(folder)
+    records, saved = ledger.records(folder), ledger.merged(folder)
     return environment.get_template("lecture.html" if LECTURE in stages else "report.html").render(
         chapters=chapters,
         headings=headings,
         findings=sorted(findings, key=lambda cell: "headline" not in _tags(cell)),
-        summary=ledger.read_summary(folder),
-        metrics=ledger.read_metrics(folder),
+        summary=saved,
+        metrics=saved["metrics"],
         timings={stage: records[stage].seconds for stage in stages},
         code_style=Markup(HtmlFormatter(style="friendly").get_style_defs(".code")),
         today=date.today(),

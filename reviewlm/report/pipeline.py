@@ -4,7 +4,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
 
 import nbformat
@@ -12,42 +12,50 @@ from nbclient.exceptions import DeadKernelError
 from papermill import PapermillExecutionError
 
 from reviewlm.corpus import prepare
-from reviewlm.errors import NotebookError
+from reviewlm.errors import InputError, NotebookError
 from reviewlm.report import page
 from reviewlm.report.kernel import Kernel
 from reviewlm.report.plan import Step, check_folder, plan, plan_lecture
-from reviewlm.run import formats, ledger
+from reviewlm.run import cache, formats, ledger, storage
 from reviewlm.settings import LectureSettings, Settings
 from reviewlm.text.vectors import locate_vectors
 
 
-def build_report(settings: Settings, folder: Path, before: Callable[[str], None] = lambda stage: None) -> Path:
+def build_report(
+    settings: Settings,
+    folder: Path,
+    *,
+    notebooks: Path | None = None,
+    before: Callable[[str], None] = lambda stage: None,
+) -> Path:
     """Bring the run in `folder` up to date, and give the path of its page.
 
     `before` is called with the name of each stage that is about to run.
     """
     check_folder(folder, lecture=False)
-    every_step = plan(settings, formats.read_names(folder))
+    every_step = plan(settings, formats.read_names(folder), notebooks)
     steps = [step for step in every_step if step.wanted]
-    with closing(Kernel()) as kernel:
+    with closing(Kernel(storage.lend(folder))) as kernel:
         if not all(_is_current(step, folder) for step in steps):
             _check_input(settings, kernel, folder if _is_current(steps[0], folder) else None)
         ledger.create(folder)
+        with storage.locked(folder):
+            # A model that this report leaves out is kept for a later one, unless it was trained with other settings.
+            for step in every_step:
+                if not step.wanted and ledger.has(folder, step.name) and not _is_current(step, folder):
+                    ledger.discard(folder, step.name)
+            return _run(steps, folder, kernel, before)
 
-        # A model that this report leaves out is kept for a later one, unless it was trained with other settings.
-        for step in every_step:
-            if not step.wanted and step.name in ledger.records(folder) and not _is_current(step, folder):
-                ledger.discard(folder, step.name)
-        return _run(steps, folder, kernel, before)
 
-
-def build_lecture(settings: LectureSettings, folder: Path) -> Path:
+def build_lecture(settings: LectureSettings, folder: Path, *, notebooks: Path | None = None) -> Path:
     """The same for the lecture's walkthrough."""
     check_folder(folder, lecture=True)
     if settings.vectors:
         locate_vectors(settings.vectors)
-    with closing(Kernel()) as kernel:
-        return _run([plan_lecture(settings)], folder, kernel, lambda stage: None)
+    step = plan_lecture(settings, notebooks)
+    ledger.create(folder)
+    with storage.locked(folder), closing(Kernel(storage.lend(folder))) as kernel:
+        return _run([step], folder, kernel, lambda stage: None)
 
 
 def _run(steps: list[Step], folder: Path, kernel: Kernel, before: Callable[[str], None]) -> Path:
@@ -59,40 +67,45 @@ def _run(steps: list[Step], folder: Path, kernel: Kernel, before: Callable[[str]
         _log(heading)
         started = time.perf_counter()
         before(step.name)
-        execute(step, folder, kernel)
-        ledger.sign(folder, step.name, step.recipe, seconds := time.perf_counter() - started)
+        executed = _execute(step, folder, kernel)
+        ledger.sign(folder, step.name, executed, step.recipe, seconds := time.perf_counter() - started)
+        cache.discard_epochs(folder, step.name)
         _log(f"      done in {page.duration(seconds)}")
-    formats.write(folder, {formats.PAGE: page.build(folder, [step.name for step in steps]).encode()})
-    return folder / formats.PAGE
+    storage.write(folder, {ledger.PAGE: page.build(folder, [step.name for step in steps]).encode()})
+    return folder / ledger.PAGE
 
 
-def execute(step: Step, folder: Path, kernel: Kernel) -> None:
-    """Run one notebook, and keep its executed copy."""
-    failed_copy = formats.notebook_name(f"{step.name}.failed")
+def _execute(step: Step, folder: Path, kernel: Kernel) -> bytes:
+    """Run one notebook, and give its executed copy. If it fails, the copy is kept under another name."""
+    failed = ledger.notebook_name(f"{step.name}.failed")
     with tempfile.TemporaryDirectory() as scratch:
         executed = Path(scratch, "executed.ipynb")
         try:
             notebook = kernel.run_notebook(step.notebook, step.parameters | {"out": str(folder)}, executed)
-        except PapermillExecutionError as error:
-            formats.write(folder, {failed_copy: executed.read_bytes()})
-            raise NotebookError(
-                f"{step.name} failed in cell [{error.exec_count}] with {_cause(error)} (see {folder / failed_copy})"
-            ) from None
-        except DeadKernelError:
-            raise NotebookError(
-                f"The kernel died in {step.name}, most likely for lack of memory. Lower the setting max_reviews."
-            ) from None
+        except (PapermillExecutionError, DeadKernelError, InputError) as error:
+            with suppress(OSError):  # a full disk must not hide the cause
+                storage.write(folder, {failed: executed.read_bytes()})
+            see = f" (see {folder / failed})" if (folder / failed).exists() else ""
+            if isinstance(error, InputError):
+                raise InputError(f"{step.name} stopped: {error}") from None
+            if isinstance(error, DeadKernelError):
+                cause = "its kernel died, most likely for lack of memory. Lower the setting max_reviews"
+                raise NotebookError(f"{step.name} failed: {cause}{see}") from None
+            raise NotebookError(f"{step.name} failed in cell [{error.exec_count}] with {_cause(error)}{see}") from None
+    record = ledger.records(folder).get(step.name)
+    if record is None or record.recipe:
+        raise NotebookError(f"{step.name} ran but saved nothing. Its last code cell must call stage.finish().")
     for cell in notebook.cells:
         if cell.cell_type == "code":  # the progress bars went to the terminal, and need no keeping
             cell.outputs = [output for output in cell.outputs if not output.get("text", "").startswith("\r")]
-    (folder / failed_copy).unlink(missing_ok=True)
-    formats.write(folder, {formats.notebook_name(step.name): nbformat.writes(notebook).encode()})
+    (folder / failed).unlink(missing_ok=True)
+    return nbformat.writes(notebook).encode()
 
 
 def _is_current(step: Step, folder: Path) -> bool:
     """A change in an earlier stage's results needs no test here: it discards this stage's record."""
     record = ledger.records(folder).get(step.name)
-    return bool(record and record.recipe == step.recipe and all((folder / name).exists() for name in record.files))
+    return bool(record and record.recipe == step.recipe and ledger.is_whole(folder, record))
 
 
 def _check_input(settings: Settings, kernel: Kernel, prepared: Path | None) -> None:

@@ -11,13 +11,12 @@ import nbformat
 
 from reviewlm import pretrained
 from reviewlm import settings as known
-from reviewlm.corpus import files, sst2
+from reviewlm.corpus import sources, sst2
 from reviewlm.errors import InputError
+from reviewlm.report import notebooks
 from reviewlm.run import ledger
 from reviewlm.settings import MODELS, LectureSettings, Section, Settings
 
-PACKAGE = Path(__file__).parents[1]
-NOTEBOOKS = PACKAGE.parent / "notebooks"
 SECTIONS: dict[str, type[Section]] = {
     "01_data_prep": known.CorpusSettings,
     "02_clustering": known.ClusterSettings,
@@ -30,7 +29,7 @@ SECTIONS: dict[str, type[Section]] = {
     "09_word_vectors": known.LectureSettings,
 }
 LECTURE = "09_word_vectors"  # stands alone, in a folder of its own
-_NOT_RUN_BY_NOTEBOOKS = {"cli.py", "pipeline.py", "kernel.py", "distributed.py", "page.py"}
+_NOT_RUN_BY_NOTEBOOKS = {"cli.py", "api.py", "pipeline.py", "kernel.py", "distributed.py", "page.py"}
 
 
 @dataclass(frozen=True)
@@ -68,30 +67,33 @@ def notebook_defaults(notebook: str) -> Section:
     )
 
 
-def plan(settings: Settings, given_names: Mapping[str, str] = {}) -> list[Step]:
-    """The names that the user gave to clusters call for new pages, but not for new models."""
+def plan(settings: Settings, given_names: Mapping[str, str] = {}, edited: Path | None = None) -> list[Step]:
+    """The names that the user gave to clusters call for new pages, but not for new models.
+
+    `edited` is a folder of notebooks to run in place of the package's.
+    """
     steps = []
     for name in [name for name in SECTIONS if name != LECTURE]:
         values = settings.model_dump(include=set(SECTIONS[name].model_fields))
-        data = [files.checksum(source) for source in values.get("data", [])]
+        data = [sources.checksum(source) for source in values.get("data", [])]
         if name not in ("01_data_prep", "03_training"):
             data += map(str, given_names.items())
         for model in MODELS if name == "03_training" else [""]:
             needs = "steered" if name == "07_steering" else model
-            steps.append(_step(name, values, data, model, wanted=needs in ("", *settings.models)))
+            steps.append(_step(name, edited, values, data, model, wanted=needs in ("", *settings.models)))
     return steps
 
 
-def plan_lecture(settings: LectureSettings) -> Step:
-    sources = [str(path) for path in sst2.locate(settings.data)] or [settings.data]
-    return _step(LECTURE, settings.model_dump(), [files.checksum(source) for source in sources])
+def plan_lecture(settings: LectureSettings, edited: Path | None = None) -> Step:
+    paths = [str(path) for path in sst2.locate(settings.data)] or [settings.data]
+    return _step(LECTURE, edited, settings.model_dump(), [sources.checksum(path) for path in paths])
 
 
-def _step(name: str, values: dict[str, Any], data: list[str], model: str = "", *, wanted: bool = True) -> Step:
-    sources = sorted(path for path in PACKAGE.rglob("*.py") if path.name not in _NOT_RUN_BY_NOTEBOOKS)
-    code = [path.read_text(encoding="utf-8") for path in sources]
+def _step(name: str, edited: Path | None, values: dict[str, Any], data: list[str], model: str = "", *, wanted: bool = True) -> Step:
+    modules = sorted(path for path in notebooks.PACKAGE.rglob("*.py") if path.name not in _NOT_RUN_BY_NOTEBOOKS)
+    code = [path.read_text(encoding="utf-8") for path in modules]
     models = [pretrained.identity(values[key]) for key in ("embedder", "fluency_model", "vectors") if values.get(key)]
-    notebook = nbformat.read(NOTEBOOKS / f"{name}.ipynb", as_version=4)
+    notebook = notebooks.read(name, edited)
     cells = [(cell.source, cell.metadata.get("tags", [])) for cell in notebook.cells]
     parameters = values | ({"model": model} if model else {})
     recipe = json.dumps([in_effect(parameters, model), cells, code, data, models], sort_keys=True)

@@ -1,6 +1,7 @@
 """A notebook's handle on the run: it checks the settings, shows results, and saves them at the end."""
 
 import base64
+import itertools
 from collections.abc import Iterable, Mapping
 from html import escape
 from pathlib import Path
@@ -14,8 +15,9 @@ from matplotlib.figure import Figure
 from reviewlm.errors import InputError
 from reviewlm.report import figures, tables
 from reviewlm.report.plan import LECTURE, SECTIONS, check_folder, in_effect, notebook_defaults, stage_name
-from reviewlm.run import formats, ledger
+from reviewlm.run import cache, formats, ledger, storage
 from reviewlm.run.reader import Run
+from reviewlm.run.uploads import as_sources
 from reviewlm.settings import MODELS, validate
 
 
@@ -27,19 +29,26 @@ class Stage:
 
         `after` names a notebook whose metrics this one needs.
         """
-        section = SECTIONS[notebook]
-        self.settings: Any = validate(section, {key: parameters[key] for key in section.model_fields})
-        if notebook == "03_training" and parameters["model"] not in MODELS:
-            raise InputError(f"There is no model {parameters['model']!r}. Choose one of: {', '.join(MODELS)}.")
-        self._model = parameters.get("model", "")
+        section, is_training = SECTIONS[notebook], notebook == "03_training"
+        self._variables = parameters
+        self._given = {key: parameters[key] for key in [*section.model_fields, "out", *["model"] * is_training]}
+        self._model = self._given.get("model", "")
+        if is_training and self._model not in MODELS:
+            raise InputError(f"There is no model {self._model!r}. Choose one of: {', '.join(MODELS)}.")
         self.name = stage_name(notebook, self._model)
         self.folder = Path(parameters["out"]).expanduser()
         check_folder(self.folder, lecture=notebook == LECTURE)
+
+        values = {key: parameters[key] for key in section.model_fields}
+        if notebook == "01_data_prep":
+            values["data"] = as_sources(values["data"], self.folder, values["text_column"])
+        self.settings: Any = validate(section, values)
         ledger.create(self.folder)
-        if after and after not in ledger.records(self.folder):
+        if after and not ledger.has(self.folder, after):
             raise InputError(f"{self.folder} has no results of {after} yet. Run that notebook first.")
+        self._built_on = ledger.earlier_results(self.folder, self.name)
         self.run = Run(self.folder, device=getattr(self.settings, "device", "auto"))
-        self._exhibits: formats.Files = {}
+        self._exhibits: storage.Files = {}
         figures.use_theme()
 
     @property
@@ -54,10 +63,19 @@ class Stage:
         return all(defaults.get(key, value) == value for settings in used for key, value in settings.items())
 
     def models(self) -> list[str]:
-        """Those of the setting `models` that have been trained."""
-        if trained := [name for name in self.run.models if name in self.settings.models]:
-            return trained
-        raise InputError(f"None of {', '.join(self.settings.models)} is trained yet. Run 03_training first.")
+        """Those of the setting `models` that have been trained. They must have been trained alike."""
+        if not (trained := [name for name in self.run.models if name in self.settings.models]):
+            raise InputError(f"None of {', '.join(self.settings.models)} is trained yet. Run 03_training first.")
+        records = ledger.records(self.folder)
+        used = {name: records[stage_name("03_training", name)].settings for name in self.run.models}
+        for first, second in itertools.combinations(used, 2):
+            for key in sorted(used[first].keys() & used[second].keys() - {"device"}):
+                if used[first][key] != used[second][key]:
+                    raise InputError(
+                        f"{first} was trained with {key}={used[first][key]}, but {second} with {used[second][key]}. "
+                        "Run 03_training again for one of them, or give each a folder of its own."
+                    )
+        return trained
 
     def say(self, text: str, *, lead: str = "") -> None:
         """Show a computed sentence, after a few words in bold if there is a `lead`."""
@@ -96,11 +114,25 @@ class Stage:
         _show("".join(lines) + _paragraph("caption", *_split_caption("", "", caption)), "[shaded text]")
 
     def finish(
-        self, files: formats.Files | None = None, *, metrics: Mapping[str, Any] = {}, inputs: Mapping[str, str] = {}
+        self, files: storage.Files | None = None, *, metrics: Mapping[str, Any] = {}, inputs: Mapping[str, str] = {}
     ) -> None:
         """Save the stage. If `files` or `metrics` differ from last time, the later stages' results are discarded."""
         record = ledger.Record(in_effect(self.settings.model_dump(), self._model), dict(metrics), dict(inputs))
-        ledger.commit(self.folder, self.name, record, files or {}, self._exhibits)
+        with storage.locked(self.folder):
+            if problem := self._out_of_date():
+                raise InputError(f"Nothing is saved, because {problem}. Run this notebook from top to bottom.")
+            ledger.commit(self.folder, self.name, record, files or {}, self._exhibits)
+            if not storage.is_lent(self.folder):  # a report needs them until it has the executed notebook
+                cache.discard_epochs(self.folder, self.name)
+
+    def _out_of_date(self) -> str:
+        """In JupyterLab, cells and notebooks can be run in any order."""
+        for key, before in self._given.items():
+            if (now := self._variables.get(key)) is not before and repr(now) != repr(before):
+                return f"{key} has changed since the stage began"
+        if ledger.earlier_results(self.folder, self.name) != self._built_on:
+            return "an earlier notebook has saved new results meanwhile"
+        return "" if self._exhibits else "the cells above have not run since the stage began"
 
 
 def _split_caption(kind: str, number: str, caption: str) -> tuple[str, str]:

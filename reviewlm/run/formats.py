@@ -7,17 +7,19 @@ Torch and scikit-learn are imported where they are needed, so that opening a run
 from __future__ import annotations
 
 import dataclasses
+import io
 import json
-import math
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
 import pandas as pd
 import safetensors.numpy
+from pydantic import TypeAdapter
 
 from reviewlm.errors import InputError
+from reviewlm.run import ledger
+from reviewlm.run.storage import Files, to_json
 from reviewlm.settings import CorpusSettings, Sampling
 from reviewlm.text.vocabulary import Vocabulary
 
@@ -25,9 +27,7 @@ if TYPE_CHECKING:
     from reviewlm.clusters.assignment import Clustering
     from reviewlm.generator import Generator
 
-Files = dict[str, bytes]  # contents by path within the run folder
-
-PAGE, NAMES = "report.html", "clusters/names.json"
+NAMES = "clusters/names.json"
 _GUIDANCE_TENSORS = ("strengths", "tilt")
 
 
@@ -40,20 +40,20 @@ def corpus_files(
 
 def read_corpus(folder: Path) -> pd.DataFrame:
     """The reviews before clustering."""
-    return pd.read_parquet(_made_by("01_data_prep", folder / "corpus/reviews.parquet"))
+    return _table(folder, "01_data_prep", "corpus/reviews.parquet")
 
 
 def read_vocabulary(folder: Path) -> Vocabulary:
-    return Vocabulary(tuple(read_json(_made_by("01_data_prep", folder / "corpus/text.json"))["vocabulary"]))
+    return Vocabulary(tuple(_json(folder, "01_data_prep", "corpus/text.json")["vocabulary"]))
 
 
 def read_spellings(folder: Path) -> dict[str, str]:
-    return read_json(_made_by("01_data_prep", folder / "corpus/text.json"))["spellings"]
+    return _json(folder, "01_data_prep", "corpus/text.json")["spellings"]
 
 
 def read_cleaning(folder: Path) -> dict[str, Any]:
     """The arguments of `clean` that the run's reviews went through."""
-    return read_json(_made_by("01_data_prep", folder / "corpus/text.json"))["cleaning"]
+    return _json(folder, "01_data_prep", "corpus/text.json")["cleaning"]
 
 
 def cluster_files(reviews: pd.DataFrame, table: pd.DataFrame, clustering: Clustering) -> Files:
@@ -69,11 +69,11 @@ def cluster_files(reviews: pd.DataFrame, table: pd.DataFrame, clustering: Cluste
 
 
 def read_reviews(folder: Path) -> pd.DataFrame:
-    return pd.read_parquet(_made_by("02_clustering", folder / "reviews.parquet"))
+    return _table(folder, "02_clustering", "reviews.parquet")
 
 
 def read_clusters(folder: Path) -> pd.DataFrame:
-    return with_given_names(folder, pd.read_parquet(_made_by("02_clustering", folder / "clusters/clusters.parquet")))
+    return with_given_names(folder, _table(folder, "02_clustering", "clusters/clusters.parquet"))
 
 
 def name_files(folder: Path, names: Sequence[str]) -> Files:
@@ -82,7 +82,12 @@ def name_files(folder: Path, names: Sequence[str]) -> Files:
 
 
 def read_names(folder: Path) -> dict[str, str]:
-    return read_json(folder / NAMES) if (folder / NAMES).exists() else {}
+    try:
+        return TypeAdapter(dict[str, str]).validate_json((folder / NAMES).read_bytes())
+    except (FileNotFoundError, NotADirectoryError):
+        return {}
+    except ValueError:
+        raise InputError(f"{folder / NAMES} is damaged. Delete it, and name the clusters again.") from None
 
 
 def with_given_names(folder: Path, clusters: pd.DataFrame) -> pd.DataFrame:
@@ -98,8 +103,8 @@ def read_clustering(folder: Path, device: str = "auto") -> Clustering:
     from reviewlm.clusters.assignment import Clustering
     from reviewlm.run import cache
 
-    name = read_json(_made_by("02_clustering", folder / "clusters/embedder.json"))["name"]
-    judge = safetensors.numpy.load_file(folder / "clusters/centroids.safetensors")
+    name = _json(folder, "02_clustering", "clusters/embedder.json")["name"]
+    judge = safetensors.numpy.load(ledger.read(folder, "02_clustering", "clusters/centroids.safetensors"))
     return Clustering(cache.embedder(folder, name, device), **judge)
 
 
@@ -123,7 +128,7 @@ def model_files(generator: Generator, history: pd.DataFrame, samples: pd.DataFra
 
 
 def has_model(folder: Path, name: str) -> bool:
-    return (folder / f"models/{name}/weights.safetensors").exists()
+    return ledger.has(folder, _training(name))
 
 
 def read_generator(folder: Path, name: str, device: str) -> Generator:
@@ -134,9 +139,9 @@ def read_generator(folder: Path, name: str, device: str) -> Generator:
     from reviewlm.generator import Generator
     from reviewlm.model.lstm import LSTM, Architecture
 
-    description = read_json(folder / f"models/{name}/model.json")
+    description = _json(folder, _training(name), f"models/{name}/model.json")
     lstm = LSTM(Architecture(**description["architecture"]))
-    weights = safetensors.torch.load_file(folder / f"models/{name}/weights.safetensors")
+    weights = safetensors.torch.load(ledger.read(folder, _training(name), f"models/{name}/weights.safetensors"))
     guidance = None
     if "guidance" in description:
         guidance = Guidance(**description["guidance"] | {key: weights.pop(key) for key in _GUIDANCE_TENSORS})
@@ -150,11 +155,11 @@ def read_generator(folder: Path, name: str, device: str) -> Generator:
 
 
 def read_history(folder: Path, name: str) -> pd.DataFrame:
-    return pd.read_parquet(folder / f"models/{name}/history.parquet")
+    return _table(folder, _training(name), f"models/{name}/history.parquet")
 
 
 def read_samples(folder: Path, name: str) -> pd.DataFrame:
-    return pd.read_parquet(folder / f"models/{name}/samples.parquet")
+    return _table(folder, _training(name), f"models/{name}/samples.parquet")
 
 
 def figure_files(name: str, png: bytes, pdf: bytes) -> Files:
@@ -167,43 +172,17 @@ def table_files(name: str, csv: str, latex: str) -> Files:
 
 def exhibit_names(folder: Path) -> list[str]:
     """The saved figures and tables, without their extensions."""
-    paths = [*folder.glob("figures/*.png"), *folder.glob("tables/*.csv")]
-    return sorted(f"{path.parent.name}/{path.stem}" for path in paths)
+    names = (name for record in ledger.records(folder).values() for name in record.files)
+    return sorted(name[:-4] for name in names if name.endswith((".png", ".csv")))
 
 
-def notebook_name(stage: str) -> str:
-    return f"notebooks/{stage}.ipynb"
+def _training(model: str) -> str:
+    return f"03_training-{model}"
 
 
-def write(folder: Path, files: Files) -> None:
-    """Each file appears whole or not at all."""
-    for name, content in files.items():
-        path = folder / name
-        path.parent.mkdir(parents=True, exist_ok=True)
-        partial = path.with_name(f".{path.name}.partial")
-        partial.write_bytes(content)
-        partial.replace(path)
+def _json(folder: Path, stage: str, name: str) -> Any:
+    return json.loads(ledger.read(folder, stage, name))
 
 
-def to_json(value: Any) -> bytes:
-    return (json.dumps(_plain(value), indent=1, ensure_ascii=False) + "\n").encode()
-
-
-def read_json(path: Path) -> Any:
-    return json.loads(path.read_bytes())
-
-
-def _plain(value: Any) -> Any:
-    """NumPy numbers as Python's, and NaN, which JSON lacks, as null."""
-    if isinstance(value, dict):
-        return {key: _plain(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [_plain(item) for item in value]
-    value = value.item() if isinstance(value, np.generic) else value
-    return None if isinstance(value, float) and not math.isfinite(value) else value
-
-
-def _made_by(notebook: str, path: Path) -> Path:
-    if not path.exists():
-        raise InputError(f"{path} is not there yet. Run the notebook {notebook}, or `reviewlm report`, first.")
-    return path
+def _table(folder: Path, stage: str, name: str) -> pd.DataFrame:
+    return pd.read_parquet(io.BytesIO(ledger.read(folder, stage, name)))

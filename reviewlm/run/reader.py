@@ -13,7 +13,7 @@ import pandas as pd
 
 from reviewlm.clusters.names import renamed
 from reviewlm.errors import InputError, strings
-from reviewlm.run import formats, ledger
+from reviewlm.run import formats, ledger, storage
 from reviewlm.settings import MODELS, TorchSettings, validate
 from reviewlm.text.cleaning import clean
 
@@ -27,7 +27,10 @@ class Run:
 
     def __init__(self, path: str | Path, *, device: str = "auto") -> None:
         self.path = Path(path).expanduser()
-        self.settings: dict[str, Any] = ledger.read_summary(self.path)["settings"]
+        ledger.check_readable(self.path)
+        saved = ledger.merged(self.path)
+        self.settings: dict[str, Any] = saved["settings"]
+        self.metrics: dict[str, Any] = saved["metrics"]
         self._device = validate(TorchSettings, {"device": device}).device
 
     def __repr__(self) -> str:
@@ -42,10 +45,6 @@ class Run:
     def clusters(self) -> pd.DataFrame:
         """A row per cluster: cluster, name, size, length, spread, keywords."""
         return formats.read_clusters(self.path)
-
-    @cached_property
-    def metrics(self) -> dict[str, Any]:
-        return ledger.read_metrics(self.path)
 
     @property
     def models(self) -> list[str]:
@@ -73,9 +72,9 @@ class Run:
 
     def rename(self, names: Mapping[int | str, str]) -> None:
         """Give clusters new names, by their ids or present names. They are saved with the run."""
-        formats.write(
-            self.path, formats.name_files(self.path, renamed(formats.read_clusters(self.path)["name"], names))
-        )
+        with storage.locked(self.path):
+            new = renamed(formats.read_clusters(self.path)["name"], names)
+            storage.write(self.path, formats.name_files(self.path, new))
         self.__dict__.pop("clusters", None)
 
     def assign(self, texts: str | Iterable[str]) -> list[int]:
@@ -100,4 +99,4 @@ def runs_with_models(folder: Path) -> list[Path]:
     runs = [path for path in (folder, *folder.glob("*/")) if any(formats.has_model(path, name) for name in MODELS)]
     if not runs:
         raise InputError(f"{folder} has no run with a saved model. Run `make report` first, or give another folder.")
-    return sorted(runs, key=lambda path: -(path / "settings.json").stat().st_mtime)
+    return sorted(runs, key=lambda path: -path.stat().st_mtime)

@@ -29,7 +29,8 @@ class Trainer:
 
     def __init__(self, model: LSTM, training: Sequences, recipe: Recipe, objective: Objective | None = None) -> None:
         torch.manual_seed(recipe.seed + team.rank())
-        self.recipe, self.training = recipe, training.to(model.device)
+        self.model, self.recipe, self.training = model, recipe, training.to(model.device)
+        self.done = 0  # epochs
         if objective is None and recipe.sampled_softmax:
             frequencies = self.training.frequencies(model.architecture.outputs)
             objective = SampledTeacherForcing(model, frequencies, recipe.sampled_softmax)
@@ -68,6 +69,51 @@ class Trainer:
         self._forget_gradients()
         return loss.detach()
 
+    def epochs(self, validation: Sequences, label: str = "") -> Iterator[Epoch]:
+        """Train for the epochs that are left."""
+        recipe, validation = self.recipe, validation.to(self.model.device)
+        rng, steps = np.random.default_rng(recipe.seed), recipe.epochs * self.batches_per_epoch
+        for _ in range(self.done):
+            self.training.batches(recipe.batch_size, rng)
+        clock = iter(progress(range(self.done * self.batches_per_epoch, steps), label))
+        while self.done < recipe.epochs:
+            self.model.train()
+            total, started = torch.zeros((), dtype=torch.float64, device=self.model.device), time.perf_counter()
+            for rows, step in zip(self.training.batches(recipe.batch_size, rng), clock, strict=False):
+                total += self.step(rows, step / steps)
+            training_loss, seconds = team.total(total) / self.training.words, time.perf_counter() - started
+
+            self.done += 1
+            validation_loss = mean_loss(self.model, validation)
+            if not math.isfinite(validation_loss):
+                raise InputError(f"Training diverged in epoch {self.done}. Lower the setting learning_rate.")
+            with torch.random.fork_rng([self.model.device] if self.model.device.type == "cuda" else []):
+                yield {  # what the caller draws meanwhile leaves the next epoch as it is
+                    "epoch": self.done,
+                    "training_loss": training_loss,
+                    "validation_loss": validation_loss,
+                    "tokens_per_second": self.training.words / seconds,
+                }
+        next(clock, None)  # closes the bar
+
+    def state(self) -> dict[str, torch.Tensor]:
+        """All that the next epoch depends on, besides the model's weights. An objective's own are not part of it."""
+        moments = self.optimizer.state_dict()["state"]
+        tensors = {f"{index}.{name}": tensor for index in moments for name, tensor in moments[index].items()}
+        return tensors | {"random": torch.get_rng_state()}
+
+    def restore(self, state: dict[str, torch.Tensor], done: int) -> None:
+        """On one CPU, training then goes on exactly as if it had never stopped. Elsewhere it draws afresh."""
+        moments: dict[int, dict[str, torch.Tensor]] = {}
+        for key in state.keys() - {"random"}:
+            index, name = key.split(".")
+            moments.setdefault(int(index), {})[name] = state[key]
+        self.optimizer.load_state_dict(self.optimizer.state_dict() | {"state": moments})
+        self.done = done
+        torch.manual_seed(self.recipe.seed + team.rank() + team.size() * done)
+        if not team.together():
+            torch.set_rng_state(state["random"])
+
     def _forget_gradients(self) -> None:
         kept = self.table.weight.grad
         self.optimizer.zero_grad()
@@ -88,26 +134,7 @@ def train(
 
     With a `label`, shows a progress bar.
     """
-    trainer, validation = Trainer(model, training, recipe, objective), validation.to(model.device)
-    rng, steps = np.random.default_rng(recipe.seed), recipe.epochs * trainer.batches_per_epoch
-    clock = iter(progress(range(steps), label))
-    for epoch in range(1, recipe.epochs + 1):
-        model.train()
-        total, started = torch.zeros((), dtype=torch.float64, device=model.device), time.perf_counter()
-        for rows, step in zip(training.batches(recipe.batch_size, rng), clock, strict=False):
-            total += trainer.step(rows, step / steps)
-        training_loss, seconds = team.total(total) / training.words, time.perf_counter() - started
-
-        validation_loss = mean_loss(model, validation)
-        if not math.isfinite(validation_loss):
-            raise InputError(f"Training diverged in epoch {epoch}. Lower the setting learning_rate.")
-        yield {
-            "epoch": epoch,
-            "training_loss": training_loss,
-            "validation_loss": validation_loss,
-            "tokens_per_second": training.words / seconds,
-        }
-    next(clock, None)  # closes the bar
+    yield from Trainer(model, training, recipe, objective).epochs(validation, label)
 
 
 def keep_best(model: LSTM, epochs: Iterable[Epoch]) -> Iterator[Epoch]:

@@ -1,0 +1,30 @@
+"""Where the notebooks are, and copies of them for editing."""
+
+from pathlib import Path
+
+import nbformat
+
+from reviewlm.errors import InputError
+from reviewlm.run import storage
+
+PACKAGE = Path(__file__).parents[1]
+# A wheel has them in the package, and a clone beside it.
+NOTEBOOKS = PACKAGE / "notebooks" if (PACKAGE / "notebooks").is_dir() else PACKAGE.parent / "notebooks"
+
+
+def read(name: str, folder: Path | None = None) -> nbformat.NotebookNode:
+    path = (folder or NOTEBOOKS) / f"{name}.ipynb"
+    if not path.is_file():
+        raise InputError(f"There is no {path}. Give a folder that `reviewlm init` has filled.")
+    try:
+        return nbformat.read(path, as_version=4)
+    except (ValueError, AttributeError, nbformat.ValidationError):
+        raise InputError(f"{path} is not a notebook. Restore it, or delete it and run `reviewlm init`.") from None
+
+
+def copy_to(folder: Path) -> tuple[list[str], list[str]]:
+    """The names of the notebooks that were copied, and of those that were there already and are left alone."""
+    shipped = sorted(NOTEBOOKS.glob("*.ipynb"))
+    new = {path.name: path.read_bytes() for path in shipped if not (folder / path.name).exists()}
+    storage.write(folder, new)
+    return list(new), [path.name for path in shipped if path.name not in new]

@@ -1,0 +1,82 @@
+"""Writing into a run folder: whole files, and one writer at a time."""
+
+import json
+import math
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import filelock
+import numpy as np
+
+from reviewlm.errors import InputError
+
+Files = dict[str, bytes]  # contents by path within the run folder
+
+_LENT = "REVIEWLM_LOCKED_FOLDER"
+
+
+def write(folder: Path, files: Files) -> None:
+    with staged(folder, files):
+        pass
+
+
+@contextmanager
+def staged(folder: Path, files: Files) -> Iterator[None]:
+    """The files reach the disk under other names before the block, and get their own after it, in their order.
+
+    So each appears whole or not at all, and a full disk stops the writer before the block has removed anything.
+    """
+    partials = {name: (folder / name).with_name(f".{Path(name).name}.partial") for name in files}
+    try:
+        for name, partial in partials.items():
+            partial.parent.mkdir(parents=True, exist_ok=True)
+            with partial.open("wb") as file:
+                file.write(files[name])
+                file.flush()
+                os.fsync(file.fileno())
+        yield
+        for name, partial in partials.items():
+            partial.replace(folder / name)
+    finally:
+        for partial in partials.values():
+            partial.unlink(missing_ok=True)
+
+
+@contextmanager
+def locked(folder: Path) -> Iterator[None]:
+    """The system lifts the lock when its process ends, however that happens."""
+    if is_lent(folder):
+        yield
+        return
+    try:
+        held = filelock.FileLock(folder / ".lock").acquire(blocking=False)
+    except filelock.Timeout:
+        raise InputError(f"Another run is at work in {folder}. Wait until it ends, or give another folder.") from None
+    with held:
+        yield
+
+
+def lend(folder: Path) -> dict[str, str]:
+    """The environment for a child process that works under our lock."""
+    return {_LENT: str(folder.resolve())}
+
+
+def is_lent(folder: Path) -> bool:
+    return os.environ.get(_LENT) == str(folder.resolve())
+
+
+def to_json(value: Any) -> bytes:
+    return (json.dumps(_plain(value), indent=1, ensure_ascii=False) + "\n").encode()
+
+
+def _plain(value: Any) -> Any:
+    """NumPy numbers as Python's, and NaN, which JSON lacks, as null."""
+    if isinstance(value, dict):
+        return {key: _plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_plain(item) for item in value]
+    value = value.item() if isinstance(value, np.generic) else value
+    return None if isinstance(value, float) and not math.isfinite(value) else value

@@ -1,0 +1,47 @@
+"""Reviews that are given in Python. The notebooks read files, so they get one in the run's cache."""
+
+import hashlib
+from collections.abc import Iterable, Mapping
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from reviewlm.corpus import columns, sources
+from reviewlm.corpus.tables import as_text
+from reviewlm.errors import InputError
+from reviewlm.run import ledger, storage
+
+
+def as_sources(data: Any, folder: Path, text_column: str = "") -> list[str]:
+    """A value for the setting `data`. A list of strings holds reviews, unless it starts with a file or a corpus."""
+    if isinstance(data, str | PathLike):
+        return [str(data)]
+    if isinstance(data, bytes) or not isinstance(data, Iterable) or (hasattr(data, "columns") and not _is_table(data)):
+        raise InputError(f"Cannot read reviews from a {type(data).__name__}. Give a pandas DataFrame, a list or a path.")
+    if isinstance(data, Mapping):
+        raise InputError("Cannot read reviews from a dict. Give pandas.DataFrame(...) of it.")
+    if not _is_table(data):
+        items = list(data)
+        if items and (isinstance(items[0], PathLike) or (isinstance(data, list | tuple) and _is_source(items[0]))):
+            return [str(item) for item in items]
+        data = pd.DataFrame([item if isinstance(item, Mapping) else {text_column or "text": item} for item in items])
+    if not len(data):
+        raise InputError("The data holds no reviews. Give some.")
+    table = data.set_axis(columns.unique(map(str, data.columns)), axis="columns").astype(object).map(as_text)
+    columns.choose(list(table), text_column, setting="text_column", file="The table")
+    content = table.astype("string").to_parquet(index=False)
+    name = f"cache/data-{hashlib.sha256(content).hexdigest()[:12]}/reviews.parquet"
+    ledger.create(folder)
+    storage.write(folder, {name: content})
+    return [str(folder / name)]
+
+
+def _is_table(data: Any) -> bool:
+    return isinstance(data, pd.DataFrame)
+
+
+def _is_source(item: Any) -> bool:
+    """Asked of a list's first item, which as a review might read "." or "*"."""
+    return isinstance(item, str) and bool(item.strip(".*/~ ")) and sources.exists(item)
