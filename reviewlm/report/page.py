@@ -66,7 +66,7 @@ def build(folder: Path, stages: Sequence[str]) -> str:
         chapters=chapters,
         headings=headings,
         findings=sorted(findings, key=lambda cell: "headline" not in _tags(cell)),
-        summary=saved,
+        summary=saved | {"format_version": ledger.FORMAT_VERSION},
         metrics=saved["metrics"],
         timings={stage: records[stage].seconds for stage in stages},
         code_style=Markup(HtmlFormatter(style="friendly").get_style_defs(".code")),

@@ -87,13 +87,14 @@ class Trainer:
             validation_loss = mean_loss(self.model, validation)
             if not math.isfinite(validation_loss):
                 raise InputError(f"Training diverged in epoch {self.done}. Lower the setting learning_rate.")
-            with torch.random.fork_rng([self.model.device] if self.model.device.type == "cuda" else []):
-                yield {  # what the caller draws meanwhile leaves the next epoch as it is
-                    "epoch": self.done,
-                    "training_loss": training_loss,
-                    "validation_loss": validation_loss,
-                    "tokens_per_second": self.training.words / seconds,
-                }
+            random_state = torch.get_rng_state()
+            yield {
+                "epoch": self.done,
+                "training_loss": training_loss,
+                "validation_loss": validation_loss,
+                "tokens_per_second": self.training.words / seconds,
+            }
+            torch.set_rng_state(random_state)  # whatever the caller has drawn meanwhile
         next(clock, None)  # closes the bar
 
     def state(self) -> dict[str, torch.Tensor]:
