@@ -8,10 +8,10 @@ SETUP := $(if $(filter .venv,$(ENV)),.venv/ready)
 $(foreach name,DATA OUT VECTORS,$(eval override $(name) := $$(value $(name))))
 export DATA PRESET OUT VECTORS
 
-.PHONY: help report lecture test test-units test-notebooks lab bench lint notebooks setup
+.PHONY: help report lecture test test-units test-slow test-notebooks lab bench lint notebooks setup
 
 help: ## List these commands
-	@sed -n 's/^\([a-z]*\):.*## \(.*\)/make \1|\2/p' Makefile | awk -F'|' '{ printf "%-16s %s\n", $$1, $$2 }'
+	@sed -n 's/^\([a-z-]*\):.*## \(.*\)/make \1|\2/p' Makefile | awk -F'|' '{ printf "%-16s %s\n", $$1, $$2 }'
 
 report: $(SETUP) ## Build the report: [DATA=files|folder|name] [PRESET=quick|standard|thesis] [OUT=folder] [SET="key=value ..."]
 	@"$(BIN)/reviewlm" report $(if $(DATA),--data "$$DATA") $(if $(PRESET),--preset "$$PRESET") \
@@ -25,7 +25,10 @@ test: $(SETUP) ## Run the unit tests, and beside them compare the notebooks with
 	@OMP_NUM_THREADS=1 $(MAKE) --no-print-directory --keep-going --jobs=2 test-units test-notebooks
 
 test-units: $(SETUP)
-	"$(BIN)/python" -m pytest -q tests
+	"$(BIN)/python" -m pytest -q -m "not slow" tests
+
+test-slow: $(SETUP) ## Install a wheel afresh, kill reports, and report on hard corpora
+	"$(BIN)/python" -m pytest -q -m slow tests
 
 # nbval runs a notebook in its own folder. It gets copies, so that it starts from nothing and leaves reports/ alone.
 test-notebooks: $(SETUP)

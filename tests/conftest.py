@@ -1,7 +1,10 @@
 import contextlib
+import functools
+import http.server
 import itertools
 import socket
 import sys
+import threading
 
 import numpy as np
 import pandas as pd
@@ -71,3 +74,28 @@ def torchrun(monkeypatch):
 @pytest.fixture
 def rng():
     return np.random.default_rng(0)
+
+
+@pytest.fixture
+def load(tmp_path):
+    from reviewlm.corpus import prepare
+    from reviewlm.settings import CorpusSettings
+
+    def write_and_load(content, name="reviews.csv", **settings):
+        (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
+        return prepare.load(CorpusSettings(data=tmp_path / name, **settings))
+
+    return write_and_load
+
+
+@pytest.fixture
+def server(tmp_path, monkeypatch):
+    """The address of a server for the folder `served`. Downloads go to a cache that starts empty."""
+    (served := tmp_path / "served").mkdir()
+    handler = functools.partial(http.server.SimpleHTTPRequestHandler, directory=served)
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    monkeypatch.setattr("pooch.os_cache", lambda _: tmp_path / "cache")
+    with http.server.HTTPServer(("127.0.0.1", 0), handler) as running:
+        threading.Thread(target=running.serve_forever, daemon=True).start()
+        yield f"http://127.0.0.1:{running.server_port}"
+        running.shutdown()

@@ -134,26 +134,6 @@ def test_half_of_sst2_or_a_mistyped_folder_is_refused(glue, source, message):
         sst2.locate(str(glue / source))
 
 
-def test_sst2_is_fetched_once_and_checked(glue, tmp_path, monkeypatch):
-    archive = tmp_path / shutil.make_archive(str(tmp_path / "SST-2"), "zip", tmp_path, "SST-2")
-    handler = functools.partial(http.server.SimpleHTTPRequestHandler, directory=tmp_path)
-    with http.server.HTTPServer(("127.0.0.1", 0), handler) as server:
-        threading.Thread(target=server.serve_forever, daemon=True).start()
-        monkeypatch.setenv("no_proxy", "127.0.0.1")
-        monkeypatch.setattr("pooch.os_cache", lambda _: tmp_path / "cache")
-        monkeypatch.setattr(sst2, "URL", f"http://127.0.0.1:{server.server_port}/SST-2.zip")
-        with pytest.raises(InputError, match="checksum is wrong"):
-            sst2.locate("sst2")
-        monkeypatch.setattr(sst2, "CHECKSUM", f"md5:{hashlib.md5(archive.read_bytes()).hexdigest()}")
-        fetched = sst2.locate("sst2")
-        server.shutdown()
-    assert [path.read_bytes() for path in fetched] == [(glue / name).read_bytes() for name in sst2.FILES]
-    assert sst2.locate("sst2") == fetched
-    shutil.rmtree(tmp_path / "cache")
-    with pytest.raises(InputError, match="Unpack it yourself"):
-        sst2.locate("sst2")
-
-
 def test_the_walkthrough_runs_on_local_files(gensim, glue, tmp_path, capsys):
     (vectors := tmp_path / "my vectors.txt").write_bytes(GLOVE)
     out, small = tmp_path / "out", ["hidden_size=16", "batch_size=16", "learning_rate=0.03", "dropout=0"]

@@ -1,12 +1,15 @@
+import errno
+import itertools
 import json
+import os
 import shutil
 
 import nbformat
 import pytest
 
 from reviewlm import InputError, Run
-from reviewlm.report import plan
-from reviewlm.run import ledger
+from reviewlm.report import notebooks, plan
+from reviewlm.run import ledger, storage
 from reviewlm.settings import from_preset
 
 STAGES = ["01_first", "02_model-a", "02_model-b", "03_last"]
@@ -64,6 +67,48 @@ def test_a_newer_format_is_refused(tmp_path):
         Run(tmp_path)
 
 
+def test_a_full_disk_leaves_the_run_as_it_was(folder, monkeypatch):
+    def contents():
+        return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+    def room_for_one(descriptor):
+        if next(writes):
+            raise OSError(errno.ENOSPC, "No space left on device")
+
+    before, writes = contents(), iter(range(9))
+    monkeypatch.setattr(os, "fsync", room_for_one)
+    with pytest.raises(OSError, match="No space"):
+        commit(folder, "01_first", b"other")
+    assert contents() == before
+
+
+@pytest.mark.parametrize("survived", range(16))
+def test_a_commit_that_stops_anywhere_mixes_nothing(folder, monkeypatch, survived):
+    def mortal(operation):
+        def counted(*arguments, **options):
+            if next(steps) >= survived:
+                raise SystemExit
+            return operation(*arguments, **options)
+
+        return counted
+
+    steps = itertools.count()
+    with monkeypatch.context() as patch, pytest.raises(SystemExit):
+        for name in ("unlink", "replace"):
+            patch.setattr(os, name, mortal(getattr(os, name)))
+        commit(folder, "01_first", b"other")
+    found = {stage: ledger.read(folder, stage, f"{stage}/data") for stage in Run(folder).settings}
+    assert found in [{"01_first": b"other"}, *(dict.fromkeys(STAGES[:n], b"same") for n in range(5))]
+
+
+def test_a_folder_in_use_is_refused_but_can_be_read(folder):
+    with storage.locked(folder):
+        with pytest.raises(InputError, match="Another run is at work"):
+            ledger.create(folder)
+        assert list(Run(folder).settings) == STAGES
+    ledger.create(folder)
+
+
 def test_a_missing_stage_is_named(tmp_path):
     ledger.create(tmp_path)
     with pytest.raises(InputError, match="02_clustering"):
@@ -72,12 +117,13 @@ def test_a_missing_stage_is_named(tmp_path):
         Run(tmp_path).generator()
 
 
-def test_a_recipe_changes_with_its_own_settings_data_and_notebook(tmp_path, monkeypatch):
-    monkeypatch.setattr(plan, "NOTEBOOKS", shutil.copytree(plan.NOTEBOOKS, tmp_path / "notebooks"))
+def test_a_recipe_changes_with_its_own_settings_data_and_notebook(tmp_path):
+    notebooks.copy_to(edited := tmp_path / "notebooks")
     (data := tmp_path / "reviews.csv").write_text("text\ngood\n")
 
     def recipes(**changes):
-        return {(step.name, step.recipe) for step in plan.plan(from_preset("quick", {"data": data, **changes}))}
+        steps = plan.plan(from_preset("quick", {"data": data, **changes}), edited=edited)
+        return {(step.name, step.recipe) for step in steps}
 
     def changed(**changes):
         return sorted(name for name, _ in recipes(**changes) - before)
@@ -90,7 +136,7 @@ def test_a_recipe_changes_with_its_own_settings_data_and_notebook(tmp_path, monk
     assert changed() == ["01_data_prep"]
 
     before = recipes()
-    notebook = nbformat.read(path := plan.NOTEBOOKS / "04_evaluation.ipynb", 4)
+    notebook = nbformat.read(path := edited / "04_evaluation.ipynb", 4)
     notebook.cells[-2].outputs, notebook.cells[-2].execution_count = [], None
     nbformat.write(notebook, path)
     assert changed() == []

@@ -5,7 +5,8 @@ import ast
 import nbformat
 import pytest
 
-from reviewlm.report.plan import NOTEBOOKS, SECTIONS, notebook_defaults
+from reviewlm.report.notebooks import NOTEBOOKS
+from reviewlm.report.plan import SECTIONS, notebook_defaults
 
 
 @pytest.fixture(params=SECTIONS)

@@ -19,7 +19,7 @@ from reviewlm import InputError, Run
 from reviewlm.cli import main
 from reviewlm.report import plan
 from reviewlm.report.kernel import Kernel
-from reviewlm.run import cache, formats
+from reviewlm.run import cache, formats, ledger
 from reviewlm.settings import Settings
 
 SETTINGS = ["clusters=3", "models=wide,narrow", "wide_size=32", "narrow_size=16", "epochs=12", "batch_size=16"]
@@ -120,19 +120,20 @@ def test_a_second_report_runs_nothing(data, copy):
     assert (status, stages_run(log), log.count("up to date")) == (0, [], 8)
 
 
-def test_an_edited_notebook_runs_alone_and_a_failure_is_named(data, copy, tmp_path, monkeypatch):
-    monkeypatch.setattr(plan, "NOTEBOOKS", shutil.copytree(plan.NOTEBOOKS, tmp_path / "notebooks"))
-    notebook = nbformat.read(path := plan.NOTEBOOKS / "01_data_prep.ipynb", 4)
+def test_an_edited_notebook_runs_alone_and_a_failure_is_named(data, copy, tmp_path):
+    assert "Copied 10 notebooks" in reviewlm("init", mine := tmp_path / "mine")[1]
+    notebook = nbformat.read(path := mine / "01_data_prep.ipynb", 4)
     notebook.cells[0].source += "\n\nA new remark."
     nbformat.write(notebook, path)
-    status, _, log = report(data, copy)
+    assert "left 10 as they were" in reviewlm("init", mine)[1]
+    status, _, log = report(data, copy, "--notebooks", mine)
     assert (status, stages_run(log)) == (0, ["01_data_prep"])
     assert "A new remark." in (copy / "report.html").read_text(encoding="utf-8")
 
     before = contents(copy)
     notebook.cells.insert(3, nbformat.v4.new_code_cell("1 / 0"))
     nbformat.write(notebook, path)
-    status, _, log = report(data, copy)
+    status, _, log = report(data, copy, "--notebooks", mine)
     assert status == 1 and re.search(r"01_data_prep failed in cell \[\d\] with ZeroDivisionError", log)
     after = contents(copy)
     assert b"ZeroDivisionError" in after.pop(copy / "notebooks/01_data_prep.failed.ipynb") and after == before
@@ -185,7 +186,7 @@ def test_a_wrong_call_in_python_names_its_cause(finished):
 def test_under_torchrun_the_notebooks_pick_up_what_the_processes_made(data, copy, torchrun):
     shutil.rmtree(copy / "cache")
     for stage in ("02_clustering", "03_training-narrow"):
-        (copy / formats.notebook_name(stage)).unlink()
+        (copy / ledger.notebook_name(stage)).unlink()
     clusters, vectors = Run(copy).reviews["cluster"], copy.parent / "vectors.txt"
     vectors.write_text("soup 1 0 0 0 0 0 0 0\ndrum 0 1 0 0 0 0 0 0\n")
     with_vectors = [f"vectors={vectors}"] if importlib.util.find_spec("gensim") else []
@@ -212,21 +213,9 @@ def test_under_torchrun_the_notebooks_pick_up_what_the_processes_made(data, copy
         "decoding",
         "fine-tuning",
     }
-    assert Run(copy).reviews["cluster"].equals(clusters) and not (copy / "cache/epochs").exists()
+    assert Run(copy).reviews["cluster"].equals(clusters) and not list(copy.glob("cache/epochs/*"))
     assert Run(copy).metrics["models"]["narrow"]["cluster_accuracy"] > 0.8
     assert Run(copy).generator("narrow").lstm.architecture.vector_size == 8 * len(with_vectors)
-
-
-def test_notebooks_share_a_kernel_but_no_variables(tmp_path):
-    def printed(code):
-        notebook = nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell(code)])
-        (cell,) = kernel.run_notebook(notebook, {}, tmp_path / "out.ipynb").cells
-        assert cell.execution_count == 1
-        return cell.outputs[0].text.split()
-
-    with contextlib.closing(Kernel()) as kernel:
-        (process,) = printed("import os; secret = 1; print(os.getpid())")
-        assert printed("import os; print(os.getpid(), 'secret' in globals())") == [process, "False"]
 
 
 @pytest.mark.parametrize(

@@ -11,7 +11,7 @@ from bs4 import BeautifulSoup
 from test_report import report, reviewlm, stages_run
 
 from reviewlm import InputError, Run
-from reviewlm.report.plan import NOTEBOOKS
+from reviewlm.report.notebooks import NOTEBOOKS
 from reviewlm.run import formats
 
 CHANGES = ["models=steered", "steered_size=24", "condition=stars", "sampling_seeds=2"]

@@ -44,19 +44,6 @@ def test_two_processes_give_the_weights_of_one(torchrun, tmp_path):
         assert_close(safetensors.torch.load_file(tmp_path / f"{rank}.safetensors"), alone)
 
 
-def test_saved_epochs_stand_in_for_the_same_training_and_no_other(tmp_path):
-    saved, history = cache.SavedEpochs(tmp_path, *(first := start())), []
-    for epoch in keep_best(first[0], train(*first)):
-        assert not saved.complete
-        saved.add(epoch)
-        history.append(epoch)
-    found = cache.SavedEpochs(tmp_path, *(second := start()))
-    assert found.complete and list(keep_best(second[0], found.replay())) == history
-    assert_close(second[0].state_dict(), first[0].state_dict())
-    for other in (start(seed=1), start(replace(RECIPE, learning_rate=0.02)), first):
-        assert not cache.SavedEpochs(tmp_path, *other).complete
-
-
 @pytest.mark.parametrize("items", [list(range(7)), []])
 def test_the_shares_make_up_the_whole(monkeypatch, items):
     monkeypatch.setattr(team, "size", lambda: 3)

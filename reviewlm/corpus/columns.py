@@ -9,9 +9,10 @@ from reviewlm.errors import InputError
 
 # A name in the first set wins over one in the second, which shops also use for a review's title.
 _TEXT_NAMES = (
-    "text reviewtext reviewstext reviewbody reviewcontent reviewdescription reviewfull bewertungstext текст",
-    "review reviews customerreview verifiedreviews translatedreview body content comment comments commenttext "
-    "commentcontent reviewcomment reviewcommentmessage feedback customerfeedback sentence kommentar rezension отзыв",
+    "text reviewtext reviewstext reviewbody reviewcontent reviewdescription reviewfull verifiedreviews "
+    "translatedreview commenttext commentcontent reviewcomment reviewcommentmessage bewertungstext текст",
+    "review reviews customerreview body content comment comments feedback customerfeedback sentence "
+    "kommentar rezension отзыв",
 )
 _OWN_NAMES = ("text", "split", "cluster")
 _NUMBER = r"-?(?:0|[1-9][0-9]{0,14})(?:\.[0-9]{1,15})?"  # so a code such as 00123 stays text

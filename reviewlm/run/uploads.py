@@ -19,7 +19,7 @@ def as_sources(data: Any, folder: Path, text_column: str = "") -> list[str]:
     if isinstance(data, str | PathLike):
         return [str(data)]
     if isinstance(data, bytes) or not isinstance(data, Iterable) or (hasattr(data, "columns") and not _is_table(data)):
-        raise InputError(f"Cannot read reviews from a {type(data).__name__}. Give a pandas DataFrame, a list or a path.")
+        raise InputError(f"Cannot read reviews from {type(data).__name__}. Give a pandas DataFrame, a list or a path.")
     if isinstance(data, Mapping):
         raise InputError("Cannot read reviews from a dict. Give pandas.DataFrame(...) of it.")
     if not _is_table(data):

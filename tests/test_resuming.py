@@ -1,0 +1,139 @@
+"""Work that is cut short goes on where it stopped, and ends as if it never had."""
+
+import contextlib
+import os
+import signal
+import subprocess
+import sys
+import time
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+from test_report import SETTINGS
+from torch.testing import assert_close
+
+from reviewlm import Run
+from reviewlm.clusters import embedding
+from reviewlm.run import cache
+from reviewlm.run.epochs import SavedEpochs
+from reviewlm.text.vocabulary import Vocabulary
+from reviewlm.training.batches import Sequences
+from reviewlm.training.loop import keep_best, train
+from reviewlm.training.recipe import STEERED, Recipe
+from reviewlm.training.setup import new_model
+
+CHAPTERS = Recipe(hidden_size=8, epochs=4, batch_size=32, learning_rate=0.01, learned_state=False)
+OURS = replace(CHAPTERS, **STEERED | {"sampled_softmax": 5})
+
+
+@pytest.fixture
+def start(toy_reviews):
+    vocabulary = Vocabulary.build(toy_reviews["text"], 99)
+    reviews = Sequences.encode(toy_reviews["text"], toy_reviews["topic"], vocabulary)
+    return lambda recipe: (new_model(recipe, vocabulary, 3, reviews, "cpu"), reviews, reviews, recipe)
+
+
+@pytest.mark.parametrize("recipe", [CHAPTERS, OURS])
+@pytest.mark.parametrize("stops", [[1], [2, 3], [4]])
+def test_training_that_is_resumed_equals_unbroken_training(start, tmp_path, recipe, stops):
+    unbroken = start(recipe)
+    expected = [epoch["validation_loss"] for epoch in keep_best(unbroken[0], train(*unbroken))]
+    for stop in stops:
+        for epoch in SavedEpochs(tmp_path, "stage", *start(recipe)).train():
+            torch.rand(stop)
+            if epoch["epoch"] == stop:
+                break
+    saved = SavedEpochs(tmp_path, "stage", *(resumed := start(recipe)))
+    assert saved.done == stops[-1]
+    assert [epoch["validation_loss"] for epoch in keep_best(resumed[0], saved.train())] == expected
+    assert_close(resumed[0].state_dict(), unbroken[0].state_dict(), rtol=0, atol=0)
+
+
+def test_saved_epochs_serve_no_other_training_and_not_when_damaged(start, tmp_path):
+    def done(model, training, validation, recipe):
+        return SavedEpochs(tmp_path, "stage", model, training, validation, recipe).done
+
+    list(SavedEpochs(tmp_path, "stage", *(trained := start(CHAPTERS))).train())
+    model, reviews, *_ = start(CHAPTERS)
+    assert done(*start(CHAPTERS)) == 4
+    assert done(*trained) == done(*start(replace(CHAPTERS, dropout=0.1))) == 0
+    assert done(model, replace(reviews, tokens=reviews.tokens.flip(0)), reviews, CHAPTERS) == 0
+    os.truncate(next(tmp_path.rglob("weights-2.*")), 900)
+    assert done(*start(CHAPTERS)) == 0
+
+
+def test_embedding_goes_on_with_the_same_blocks(tmp_path, monkeypatch):
+    monkeypatch.setattr(embedding, "BLOCK", 4)
+    texts = [f"review {i**3}" for i in range(18)]
+    first = cache.embedder(tmp_path, "any", save=True)
+    blocks = first.missing(texts)
+    for i, block in enumerate(blocks[:3]):
+        first.store.add(str(i), embedding.text_keys(block), np.ones((len(block), 2)))
+    os.truncate(next(tmp_path.rglob("2.safetensors")), 150)
+    assert cache.embedder(tmp_path, "any").missing(texts) == blocks[2:]
+
+
+@pytest.fixture
+def launch(toy_reviews, tmp_path):
+    """Starts a report in a process group of its own, as a terminal does."""
+    toy_reviews.to_csv(tmp_path / "r.csv", index=False)
+    command = [sys.executable, "-m", "reviewlm", "report", "--data", "r.csv", "--set", *SETTINGS]
+    command += ["models=narrow,steered", "steered_size=16", "epochs=40"]
+
+    def launch(out):
+        options = {"cwd": tmp_path, "start_new_session": True, "stderr": subprocess.PIPE, "text": True}
+        started.append(subprocess.Popen([*command, "--out", out], **options))
+        return started[-1]
+
+    started = []
+    yield launch
+    for process in started:
+        process.kill()
+
+
+def wait_for(condition, process):
+    while not condition():
+        assert process.poll() is None, process.stderr.read()
+        time.sleep(0.02)
+
+
+def newest(folder):
+    with contextlib.suppress(FileNotFoundError):  # the report is at work
+        return max(((path.stat().st_mtime_ns for path in folder.glob("*/**/*.*"))), default=0)
+    return 0
+
+
+@pytest.mark.slow
+def test_ten_kills_end_in_the_weights_of_an_unbroken_report(launch, tmp_path, rng):
+    def saved(folder):
+        return {path.relative_to(folder): path.read_bytes() for path in [*folder.glob("models/*/*.safetensors"), *folder.glob("clusters/*.safetensors")]}
+
+    assert launch("unbroken").wait() == 0
+    folder, resumed = tmp_path / "killed", 0
+    for _ in range(10):
+        process, before = launch("killed"), newest(folder)
+        wait_for(lambda before=before: newest(folder) > before, process)  # or most kills would hit the imports
+        time.sleep(rng.uniform(0, 3))
+        process.kill()
+        assert process.wait() == -signal.SIGKILL
+        resumed += any(folder.glob("cache/epochs/*/*/state-*"))
+    assert launch("killed").wait() == 0 and resumed >= 2
+    assert len(saved(folder)) == 3 and saved(folder) == saved(tmp_path / "unbroken")
+    assert Run(folder).metrics["steering"] == Run(tmp_path / "unbroken").metrics["steering"]
+
+
+@pytest.mark.slow
+def test_a_second_report_is_refused_and_ctrl_c_stops_the_first_with_its_kernel(launch, tmp_path):
+    import psutil
+
+    first = launch("run")
+    wait_for(lambda: any(tmp_path.glob("run/cache/epochs/*/*/state-*")), first)
+    second = launch("run")
+    assert second.wait() == 2 and "Another run is at work" in second.stderr.read()
+    kernels = psutil.Process(first.pid).children()
+    os.killpg(first.pid, signal.SIGINT)
+    assert first.wait() == 130 and kernels and not any(kernel.is_running() for kernel in kernels)
+    log = first.stderr.read()
+    assert log.endswith("The same command goes on from here.\n") and "died" not in log and "Traceback" not in log
