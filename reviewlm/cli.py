@@ -47,7 +47,10 @@ def init(arguments: argparse.Namespace) -> None:
     from reviewlm.report import notebooks
 
     copied, kept = notebooks.copy_to(arguments.folder)
-    print(f"Copied {len(copied)} notebooks to {arguments.folder}" + (f", and left {len(kept)} as they were" if kept else ""))
+    print(
+        f"Copied {len(copied)} notebooks to {arguments.folder}"
+        + (f", and left {len(kept)} as they were" if kept else "")
+    )
     print(f"To run them: reviewlm report --notebooks {shlex.quote(str(arguments.folder))}")
 
 

@@ -20,6 +20,11 @@ with contextlib.suppress(ImportError):  # the GPU tests do without
     settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=200)
     settings.load_profile("seeded")
 
+
+def pytest_make_parametrize_id(val):
+    return "bytes" if isinstance(val, bytes) else None
+
+
 TOPICS = [
     (["pizza", "soup", "pasta", "curry", "salad"], ["tasty", "salty", "spicy", "delicious", "bland"]),
     (["guitar", "piano", "drum", "violin", "flute"], ["loud", "melodic", "tuneful", "resonant", "shrill"]),

@@ -71,7 +71,9 @@ FORMS = {
     "titled.XLSX": workbook(Notes=[["Made in May"]], Empty=[], Data=[["Export"], [], *([None, *row] for row in SHEET)]),
     "text.zip": zipped({"shop/r.csv": CLEAN, "__MACOSX/shop/._r.csv": "\0", "README.txt": "Hello", "p.csv": "id\n1"}),
     "book.zip": zipped({"r.xlsx": workbook(Reviews=SHEET)}),
-    "parts.zip": zipped({"2.parquet": TABLE[1:].to_parquet(), "1.jsonl.gz": gzip.compress(JSON_LINES.encode().partition(b"\n")[0])}),
+    "parts.zip": zipped(
+        {"2.parquet": TABLE[1:].to_parquet(), "1.jsonl.gz": gzip.compress(JSON_LINES.encode().partition(b"\n")[0])}
+    ),
     "packed.jsonl.gz": gzip.compress(JSON_LINES.encode()),
 }
 
@@ -128,12 +130,19 @@ def test_reviews_need_no_table(load, name, content):
 
 @pytest.mark.parametrize(
     ("name", "content"),
-    [("r.csv", '1,"a, b, c"\n2,d\n'), ("r.txt", "1\ta, b, c\n2\td\n"), ("r.xlsx", workbook(S=[[1, "a, b, c"], [2, "d"]]))],
+    [
+        ("r.csv", '1,"a, b, c"\n2,d\n'),
+        ("r.txt", "1\ta, b, c\n2\td\n"),
+        ("r.xlsx", workbook(S=[[1, "a, b, c"], [2, "d"]])),
+    ],
 )
 def test_without_a_header_the_text_column_is_given_by_its_number(load, name, content):
     with pytest.raises(InputError, match="its number if there is no header"):
         load(content, name)
-    assert load(content, name, text_column="2").reviews.to_dict("list") == {"text": ["a , b , c", "d"], "column_1": [1, 2]}
+    assert load(content, name, text_column="2").reviews.to_dict("list") == {
+        "text": ["a , b , c", "d"],
+        "column_1": [1, 2],
+    }
 
 
 def test_a_sheet_that_is_left_out_and_a_guessed_encoding_are_named(load):
@@ -199,6 +208,7 @@ def test_a_bad_file_names_its_cause(load, content, name, message):
 
 def test_a_file_that_unpacks_past_the_limit_is_refused(load, monkeypatch):
     monkeypatch.setattr(files, "MAX_BYTES", 1_000)
+    monkeypatch.setattr(files, "SMALL", 500)
     with pytest.raises(InputError, match="holds more than"):
         load(gzip.compress(b"text\n" + b"ok\n" * 1_000), "r.csv.gz")
 
@@ -235,5 +245,3 @@ def test_limits_and_a_late_change_of_encoding_are_named(load, monkeypatch):
     ]:
         with pytest.raises(InputError, match=message):
             load(f"text\n{content}".encode("cp1252"))
-
-

@@ -23,7 +23,10 @@ def test_notebooks_share_a_kernel_but_no_variables(tmp_path):
 
 def test_the_users_kernels_and_profile_play_no_part(tmp_path, monkeypatch):
     foreign = {"argv": ["/no/such/python", "{connection_file}"], "display_name": "Python 3", "language": "python"}
-    for name, content in {"kernels/python3/kernel.json": json.dumps(foreign), "profile_default/startup/0.py": "x = 1"}.items():
+    for name, content in {
+        "kernels/python3/kernel.json": json.dumps(foreign),
+        "profile_default/startup/0.py": "x = 1",
+    }.items():
         (tmp_path / name).parent.mkdir(parents=True)
         (tmp_path / name).write_text(content)
     for variable in ("JUPYTER_PATH", "IPYTHONDIR"):

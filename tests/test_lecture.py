@@ -1,12 +1,7 @@
 """Word vectors, SST-2's layout and the walkthrough, on invented files."""
 
-import functools
 import gzip
-import hashlib
-import http.server
-import shutil
 import struct
-import threading
 from dataclasses import replace
 
 import numpy as np

@@ -18,7 +18,6 @@ from bs4 import BeautifulSoup
 from reviewlm import InputError, Run
 from reviewlm.cli import main
 from reviewlm.report import plan
-from reviewlm.report.kernel import Kernel
 from reviewlm.run import cache, formats, ledger
 from reviewlm.settings import Settings
 
@@ -121,7 +120,8 @@ def test_a_second_report_runs_nothing(data, copy):
 
 
 def test_an_edited_notebook_runs_alone_and_a_failure_is_named(data, copy, tmp_path):
-    assert "Copied 10 notebooks" in reviewlm("init", mine := tmp_path / "mine")[1]
+    mine = tmp_path / "mine"
+    assert "Copied 10 notebooks" in reviewlm("init", mine)[1]
     notebook = nbformat.read(path := mine / "01_data_prep.ipynb", 4)
     notebook.cells[0].source += "\n\nA new remark."
     nbformat.write(notebook, path)

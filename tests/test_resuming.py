@@ -108,7 +108,10 @@ def newest(folder):
 @pytest.mark.slow
 def test_ten_kills_end_in_the_weights_of_an_unbroken_report(launch, tmp_path, rng):
     def saved(folder):
-        return {path.relative_to(folder): path.read_bytes() for path in [*folder.glob("models/*/*.safetensors"), *folder.glob("clusters/*.safetensors")]}
+        return {
+            path.relative_to(folder): path.read_bytes()
+            for path in [*folder.glob("models/*/*.safetensors"), *folder.glob("clusters/*.safetensors")]
+        }
 
     assert launch("unbroken").wait() == 0
     folder, resumed = tmp_path / "killed", 0

@@ -24,7 +24,13 @@ def texts(data):
 @pytest.fixture
 def shop(tmp_path, monkeypatch):
     (folder := tmp_path / "my shop's").mkdir()
-    for name, content in {"a.csv": "text\none", "b c.txt": "two", "README.txt": "no", "~$a.xlsx": "", "d.png": ""}.items():
+    for name, content in {
+        "a.csv": "text\none",
+        "b c.txt": "two",
+        "README.txt": "no",
+        "~$a.xlsx": "",
+        "d.png": "",
+    }.items():
         (folder / name).write_text(content)
     monkeypatch.chdir(folder)
     return folder
@@ -57,7 +63,9 @@ def test_make_hands_a_path_on_as_it_is(tmp_path, path):
     (tmp_path / "bin/reviewlm").write_text('#!/bin/sh\nprintf "%s\\n" "$@"')
     (tmp_path / "bin/reviewlm").chmod(0o755)
     command = ["make", "-s", "report", f"ENV={tmp_path}", f"DATA={path}", f"OUT={path}"]
-    printed = subprocess.check_output(command, cwd=Path(__file__).parents[1], env={"PATH": os.environ["PATH"]}, text=True)
+    printed = subprocess.check_output(
+        command, cwd=Path(__file__).parents[1], env={"PATH": os.environ["PATH"]}, text=True
+    )
     assert printed.splitlines() == ["report", "--data", path, "--out", path]
 
 

@@ -1,8 +1,10 @@
+from collections import Counter
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from reviewlm.text.cleaning import clean
+from reviewlm.text.cleaning import clean, tokenise
 from reviewlm.text.vocabulary import UNK, Vocabulary
 
 
@@ -25,6 +27,7 @@ from reviewlm.text.vocabulary import UNK, Vocabulary
         ("Love it😍👍🏽", "love it 😍 👍🏽"),
         ("one\r\ntwo\tthree", "one two three"),
         ("None", "none"),
+        ("\x1b[32mgreen\x1b[0m", "green"),
         ("... ?! <p></p>", ""),
     ],
 )
@@ -62,3 +65,36 @@ def test_the_vocabulary_holds_the_most_frequent_words():
     assert vocabulary.decode(vocabulary.encode("b c a")) == "b <UNK> a"
     assert vocabulary.encode("<EOR> <PAD>") == [UNK, UNK]
     assert vocabulary.unknown_rate(["a c", "b a"]) == 0.25
+
+
+REVIEWS = st.text() | st.lists(st.sampled_from(["a", "Dr.", "é", "3.5", ".", "!?", "<br>", "😀", "да", "$"])).map(
+    " ".join
+)
+
+
+@given(REVIEWS, st.sampled_from(["words", "whitespace"]), st.integers(0, 3), st.integers(1, 9))
+def test_the_limits_only_ever_cut_the_end_off(text, tokenizer, sentences, max_words):
+    whole = clean(text, tokenizer=tokenizer).split()
+    kept = clean(text, tokenizer=tokenizer, sentences=sentences, max_words=max_words).split()
+    assert kept == whole[: len(kept)] and len(kept) <= max_words and bool(kept) == bool(whole)
+
+
+@given(REVIEWS)
+def test_a_token_is_one_lower_case_piece(text):
+    assert all(token.split() == [token] and token == token.lower() for token in tokenise(text))
+
+
+@given(
+    st.lists(st.text("abcdefg", min_size=1), min_size=1), st.sampled_from([" ", "\n", "<br />", "&nbsp;", " (", '" '])
+)
+def test_no_word_is_lost_whatever_stands_between(words, between):
+    assert list(tokenise(between.join(words).upper().replace("NBSP", "nbsp"))) == words
+
+
+@given(st.lists(REVIEWS.map(clean), max_size=5), st.integers(1, 12))
+def test_the_vocabulary_gives_back_what_it_knows_and_knows_the_commonest(texts, size):
+    vocabulary, counts = Vocabulary.build(texts, size), Counter(" ".join(texts).split())
+    assert sorted(counts[word] for word in vocabulary.words) == sorted(counts.values())[-size:]
+    for text in texts:
+        expected = [word if word in vocabulary.words else "<UNK>" for word in text.split()]
+        assert vocabulary.decode(vocabulary.encode(text)).split() == expected

@@ -2,7 +2,6 @@
 
 import subprocess
 import sys
-from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -11,11 +10,10 @@ import torch
 from torch import distributed as dist
 from torch.testing import assert_close
 
-from reviewlm.run import cache
 from reviewlm.text.vocabulary import Vocabulary
 from reviewlm.training import team
 from reviewlm.training.batches import Sequences
-from reviewlm.training.loop import keep_best, train
+from reviewlm.training.loop import train
 from reviewlm.training.recipe import Recipe
 from reviewlm.training.setup import new_model
 

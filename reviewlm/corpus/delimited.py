@@ -2,6 +2,7 @@
 
 import csv
 import itertools
+from collections import Counter
 from collections.abc import Iterator
 
 import regex
@@ -22,7 +23,7 @@ def read_rows(file: File, text_column: str) -> Iterator[Cells]:
         return
     readings = {mark: [next(csv.reader([line], delimiter=mark)) for line in top.values()] for mark in _SEPARATORS}
     if columns.is_position(text_column):
-        separator = max(readings, key=lambda mark: sorted(map(len, readings[mark]))[len(top) // 2])
+        separator = max("\0\t;|,", key=lambda mark: _steadiness(readings[mark]))
         yield (names := columns.unique([""] * len(readings[separator][0])))
         yield from _rows(file, 0, separator, len(names))
         return
@@ -51,7 +52,8 @@ def _rows(file: File, skipped: int, separator: str, width: int) -> Iterator[Cell
     reader, line = csv.reader(lines(), delimiter=separator, strict=True), skipped + 1
     try:
         for row in reader:
-            if any(cell.strip() for cell in row[(width := width or len(row)) :]):
+            width = width or len(row)
+            if any(cell.strip() for cell in row[width:]):
                 raise InputError(
                     f"Line {line} of {file.name} has {len(row)} cells but the first row has {width}. "
                     f"Put quote marks around any cell that holds {separator!r}."
@@ -63,6 +65,12 @@ def _rows(file: File, skipped: int, separator: str, width: int) -> Iterator[Cell
             f"Line {line} of {file.name} has a stray quote mark. "
             "Put quote marks around the whole cell, and double those inside it."
         ) from None
+
+
+def _steadiness(rows: list[Cells]) -> int:
+    """How many more of the rows agree on a width than not; nothing if that width is one cell."""
+    width, count = Counter(map(len, rows)).most_common(1)[0]
+    return 2 * count - len(rows) if width > 1 else 0
 
 
 def _is_a_row_a_line(lines: Iterator[str]) -> bool:

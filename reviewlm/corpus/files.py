@@ -36,7 +36,7 @@ class File:
     @contextmanager
     def open(self) -> Iterator[Any]:
         with _reading(self.name), self.opener() as stream:
-            yield gzip.open(stream) if self.name.lower().endswith(".gz") else stream
+            yield gzip.GzipFile(fileobj=stream, mode="rb") if self.name.lower().endswith(".gz") else stream
 
     @cached_property
     def encoding(self) -> str:

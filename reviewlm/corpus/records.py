@@ -17,13 +17,11 @@ def read_json(file: File, text_column: str) -> Iterator[Record]:
     """JSON lines; or an array of objects or of texts, alone or under a key."""
     filled = (piece for piece in file.pieces() if piece.strip())
     first, second = next(filled, ""), next(filled, "")
-    record = _parsed(first)
-    if isinstance(record, dict) and (second or not _arrays(record, text_column)):
-        yield from _lines(file)
-    elif first and file.kind != ".json" and not first.lstrip().startswith("["):
-        yield from _lines(file)
-    elif first:
-        yield from _document(file, text_column)
+    if isinstance(record := _parsed(first), dict):
+        by_line = bool(second) or not _arrays(record, text_column)
+    else:
+        by_line = not first or (file.kind != ".json" and not first.lstrip().startswith("["))
+    yield from _lines(file) if by_line else _document(file, text_column)
 
 
 def read_parquet(file: File) -> Iterator[Record]:
@@ -71,7 +69,9 @@ def _arrays(document: Record, text_column: str) -> list[list]:
     def holds_reviews(key: str, first: object) -> bool:
         return bool(columns.matching(list(first) if isinstance(first, dict) else [key], text_column))
 
-    return [value for key, value in document.items() if value and isinstance(value, list) and holds_reviews(key, value[0])]
+    return [
+        value for key, value in document.items() if value and isinstance(value, list) and holds_reviews(key, value[0])
+    ]
 
 
 def _parsed(line: str) -> object:

@@ -89,7 +89,9 @@ def plan_lecture(settings: LectureSettings, edited: Path | None = None) -> Step:
     return _step(LECTURE, edited, settings.model_dump(), [sources.checksum(path) for path in paths])
 
 
-def _step(name: str, edited: Path | None, values: dict[str, Any], data: list[str], model: str = "", *, wanted: bool = True) -> Step:
+def _step(
+    name: str, edited: Path | None, values: dict[str, Any], data: list[str], model: str = "", *, wanted: bool = True
+) -> Step:
     modules = sorted(path for path in notebooks.PACKAGE.rglob("*.py") if path.name not in _NOT_RUN_BY_NOTEBOOKS)
     code = [path.read_text(encoding="utf-8") for path in modules]
     models = [pretrained.identity(values[key]) for key in ("embedder", "fluency_model", "vectors") if values.get(key)]
