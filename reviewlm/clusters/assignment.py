@@ -8,6 +8,19 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import pairwise_distances_argmin
 
 from reviewlm.clusters.embedding import Embedder
+from reviewlm.errors import InputError
+
+
+def check_told_apart(vectors: np.ndarray, k: int) -> None:
+    """An embedder gives one vector to all that it cannot read, and k-means needs k that differ by more than rounding."""
+    left = np.arange(len(vectors)) if len(vectors) < 20_000 else np.linspace(0, len(vectors) - 1, 20_000).astype(int)
+    for found in range(k):
+        if not len(left):
+            raise InputError(
+                f"The embedder tells only {found} of the training reviews apart, fewer than the {k} clusters. It may "
+                "not know their script, or emoji. Set another embedder, or fewer clusters."
+            )
+        left = left[np.abs(vectors[left] - vectors[left[0]]).max(1) > 1e-4]
 
 
 @dataclass(frozen=True)
