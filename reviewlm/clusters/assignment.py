@@ -12,7 +12,7 @@ from reviewlm.errors import InputError
 
 
 def check_told_apart(vectors: np.ndarray, k: int) -> None:
-    """An embedder gives one vector to all that it cannot read, and k-means needs k that differ by more than rounding."""
+    """An embedder gives one vector to all that it cannot read. k-means needs k that differ by more than rounding."""
     left = np.arange(len(vectors)) if len(vectors) < 20_000 else np.linspace(0, len(vectors) - 1, 20_000).astype(int)
     for found in range(k):
         if not len(left):

@@ -81,7 +81,7 @@ class File:
 
 def within(path: Path) -> Iterator[File]:
     """The file itself, or the data files in it if it is a zip archive."""
-    whole = File(path.name, path.stat().st_size, partial(path.open, "rb"))
+    whole = File(path.name, path.stat().st_size, lambda: path.open("rb"))
     whole.check_size(whole.size)
     if whole.kind != ".zip":
         yield whole

@@ -67,7 +67,7 @@ def _run(steps: list[Step], folder: Path, kernel: Kernel, before: Callable[[str]
         _log(heading)
         started = time.perf_counter()
         before(step.name)
-        executed = _execute(step, folder, kernel)
+        executed = execute(step, folder, kernel)
         ledger.sign(folder, step.name, executed, step.recipe, seconds := time.perf_counter() - started)
         cache.discard_epochs(folder, step.name)
         _log(f"      done in {page.duration(seconds)}")
@@ -75,7 +75,7 @@ def _run(steps: list[Step], folder: Path, kernel: Kernel, before: Callable[[str]
     return folder / ledger.PAGE
 
 
-def _execute(step: Step, folder: Path, kernel: Kernel) -> bytes:
+def execute(step: Step, folder: Path, kernel: Kernel) -> bytes:
     """Run one notebook, and give its executed copy. If it fails, the copy is kept under another name."""
     failed = ledger.notebook_name(f"{step.name}.failed")
     with tempfile.TemporaryDirectory() as scratch:
