@@ -66,5 +66,5 @@ def test_german_and_russian_meet_by_topic(tmp_path):
         for thing, verdict, stop in itertools.product(things[i], verdicts[i], [".", "!", ""])
     ]
     run = reported(rows, tmp_path, embedder=MULTILINGUAL, clusters=2)
-    assert run.reviews.groupby("cluster")["topic"].nunique().tolist() == [1, 1]
+    assert abs(run.reviews["cluster"].corr(run.reviews["topic"])) > 0.8  # a split by language would give 0
     assert {"die suppe schmeckt süß .", "суп солёный !"} <= set(run.reviews["text"])

@@ -60,8 +60,10 @@ class Kernel:
 
     def close(self) -> None:
         if not (loop := ensure_event_loop()).is_running():  # a running one is JupyterLab's, and not ours to clear
-            for task in asyncio.all_tasks(loop):  # after Ctrl-C, the wait for a cell would report a dead kernel
-                task.cancel()
+            if abandoned := asyncio.all_tasks(loop):  # after Ctrl-C, the wait for a cell would report a dead kernel
+                for task in abandoned:
+                    task.cancel()
+                loop.run_until_complete(asyncio.gather(*abandoned, return_exceptions=True))
         self._manager.close_client()
         if self._manager.has_kernel:
             run_sync(self._manager.shutdown_kernel)(now=True)
