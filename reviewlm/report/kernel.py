@@ -59,11 +59,11 @@ class Kernel:
         self._execute(nbformat.v4.new_notebook(cells=cells), None, {})
 
     def close(self) -> None:
-        if not (loop := ensure_event_loop()).is_running():  # a running one is JupyterLab's, and not ours to clear
-            if abandoned := asyncio.all_tasks(loop):  # after Ctrl-C, the wait for a cell would report a dead kernel
-                for task in abandoned:
-                    task.cancel()
-                loop.run_until_complete(asyncio.gather(*abandoned, return_exceptions=True))
+        # After Ctrl-C, the wait for a cell would report a dead kernel. A running loop is JupyterLab's, and not ours.
+        if not (loop := ensure_event_loop()).is_running() and (abandoned := asyncio.all_tasks(loop)):
+            for task in abandoned:
+                task.cancel()
+            loop.run_until_complete(asyncio.gather(*abandoned, return_exceptions=True))
         self._manager.close_client()
         if self._manager.has_kernel:
             run_sync(self._manager.shutdown_kernel)(now=True)
