@@ -20,7 +20,7 @@ def sentence_embedder(name: str, device: str = "auto") -> Any:
     from sentence_transformers import SentenceTransformer
 
     with _loading("embedder", name):
-        model = SentenceTransformer(name, device=target)
+        model = SentenceTransformer(name, device=target, local_files_only=_offline(name))
     speed_up(model)
     return model
 
@@ -35,7 +35,9 @@ def language_model(name: str, device: str = "auto") -> tuple[Any, Any]:
 
     target = resolve(device)
     with _loading("fluency_model", name):
-        model, tokenizer = AutoModelForCausalLM.from_pretrained(name).to(target), AutoTokenizer.from_pretrained(name)
+        # The tokenizer comes first: offline, one that a broken download left out would load as an empty one.
+        tokenizer = AutoTokenizer.from_pretrained(name, local_files_only=(offline := _offline(name)))
+        model = AutoModelForCausalLM.from_pretrained(name, local_files_only=offline).to(target)
     speed_up(model)
     return model, tokenizer
 
@@ -53,6 +55,19 @@ def unload() -> None:
     sentence_embedder.cache_clear()
     language_model.cache_clear()
     gc.collect()
+
+
+def _offline(name: str) -> bool:
+    """With no network, the libraries retry each file for minutes before they turn to their cache."""
+    from huggingface_hub import constants, get_session
+
+    if Path(name).exists():
+        return True
+    try:
+        get_session().head(constants.ENDPOINT, timeout=10)
+    except Exception:  # of whichever HTTP client the hub's library has
+        return True
+    return False
 
 
 @contextmanager
