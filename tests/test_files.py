@@ -66,6 +66,10 @@ FORMS = {
     "indented.json": json.dumps(RECORDS, indent=2, ensure_ascii=False).encode("utf-16"),
     "wrapped.json": json.dumps({"page": 1, "links": [{"rel": "next"}], "reviews": RECORDS}),
     "wrapped-indented.json.gz": gzip.compress(json.dumps({"data": RECORDS}, indent=1).encode()),
+    "pandas.json": TABLE.to_json(),
+    "columns.json": json.dumps(TABLE.to_dict("list")),
+    "spaces.csv": CLEAN.replace(",t", ", t").replace('5,"', '5, "'),
+    "label.xlsx": workbook(S=[["Report:", "Reviews"], *SHEET]),
     "table.parquet": TABLE.to_parquet(),
     "book.xlsx": workbook(Reviews=SHEET),
     "titled.XLSX": workbook(Notes=[["Made in May"]], Empty=[], Data=[["Export"], [], *([None, *row] for row in SHEET)]),
@@ -159,6 +163,21 @@ def test_missing_values_are_counted_in_every_format(load):
     assert corpus.dropped == {"without text": 2} and corpus.reviews["text"].tolist() == ["a b"]
 
 
+def test_a_review_with_commas_is_not_taken_for_a_header(load):
+    lines = ["Great phone.", "Good pictures, content, and price", "Works", "Fast, cheap, sturdy"]
+    assert load("\n".join(lines), "r.txt").raw.tolist() == lines
+
+
+def test_an_array_is_found_though_its_first_review_has_no_text(load):
+    corpus = load('{"reviews": [{"overall": 5}, {"reviewText": "ok"}]}', "r.json")
+    assert corpus.raw.tolist() == ["ok"] and corpus.dropped == {"without text": 1}
+
+
+def test_a_file_of_another_format_is_named(load):
+    summary = load(zipped({"License plates.csv": CLEAN, "old.xls": "", "README.md": ""}), "r.zip").summary()
+    assert "plates.csv: 3 rows" in summary and "\nold.xls: left out, for its format" in summary
+
+
 def test_one_column_needs_no_quote_marks(load):
     assert load('review\ngood, cheap; fast\n"so, so"\n').reviews["text"].tolist() == ["good , cheap ; fast", "so , so"]
 
@@ -198,6 +217,11 @@ def test_the_text_column_can_be_named(load):
         (FORMS["array.json"][:-5], "r.json", "not valid JSON .*line 1"),
         ("[[1, 2]]", "r.json", "array of objects"),
         ("[]", "r.json", "is empty"),
+        ('[{"shop": 1, "reviews": [{"by": "Ann", "text": "ok"}]}]', "r.json", "lists or objects under 'reviews'"),
+        ("Customer feedback,,\nName,Opinion,Stars\nAnn,ok,5\n", "r.csv", "no text column among 'Name', 'Opinion'"),
+        ("Reviews\nName;Opinion\nAnn;ok\n", "r.csv", "no text column among 'Name', 'Opinion'"),
+        ("Product,Reviews,Opinion\nA,120,ok\n", "r.csv", "'Reviews' .* holds numbers"),
+        ('text\tstars\n"Best\t5\nfine\t4\n5"\t3\nshort\n', "r.tsv", "Line 2 .* quote mark"),
         (gzip.compress(CLEAN.encode())[:-9], "r.csv.gz", "Cannot read"),
     ],
 )

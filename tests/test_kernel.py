@@ -4,7 +4,10 @@ import json
 import sys
 
 import nbformat
+import pytest
 
+from reviewlm import InputError
+from reviewlm.report import notebooks
 from reviewlm.report.kernel import Kernel
 
 
@@ -33,6 +36,12 @@ def test_the_users_kernels_and_profile_play_no_part(tmp_path, monkeypatch):
         monkeypatch.setenv(variable, str(tmp_path))
     with contextlib.closing(Kernel()) as kernel:
         assert printed(kernel, "import sys; print(sys.prefix, 'x' in dir())", tmp_path) == [f"{sys.prefix} False"]
+
+
+def test_an_edited_notebook_must_take_parameters(tmp_path):
+    nbformat.write(nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell("out = 'x'")]), tmp_path / "01.ipynb")
+    with pytest.raises(InputError, match="tag parameters"):
+        notebooks.read("01", tmp_path)
 
 
 def test_it_runs_inside_another_notebook(tmp_path):

@@ -47,6 +47,8 @@ def test_several_files_can_be_given_in_several_ways(shop):
 def test_a_file_that_is_named_must_hold_reviews(shop):
     (shop / "products.csv").write_text("id,price\n1,2")
     assert texts(shop) == ["one", "two"]
+    with pytest.raises(InputError, match="given twice"):
+        texts([shop, "a.csv"])
     with pytest.raises(InputError, match=r"products\.csv has no text column"):
         texts(["a.csv", "products.csv"])
 
@@ -117,6 +119,8 @@ def test_a_list_of_files_is_not_taken_for_reviews(shop):
     [
         ([], {}, "no reviews"),
         (5, {}, "from int"),
+        ([("good", 5)], {}, "lists or objects"),
+        (["typo.csv", "other.csv"], {}, "no file typo.csv"),
         (pd.DataFrame({"opinion": ["a"]}), {}, "no text column among 'opinion'"),
         (["a"], {"cluster": 2}, "Did you mean clusters"),
     ],

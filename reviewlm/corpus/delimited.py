@@ -30,6 +30,8 @@ def read_rows(file: File, text_column: str) -> Iterator[Cells]:
     position, separator = header.find(readings, text_column)
     names = readings[separator][position]
     has_header = columns.matching(names, text_column) and (position == 0 or len(names) > 1)
+    if len(names) > 1 and names[1].startswith(" "):  # as in prose, so the lines below must bear it out
+        has_header = has_header and {len(row) for row in readings[separator][position + 1 :]} == {len(names)}
     has_tabs = all("\t" in line.strip() for line in top.values())
     if file.kind in (".txt", "") and not (text_column or has_header or has_tabs):
         yield ["text"]
@@ -49,7 +51,7 @@ def _rows(file: File, skipped: int, separator: str, width: int) -> Iterator[Cell
     if separator == "\t" and _is_a_row_a_line(lines()):
         yield from ([_unquoted(cell) for cell in line.rstrip("\r\n").split("\t")] for line in lines())
         return
-    reader, line = csv.reader(lines(), delimiter=separator, strict=True), skipped + 1
+    reader, line = csv.reader(lines(), delimiter=separator, skipinitialspace=True, strict=True), skipped + 1
     try:
         for row in reader:
             width = width or len(row)
@@ -58,6 +60,8 @@ def _rows(file: File, skipped: int, separator: str, width: int) -> Iterator[Cell
                     f"Line {line} of {file.name} has {len(row)} cells but the first row has {width}. "
                     f"Put quote marks around any cell that holds {separator!r}."
                 )
+            if separator == "\t" and any("\n" in cell and cell.count("\t") >= width - 1 > 0 for cell in row):
+                raise csv.Error  # two stray quote marks have swallowed the rows between them
             yield row[:width]
             line = skipped + 1 + reader.line_num
     except csv.Error:

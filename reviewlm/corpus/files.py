@@ -42,7 +42,8 @@ class File:
     def encoding(self) -> str:
         with self.open() as stream:
             top = stream.read(ENCODING_SEARCH)
-        end = len(top)
+        if not (end := len(top)):
+            return "utf-8"
         while len(top) == ENCODING_SEARCH and end and (end % 2 or top[end - 1] > 127):  # in the middle of a character
             end -= 1
         decoded = UnicodeDammit(top[:end], user_encodings=["utf-8", "windows-1252"])
@@ -96,9 +97,14 @@ def within(path: Path) -> Iterator[File]:
 
 
 def is_data(name: str) -> bool:
-    """Whether a file in a folder or an archive is to be read. Excel's lock files start with ~$."""
+    """Whether a file in a folder or an archive is to be read."""
+    return _kind(name) in KINDS and not is_clutter(name)
+
+
+def is_clutter(name: str) -> bool:
+    """Hidden files, Excel's lock files, a README or a licence."""
     last = PurePosixPath(name.lower()).name
-    return _kind(name) in KINDS and not last.startswith((".", "~$", "readme", "license", "licence"))
+    return last.startswith((".", "~$")) or last.partition(".")[0] in ("readme", "license", "licence")
 
 
 def _kind(name: str) -> str:

@@ -1,5 +1,6 @@
 """Which of a table's first lines is its header."""
 
+import itertools
 from collections.abc import Mapping, Sequence
 
 import regex
@@ -16,8 +17,9 @@ def find(readings: Mapping[str, Sequence[Cells]], text_column: str) -> tuple[int
     """The header's line and the separator, given the first lines as each separator splits them.
 
     It is the widest reading of a line that names a text column. If no line does, it is the widest reading of the
-    first, so that the error can list its columns.
+    first that is no title, so that the error can list its columns.
     """
+    under_title = None if text_column else _under_title(readings)
 
     def fit(reading: tuple[int, str]) -> tuple[bool, int]:
         number, separator = reading
@@ -25,7 +27,9 @@ def find(readings: Mapping[str, Sequence[Cells]], text_column: str) -> tuple[int
         filled = [cell for cell in cells if cell.strip()]
         width = len(cells) if len(filled) > 1 else len(filled)  # a spreadsheet pads a title with empty cells
         named = bool(columns.matching(filled, text_column))
-        if number == 0:
+        if under_title and number < under_title[0]:
+            return False, 0
+        if number == 0 or reading == under_title:
             return named, width
         # Further down, a row of data may hold a word such as "Review" too.
         if not (named and _are_names(filled)):
@@ -36,6 +40,22 @@ def find(readings: Mapping[str, Sequence[Cells]], text_column: str) -> tuple[int
 
     lines = min(map(len, readings.values()))
     return max(((number, separator) for number in range(lines) for separator in readings), key=fit)
+
+
+def _under_title(readings: Mapping[str, Sequence[Cells]]) -> tuple[int, str] | None:
+    """The first line of names with a row under it, if all above are single cells or labels, such as "Shop:"."""
+    for separator, lines in readings.items():
+        for number, (line, below) in enumerate(itertools.pairwise(lines)):
+            cells = [cell for cell in line if cell.strip()]
+            if len(cells) > 1 and not _is_label(cells):
+                if number and _are_names(cells) and not cells[1].startswith(" ") and len(below) == len(line):
+                    return number, separator
+                break
+    return None
+
+
+def _is_label(cells: Cells) -> bool:
+    return cells[0].endswith(":") and not cells[1].endswith(":")
 
 
 def _are_names(cells: Cells) -> bool:

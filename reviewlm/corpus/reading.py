@@ -1,6 +1,7 @@
 """The rows of all the sources, with the columns that the settings name."""
 
 import itertools
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -21,13 +22,13 @@ class Origin:
     """A file or a sheet, and what was taken from it."""
 
     name: str
-    encoding: str
+    encoding: str = ""  # empty for what is in no format that we read
     text_column: str = ""  # empty if it has none, and is left out
     rows: int = 0
 
     def __str__(self) -> str:
         if not self.text_column:
-            return f"{self.name}: left out, for it has no text column"
+            return f"{self.name}: left out, " + ("for it has no text column" if self.encoding else "for its format")
         return f"{self.name}: {self.rows:,} rows, text in column {self.text_column!r}" + (
             f", read as {self.encoding}" if self.encoding != "utf-8" else ""
         )
@@ -39,6 +40,9 @@ def read(settings: CorpusSettings, origins: list[Origin]) -> Iterator[pd.DataFra
     A folder, an archive or a workbook may hold other tables too, but each source needs one with reviews.
     """
     located = [(source, sources.locate(source)) for given in settings.data for source in sources.split(given)]
+    for path, count in Counter(path.resolve() for _, paths in located for path in paths).items():
+        if count > 1:
+            raise InputError(f"{path.name} is given twice, perhaps once through its folder. Give it once.")
     for source, paths in located:
         without: dict[str, list[str]] = {}
         before = len(origins)
@@ -57,6 +61,8 @@ def read(settings: CorpusSettings, origins: list[Origin]) -> Iterator[pd.DataFra
             if not without.get(name):
                 raise InputError(f"{name} is empty. {files.FORMATS}.")
             columns.choose(without[name], settings.text_column, setting="text_column", file=name)
+        if rest := sources.passed_over(source):
+            origins.append(Origin(", ".join(rest[:5]) + (f" and {len(rest) - 5:,} more" if rest[5:] else "")))
 
 
 def _named_columns(table: Table, first: pd.DataFrame, settings: CorpusSettings) -> Iterator[tuple[pd.DataFrame, str]]:
@@ -64,6 +70,11 @@ def _named_columns(table: Table, first: pd.DataFrame, settings: CorpusSettings) 
         return columns.choose(list(first), getattr(settings, setting), setting=setting, file=table.name)
 
     own = {"text": choose("text_column")} | ({"split": choose("split_column")} if settings.split_column else {})
+    is_number = first[own["text"]].head(1_000).replace("", None).dropna().str.fullmatch(r"[\d.,]+")
+    if not settings.text_column and first.shape[1] > 1 and is_number.any() and is_number.all():
+        raise InputError(
+            f"Column {own['text']!r} of {table.name} holds numbers. Name that of the reviews with text_column=NAME."
+        )
     condition = settings.condition and choose("condition")
     for rows in itertools.chain([first], table.blocks):
         block = rows.reindex(columns=list(own.values())).set_axis(list(own), axis="columns").astype("string")

@@ -4,6 +4,8 @@ import json
 from collections.abc import Iterator
 from typing import Any
 
+import pandas as pd
+
 from reviewlm.corpus import columns
 from reviewlm.corpus.files import File
 from reviewlm.errors import InputError
@@ -14,11 +16,11 @@ Record = dict[str, Any]
 
 
 def read_json(file: File, text_column: str) -> Iterator[Record]:
-    """JSON lines; or an array of objects or of texts, alone or under a key."""
+    """JSON lines; an array of objects or of texts, alone or under a key; or an object of columns."""
     filled = (piece for piece in file.pieces() if piece.strip())
     first, second = next(filled, ""), next(filled, "")
     if isinstance(record := _parsed(first), dict):
-        by_line = bool(second) or not _arrays(record, text_column)
+        by_line = bool(second) or not _rows_in(record, text_column)
     else:
         by_line = not first or (file.kind != ".json" and not first.lstrip().startswith("["))
     yield from _lines(file) if by_line else _document(file, text_column)
@@ -56,22 +58,27 @@ def _document(file: File, text_column: str) -> Iterator[Record]:
     except (ValueError, RecursionError) as error:
         raise InputError(f"{file.name} is not valid JSON ({error}). Check it, or fetch it again.") from None
     if isinstance(value, dict):
-        value = [item for array in _arrays(value, text_column) for item in array] or [value]
+        value = _rows_in(value, text_column) or [value]
     for item in value if isinstance(value, list) else [value]:
         if not isinstance(item, dict | str | None):
             raise InputError(f"{file.name} holds {item!r:.40}. Give an array of objects, or of texts.")
         yield item if isinstance(item, dict) else {text_column or "text": item}
 
 
-def _arrays(document: Record, text_column: str) -> list[list]:
-    """Its values that are lists of reviews."""
+def _rows_in(document: Record, text_column: str) -> list:
+    """Of its lists of reviews; or of all its values, if those are columns, as pandas writes them."""
 
-    def holds_reviews(key: str, first: object) -> bool:
-        return bool(columns.matching(list(first) if isinstance(first, dict) else [key], text_column))
+    def holds_reviews(key: str, items: list) -> bool:
+        names = {name for item in items for name in (item if isinstance(item, dict) else [key])}
+        return bool(columns.matching(list(names), text_column))
 
-    return [
-        value for key, value in document.items() if value and isinstance(value, list) and holds_reviews(key, value[0])
-    ]
+    shapes = {(type(value), len(value)) if isinstance(value, dict | list) else None for value in document.values()}
+    if len(shapes) == 1 and None not in shapes and (names := columns.matching(list(document), text_column)):
+        table = pd.DataFrame(document, dtype=object)
+        if not any(isinstance(cell, dict) for cell in table[names[0]]):
+            return table.to_dict("records")
+    lists = {key: value for key, value in document.items() if isinstance(value, list)}
+    return [item for key, items in lists.items() if holds_reviews(key, items) for item in items]
 
 
 def _parsed(line: str) -> object:

@@ -3,6 +3,7 @@
 import glob
 import hashlib
 import shlex
+import zipfile
 from contextlib import suppress
 from pathlib import Path
 
@@ -39,6 +40,16 @@ def locate(source: str) -> list[Path]:
         else:
             raise InputError(f"{source} is a pipe or a device, which can be read only once. Save it as a file first.")
     return found
+
+
+def passed_over(source: str) -> list[str]:
+    """What its folders and archives hold that is not read."""
+    names = [file.name for path in _matches(source) if path.is_dir() for file in sorted(path.iterdir())]
+    for path in locate(source):
+        if path.suffix.lower() == ".zip":
+            with zipfile.ZipFile(path) as archive:
+                names += [info.filename for info in archive.infolist() if not info.is_dir()]
+    return [name for name in names if not files.is_data(name) and not files.is_clutter(name)]
 
 
 def checksum(source: str) -> str:

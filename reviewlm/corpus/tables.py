@@ -11,6 +11,7 @@ import pandas as pd
 
 from reviewlm.corpus import columns, delimited, files, records
 from reviewlm.corpus.header import Cells
+from reviewlm.errors import InputError
 
 BLOCK = 50_000  # rows
 
@@ -34,14 +35,15 @@ def read_tables(path: Path, text_column: str = "") -> Iterator[Table]:
 
             yield from (Table(name, _of_rows(rows)) for name, rows in read_sheets(file, text_column))
         elif file.kind == ".parquet":
-            yield Table(file.name, _of_records(records.read_parquet(file)))
+            yield Table(file.name, _of_records(records.read_parquet(file), file.name, text_column))
         elif file.kind in (".json", ".jsonl", ".ndjson"):
-            yield Table(file.name, _of_records(records.read_json(file, text_column)), file.encoding)
+            blocks = _of_records(records.read_json(file, text_column), file.name, text_column)
+            yield Table(file.name, blocks, file.encoding)
         else:
             yield Table(file.name, _of_rows(delimited.read_rows(file, text_column)), file.encoding)
 
 
-def as_text(value: object) -> str | None:
+def _as_text(value: object) -> str | None:
     if isinstance(value, dict | list | bool):
         value = json.dumps(value, ensure_ascii=False, default=str)
     elif isinstance(value, bytes):
@@ -51,9 +53,17 @@ def as_text(value: object) -> str | None:
     return str(value).encode(errors="ignore").decode()  # JSON can spell half of an emoji, which is not text
 
 
-def _of_records(rows: Iterator[records.Record]) -> Iterator[pd.DataFrame]:
-    for block in _blocks({key: as_text(value) for key, value in row.items()} for row in rows):
-        yield pd.DataFrame(block, dtype="string")
+def as_strings(table: pd.DataFrame, name: str, text_column: str) -> pd.DataFrame:
+    """A list or an object as the review would bring its keys, and perhaps a reviewer's name, into the text."""
+    for column in columns.matching(list(table), text_column):
+        if any(isinstance(cell, dict | list | tuple) for cell in table[column]):
+            raise InputError(f"{name} has lists or objects under {column!r}. Give one flat record for each review.")
+    return table.map(_as_text).astype("string")
+
+
+def _of_records(rows: Iterator[records.Record], name: str, text_column: str) -> Iterator[pd.DataFrame]:
+    for block in _blocks(rows):
+        yield as_strings(pd.DataFrame(block, dtype=object), name, text_column)
 
 
 def _of_rows(rows: Iterator[Cells]) -> Iterator[pd.DataFrame]:

@@ -17,9 +17,12 @@ def read(name: str, folder: Path | None = None) -> nbformat.NotebookNode:
     if not path.is_file():
         raise InputError(f"There is no {path}. Give a folder that `reviewlm init` has filled.")
     try:
-        return nbformat.read(path, as_version=4)
+        notebook = nbformat.read(path, as_version=4)
     except (ValueError, AttributeError, nbformat.ValidationError):
         raise InputError(f"{path} is not a notebook. Restore it, or delete it and run `reviewlm init`.") from None
+    if not any("parameters" in cell.metadata.get("tags", []) for cell in notebook.cells):
+        raise InputError(f"{path} has no cell with the tag parameters. Give that tag to the cell of its settings.")
+    return notebook
 
 
 def copy_to(folder: Path) -> tuple[list[str], list[str]]:

@@ -61,6 +61,7 @@ def build_lecture(settings: LectureSettings, folder: Path, *, notebooks: Path | 
 def _run(steps: list[Step], folder: Path, kernel: Kernel, before: Callable[[str], None]) -> Path:
     for position, step in enumerate(steps, 1):
         heading = f"[{position}/{len(steps)}] {step.name}"
+        (folder / ledger.notebook_name(f"{step.name}.failed")).unlink(missing_ok=True)
         if _is_current(step, folder):
             _log(f"{heading}: up to date")
             continue
@@ -98,7 +99,6 @@ def execute(step: Step, folder: Path, kernel: Kernel) -> bytes:
     for cell in notebook.cells:
         if cell.cell_type == "code":  # the progress bars went to the terminal, and need no keeping
             cell.outputs = [output for output in cell.outputs if not output.get("text", "").startswith("\r")]
-    (folder / failed).unlink(missing_ok=True)
     return nbformat.writes(notebook).encode()
 
 

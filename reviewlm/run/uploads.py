@@ -8,8 +8,8 @@ from typing import Any
 
 import pandas as pd
 
-from reviewlm.corpus import columns, sources
-from reviewlm.corpus.tables import as_text
+from reviewlm.corpus import columns, files, sources
+from reviewlm.corpus.tables import as_strings
 from reviewlm.errors import InputError
 from reviewlm.run import ledger, storage
 
@@ -29,9 +29,10 @@ def as_sources(data: Any, folder: Path, text_column: str = "") -> list[str]:
         data = pd.DataFrame([item if isinstance(item, Mapping) else {text_column or "text": item} for item in items])
     if not len(data):
         raise InputError("The data holds no reviews. Give some.")
-    table = data.set_axis(columns.unique(map(str, data.columns)), axis="columns").astype(object).map(as_text)
+    data = data.reset_index(drop=not any(data.index.names), allow_duplicates=True)
+    table = data.set_axis(columns.unique(map(str, data.columns)), axis="columns").astype(object)
     columns.choose(list(table), text_column, setting="text_column", file="The table")
-    content = table.astype("string").to_parquet(index=False)
+    content = as_strings(table, "The table", text_column).to_parquet(index=False)
     name = f"cache/data-{hashlib.sha256(content).hexdigest()[:12]}/reviews.parquet"
     ledger.create(folder)
     storage.write(folder, {name: content})
@@ -44,4 +45,6 @@ def _is_table(data: Any) -> bool:
 
 def _is_source(item: Any) -> bool:
     """Asked of a list's first item, which as a review might read "." or "*"."""
-    return isinstance(item, str) and bool(item.strip(".*/~ ")) and sources.exists(item)
+    if not isinstance(item, str) or not item.strip(".*/~ "):
+        return False
+    return sources.exists(item) or (" " not in item and files.is_data(item))
