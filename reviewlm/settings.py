@@ -89,13 +89,10 @@ class TrainingSettings(Sampling, TorchSettings):
     test_samples: int = Field(100, ge=1, le=10_000)
 
 
-class ComparisonSettings(Section):
+class JudgingSettings(TorchSettings):
     models: Annotated[list[ModelName], BeforeValidator(_model_names)] = Field(
         ["wide", "narrow", "narrow-zero", "steered"], min_length=1
     )
-
-
-class JudgingSettings(ComparisonSettings, TorchSettings):
     fluency_model: str = "distilbert/distilgpt2"
 
 
@@ -105,6 +102,10 @@ class EvaluationSettings(JudgingSettings):
 
 class ScorecardSettings(JudgingSettings):
     comparison_samples: int = Field(200, ge=1, le=10_000)
+
+
+class ClaimSettings(ScorecardSettings):
+    training_seeds: int = Field(1, ge=1, le=100)
 
 
 class SteeringSettings(ScorecardSettings, EvaluationSettings):
@@ -118,7 +119,7 @@ class ExposureSettings(ScorecardSettings):
     tuning_seeds: int = Field(1, ge=1, le=100)
 
 
-class Settings(ExposureSettings, SteeringSettings, TrainingSettings, ClusterSettings, CorpusSettings):
+class Settings(ExposureSettings, SteeringSettings, ClaimSettings, TrainingSettings, ClusterSettings, CorpusSettings):
     """The settings of a whole report."""
 
 
@@ -157,7 +158,6 @@ PRESETS: dict[str, dict[str, Any]] = {
     },
     "standard": {},
     "thesis": {
-        "models": "wide,narrow,narrow-zero",
         "max_reviews": 0,
         "max_words": 500,
         "vocabulary_size": 10_000,
@@ -176,6 +176,7 @@ PRESETS: dict[str, dict[str, Any]] = {
         "epoch_samples": 100,
         "fluency_samples": 1_000,
         "comparison_samples": 1_000,
+        "training_seeds": 3,
         "tuning_steps": 500,
         "tuning_seeds": 3,
     },

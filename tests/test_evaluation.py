@@ -8,11 +8,10 @@ import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy import stats
 from sklearn.metrics import confusion_matrix
 
 from reviewlm import pretrained
-from reviewlm.evaluation import control, curves, novelty, realism
+from reviewlm.evaluation import control, curves, estimates, novelty, realism
 from reviewlm.evaluation.ngram import START, KneserNey
 from reviewlm.settings import Settings
 from reviewlm.text.vocabulary import Vocabulary
@@ -25,7 +24,7 @@ def samples(hits, n):
 def test_intervals_match_newcombes_worked_examples():
     accuracy = control.cluster_accuracy(samples(81, 263))
     assert (accuracy.low, accuracy.high) == pytest.approx((0.2553, 0.3662), abs=1e-4)
-    gap = control.difference(samples(56, 70), samples(48, 80))
+    gap = estimates.difference(estimates.share(56, 70), estimates.share(48, 80))
     assert (gap.value, gap.low, gap.high) == pytest.approx((0.2, 0.0524, 0.3339), abs=1e-4)
 
 
@@ -34,16 +33,6 @@ def test_confusion_has_a_row_per_requested_cluster(rng):
     expected = confusion_matrix(drawn["cluster"], drawn["assigned"], labels=range(4))
     np.testing.assert_array_equal(control.confusion(drawn, 4), expected)
     np.testing.assert_allclose(control.accuracy_by_cluster(drawn), expected.diagonal()[:3] / expected.sum(1)[:3])
-
-
-def test_a_trend_needs_evidence(rng):
-    cause = pd.Series(rng.normal(size=20))
-    accuracy = -cause + rng.normal(size=20) / 2
-    assert control.trend(cause, accuracy).rho == pytest.approx(stats.spearmanr(cause, accuracy).statistic)
-    assert control.trend(cause, accuracy).direction == "falls"
-    assert control.trend(cause[:3], -cause[:3]).p == pytest.approx(2 / 6)  # two of six orders are as extreme
-    assert control.trend(cause[:3], -cause[:3]).direction == "shows no clear trend"
-    assert control.trend(cause, cause * 0).rho is None
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,11 @@
 """Reading the curves of a training history."""
 
+import numpy as np
 import pandas as pd
+
+from reviewlm.evaluation.estimates import Estimate, difference, share
+
+FLAT = 0.01  # nats per word
 
 
 def best_epoch(history: pd.DataFrame) -> int:
@@ -13,3 +18,22 @@ def overfitting_epoch(history: pd.DataFrame) -> int | None:
     losses, best = history.set_index("epoch"), best_epoch(history)
     change = losses.iloc[-1][["training_loss", "validation_loss"]] - losses.loc[best]
     return best if change["training_loss"] < 0 < change["validation_loss"] else None
+
+
+def turning_point(history: pd.DataFrame) -> Estimate:
+    """The best epoch, between the first and the last that are as good to within `FLAT`.
+
+    If the last of all is among those, the turn may be yet to come, and the range is open.
+    """
+    losses = history.set_index("epoch")["validation_loss"]
+    near = losses.index[losses <= losses.min() + FLAT]
+    return Estimate(best_epoch(history), int(near[0]), np.inf if near[-1] == losses.index[-1] else int(near[-1]))
+
+
+def later_gain(history: pd.DataFrame) -> Estimate:
+    """Cluster Accuracy in the last three epochs, less that in the three around the best. None counts twice."""
+    counts, best = history.set_index("epoch")["confusion"].map(np.vstack), best_epoch(history)
+    late, around = counts.loc[best + 2 :].tail(3), counts.loc[best - 1 : best + 1]
+    if late.empty:
+        return Estimate()
+    return difference(*(share(np.trace(total), total.sum()) for total in (sum(late), sum(around))))

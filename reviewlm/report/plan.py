@@ -22,7 +22,7 @@ SECTIONS: dict[str, type[Section]] = {
     "02_clustering": known.ClusterSettings,
     "03_training": known.TrainingSettings,
     "04_evaluation": known.EvaluationSettings,
-    "05_thesis_tables": known.ComparisonSettings,
+    "05_thesis_tables": known.ClaimSettings,
     "06_decoding": known.ScorecardSettings,
     "07_steering": known.SteeringSettings,
     "08_exposure_bias": known.ExposureSettings,
