@@ -36,4 +36,4 @@ def later_gain(history: pd.DataFrame) -> Estimate:
     late, around = counts.loc[best + 2 :].tail(3), counts.loc[best - 1 : best + 1]
     if late.empty:
         return Estimate()
-    return difference(*(share(np.trace(total), total.sum()) for total in (sum(late), sum(around))))
+    return difference(*(share(np.trace(total), total.sum()) for total in (late.sum(), around.sum())))
