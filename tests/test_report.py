@@ -114,6 +114,26 @@ def test_every_figure_and_table_is_saved_twice(finished):
         assert len(saved) == count and all(path.with_suffix(second).stat().st_size for path in saved)
 
 
+def test_the_verdict_on_loss_rests_on_the_models_perplexities(finished):
+    metrics = Run(finished).metrics
+    wide, narrow = (np.log(metrics["models"][name]["test_perplexity"]) for name in ("wide", "narrow"))
+    claims = metrics["chapter"]["claims"]
+    assert claims["size_loss"]["value"] == pytest.approx(wide - narrow, abs=1e-4)
+    assert claims["size_loss"]["verdict"] == "holds" and "initial_state" not in claims
+
+
+@pytest.mark.slow
+def test_further_seeds_give_other_models_and_a_finding_on_peepholes(data, copy):
+    assert report(data, copy, "models=narrow,narrow-zero", "training_seeds=2")[0] == 0
+    run = Run(copy)
+    seeds = pd.DataFrame(run.metrics["chapter"]["seeds"]).set_index(["model", "seed"])
+    assert len(seeds) == seeds["perplexity"].nunique() == 6
+    assert seeds["perplexity"]["narrow", 0] == pytest.approx(run.metrics["models"]["narrow"]["test_perplexity"], 1e-4)
+    gain = seeds["perplexity"]["narrow"] - seeds["perplexity"]["narrow, without peepholes"]
+    assert run.metrics["chapter"]["peepholes"]["perplexity"]["value"] == pytest.approx(gain.mean())
+    assert "Peepholes." in (copy / "report.html").read_text(encoding="utf-8")
+
+
 def test_a_second_report_runs_nothing(data, copy):
     status, _, log = report(data, copy)
     assert (status, stages_run(log), log.count("up to date")) == (0, [], 8)
