@@ -8,7 +8,7 @@ import pytest
 
 from reviewlm import InputError, Run
 from reviewlm.report import notebooks, plan
-from reviewlm.run import ledger, storage
+from reviewlm.run import formats, ledger, storage
 from reviewlm.settings import from_preset
 
 STAGES = ["01_first", "02_model-a", "02_model-b", "03_last"]
@@ -41,6 +41,16 @@ def test_a_new_result_discards_later_stages_but_not_its_siblings(folder):
     assert run.metrics == {"models": {stage: {"score": None} for stage in STAGES[:3]}}
     assert [path.name for path in (folder / "03_last").iterdir()] == ["notes.txt"]
     assert not (folder / "report.html").exists()
+
+
+def test_a_figure_that_two_stages_saved_stays_until_both_are_gone(tmp_path):
+    for stage in ("03_model-a", "03_model-b"):
+        ledger.commit(tmp_path, stage, ledger.Record({}), {}, {"figures/diagram.png": b""})
+    assert formats.exhibit_names(tmp_path) == ["figures/diagram"]
+    ledger.discard(tmp_path, "03_model-a")
+    assert ledger.is_whole(tmp_path, ledger.records(tmp_path)["03_model-b"])
+    ledger.discard(tmp_path, "03_model-b")
+    assert not (tmp_path / "figures/diagram.png").exists()
 
 
 def test_a_record_cannot_delete_outside_its_run(tmp_path):

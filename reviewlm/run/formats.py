@@ -172,7 +172,7 @@ def table_files(name: str, csv: str, latex: str) -> Files:
 
 def exhibit_names(folder: Path) -> list[str]:
     """The saved figures and tables, without their extensions."""
-    names = (name for record in ledger.records(folder).values() for name in record.files)
+    names = {name for record in ledger.records(folder).values() for name in record.files}
     return sorted(name[:-4] for name in names if name.endswith((".png", ".csv")))
 
 

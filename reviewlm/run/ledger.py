@@ -176,7 +176,9 @@ def _remove(folder: Path, stages: Iterable[str]) -> None:
     finished = records(folder)
     for stage in filter(finished.__contains__, stages):
         (folder / _record_name(stage)).unlink()
-        for path in (folder / name for name in finished[stage].files):
+        files = set(finished.pop(stage).files)
+        files -= {name for record in finished.values() for name in record.files}  # the models share their diagrams
+        for path in (folder / name for name in files):
             if path.resolve().is_relative_to(folder.resolve()):  # a record is data, and may come from anyone
                 path.unlink(missing_ok=True)
 
