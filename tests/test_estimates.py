@@ -1,3 +1,5 @@
+import itertools
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -52,6 +54,13 @@ def test_few_or_equal_clusters_show_no_trend():
     assert estimates.rank_correlation(cause, -cause).verdict(most=0) == "holds"
     for accuracy in (-cause[:4], cause * 0):
         assert estimates.rank_correlation(cause, accuracy).verdict(most=0) == "cannot tell"
+
+
+@pytest.mark.parametrize("clusters", [5, 6])
+def test_no_more_orders_of_few_clusters_show_a_trend_than_chance_allows(clusters):
+    cause, orders = pd.Series(range(clusters)), list(itertools.permutations(range(clusters)))
+    verdicts = [estimates.rank_correlation(cause, pd.Series(order)).verdict(most=0) for order in orders]
+    assert 0 < verdicts.count("holds") / len(orders) <= 0.025
 
 
 def history(losses, hits):

@@ -58,10 +58,10 @@ def per_word(totals: pd.Series, words: pd.Series) -> Estimate:
 
 
 def rank_correlation(first: pd.Series, second: pd.Series) -> Estimate:
-    """Spearman's, with the interval of Fieller, Hartley and Pearson (1957). It takes at least five pairs."""
+    """Spearman's, with the interval of Bonett and Wright (2000). It takes at least five pairs."""
     pairs = pd.DataFrame({"first": first, "second": second}).dropna()
     if len(pairs) < 5 or pairs.nunique().min() < 2:
         return Estimate()
     rho = float(stats.spearmanr(pairs["first"], pairs["second"]).statistic)
-    centre, margin = np.arctanh(np.clip(rho, -0.999, 0.999)), 1.96 * np.sqrt(1.06 / (len(pairs) - 3))
+    centre, margin = np.arctanh(np.clip(rho, -0.999, 0.999)), 1.96 * np.sqrt((1 + rho**2 / 2) / (len(pairs) - 3))
     return Estimate(rho, float(np.tanh(centre - margin)), float(np.tanh(centre + margin)))
