@@ -5,14 +5,17 @@ import platform
 import re
 import statistics
 import time
-from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TypeVar
+from unittest import mock
 
 import numpy as np
 import torch
 
+from reviewlm.device import TUNINGS
 from reviewlm.text.vocabulary import Vocabulary
 from reviewlm.training.batches import Sequences
 
@@ -70,6 +73,13 @@ class Bench:
         return (
             f"{processor} ({vectors}), {torch.get_num_threads()} of {os.cpu_count()} cores, torch {torch.__version__}"
         )
+
+
+@contextmanager
+def cpu_in_float32() -> Iterator[None]:
+    """The baselines and the limit are in float32, so the targets are for that type, whatever the processor offers."""
+    with mock.patch.dict(TUNINGS, cpu=replace(TUNINGS["cpu"], training_products=None)):
+        yield
 
 
 def against(value: float, target: float | None, *, form: str = "{:.2f}×", at_most: bool = False) -> str:

@@ -12,7 +12,7 @@ import torch
 from torch import Tensor
 
 from benchmarks import baselines
-from benchmarks.harness import CLUSTERS, TRAINING, Bench, against, table
+from benchmarks.harness import CLUSTERS, TRAINING, Bench, against, cpu_in_float32, table
 from benchmarks.training import turn
 from reviewlm.model.softmax import summed_loss
 from reviewlm.training.loop import train
@@ -43,6 +43,7 @@ class StockTwin(baselines.Packed):
         return summed_loss(hidden, self.output.weight, self.output.bias, targets) / len(targets)
 
 
+@cpu_in_float32()
 def run(bench: Bench) -> str:
     reached = {rate: stock_perplexity(bench, rate) for rate in LEARNING_RATES}
     goal = min(reached.values())

@@ -8,7 +8,8 @@ import numpy as np
 import torch
 
 from benchmarks import baselines
-from benchmarks.harness import CLUSTERS, Bench, against, table
+from benchmarks.harness import CLUSTERS, Bench, against, cpu_in_float32, table
+from reviewlm.device import TUNINGS
 from reviewlm.training.batches import Sequences
 from reviewlm.training.loop import Trainer, train
 from reviewlm.training.recipe import Recipe
@@ -23,7 +24,7 @@ ROUNDS = 9
 
 
 def run(bench: Bench) -> str:
-    rows = []
+    rows, gains = [], []
     for (size, peepholes), targets in TARGETS[bench.device.type].items():
         rates = bench.rates(contenders(bench, Recipe(size, peepholes=peepholes)), ROUNDS)
         rows.append(
@@ -35,9 +36,13 @@ def run(bench: Bench) -> str:
                 against(rates["ours"] / rates["limit"], targets[2], form="{:.0%}"),
             ]
         )
+        if "bfloat16" in rates:
+            gains.append(f"{rates['bfloat16'] / rates['ours']:.2f}× at H = {size}")
     header = ["Words per second", "Stock", "Packed", "Ours", "Limit", "Over stock", "Over packed", "Of the limit"]
     note = f"A review has {bench.training.lengths.mean():.0f} targets on average, and at most "
     note += f"{bench.training.lengths.max()}."
+    if gains:
+        note += f" With bfloat16, ours gains a further {' and '.join(gains)}."
     if bench.device.type == "cuda":
         seconds = against(long_epoch(bench), 5, form="{:.1f} s", at_most=True)
         note += f" An epoch of `wide` over 100,000 reviews takes {seconds}."
@@ -56,12 +61,14 @@ def contenders(bench: Bench, recipe: Recipe) -> dict[str, Callable[[], float]]:
             torch.mm(left, right, out=product)
         return 5 * 2 * len(left) ** 3 / operations_per_word
 
+    ours = turn(bench, our_steps(bench, recipe), 10)  # more, since batches of like length differ in size
+    has_bfloat16 = bench.device.type == "cpu" and TUNINGS["cpu"].training_products
     return {
         "stock": turn(bench, baselines.steps(stock, bench.training), 3),
         "packed": turn(bench, baselines.steps(packed, bench.training), 3),
-        "ours": turn(bench, our_steps(bench, recipe), 10),  # more, since batches of like length differ in size
+        "ours": cpu_in_float32()(ours),
         "limit": limit,
-    }
+    } | ({"bfloat16": turn(bench, our_steps(bench, recipe), 10)} if has_bfloat16 else {})
 
 
 def turn(bench: Bench, steps: Iterator[int], batches: int) -> Callable[[], float]:

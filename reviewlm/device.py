@@ -13,20 +13,30 @@ class Tuning:
 
     logits_at_once: int  # elements of the softmax layer's output that training holds at a time
     training_products: torch.dtype | None  # a narrower type for that layer's matrix products
+    narrow_from: int  # weights, below which that layer keeps to its own type
     library_cell: bool  # whether a cell without peepholes runs in `torch.lstm`, which is cuDNN on a GPU
     linear_by_convolution: bool  # in generation, and in pretrained models
     reviews_at_once: int  # in generation
     words_between_checks: int  # for finished reviews; on a GPU each check makes the host wait
 
 
+_CPU = getattr(torch.cpu, "get_capabilities", dict)()  # an older torch does not say
+
 # A CPU wants its work to fit the cache. A GPU wants few and large operations.
 TUNINGS = {
     "cpu": Tuning(
-        1_300_000, None, library_cell=False, linear_by_convolution=True, reviews_at_once=512, words_between_checks=1
+        logits_at_once=1_300_000,
+        training_products=torch.bfloat16 if _CPU.get("avx512_bf16") else None,
+        narrow_from=1_000_000,
+        library_cell=False,
+        linear_by_convolution=True,
+        reviews_at_once=512,
+        words_between_checks=1,
     ),
     "cuda": Tuning(
-        2**26,
-        torch.bfloat16,
+        logits_at_once=2**26,
+        training_products=torch.bfloat16,
+        narrow_from=0,
         library_cell=True,
         linear_by_convolution=False,
         reviews_at_once=4_096,

@@ -111,6 +111,18 @@ def test_chunked_loss_equals_cross_entropy_with_its_gradients(monkeypatch, rows_
         assert_close(softmax.summed_loss(*leaves, targets) / 3, plain)
 
 
+@pytest.mark.parametrize(("size", "rounded"), [(99, False), (100, True)])
+def test_only_a_large_layer_is_trained_in_bfloat16_on_a_cpu(monkeypatch, size, rounded):
+    monkeypatch.setitem(TUNINGS, "cpu", replace(TUNINGS["cpu"], training_products=torch.bfloat16))
+    torch.manual_seed(0)
+    leaves = [(torch.randn(shape) / 3).requires_grad_() for shape in [(20, size), (10_000, size), (10_000,)]]
+    targets = torch.randint(10_000, (20,))
+    fast = torch.autograd.grad(softmax.summed_loss(*leaves, targets), leaves)
+    plain = torch.autograd.grad(F.cross_entropy(F.linear(*leaves), targets, reduction="sum"), leaves)
+    error = max((ours - exact).norm() / exact.norm() for ours, exact in zip(fast, plain, strict=True))
+    assert (error > 1e-4) == rounded and error < 0.01
+
+
 def test_a_word_too_unlikely_for_a_float_keeps_its_gradient():
     hidden, weight, bias = torch.ones(1, 1), torch.zeros(2, 1), torch.tensor([0.0, -500], requires_grad=True)
     loss = softmax.summed_loss(hidden, weight, bias, torch.tensor([1]))

@@ -45,7 +45,8 @@ class _LossWithGradient(torch.autograd.Function):
 
     @staticmethod
     def forward(ctx: Any, hidden: Tensor, weight: Tensor, bias: Tensor, targets: Tensor, rows: int) -> Tensor:
-        exact, narrow = hidden.dtype, tuning(hidden.device).training_products or hidden.dtype
+        exact, tuned = hidden.dtype, tuning(hidden.device)
+        narrow = tuned.training_products if tuned.training_products and weight.numel() >= tuned.narrow_from else exact
         hidden = torch.cat([hidden, hidden.new_ones(len(hidden), 1)], 1).to(narrow)  # (N, H + 1)
         weight = torch.cat([weight.T, bias[None]]).to(narrow)  # (H + 1, V)
         d_weight, buffer = torch.zeros_like(weight, dtype=exact), hidden.new_empty(min(rows, len(hidden)), len(bias))
