@@ -2,10 +2,10 @@
 
 import argparse
 import importlib
-import re
 from pathlib import Path
 
 from benchmarks.harness import Bench
+from benchmarks.markdown import replace_block
 from reviewlm.device import resolve
 
 PARTS = {"cpu": ["training", "race", "sampling", "startup", "scale"], "cuda": ["training", "race", "sampling"]}
@@ -26,13 +26,6 @@ def main() -> None:
         print(f"{result}\n", flush=True)
         if arguments.docs:
             replace_block(arguments.docs, f"{part} on {bench.device.type}", result)
-
-
-def replace_block(page: Path, name: str, content: str) -> None:
-    """Replace what stands between `<!-- name -->` and `<!-- end -->`."""
-    block = re.compile(rf"(<!-- {name} -->\n).*?(<!-- end -->)", re.DOTALL)
-    text = block.sub(lambda found: f"{found[1]}{content}\n{found[2]}", page.read_text(encoding="utf-8"))
-    page.write_text(text, encoding="utf-8")
 
 
 if __name__ == "__main__":

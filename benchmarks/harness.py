@@ -5,7 +5,7 @@ import platform
 import re
 import statistics
 import time
-from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -89,7 +89,3 @@ def against(value: float, target: float | None, *, form: str = "{:.2f}×", at_mo
     met = value <= target if at_most else value >= target
     goal = re.sub(r"\.0+(?!\d)|(?<=\.\d)0", "", form.format(target))
     return f"**{form.format(value)}** ({'target' if met else 'misses'} {goal})"
-
-
-def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
-    return "\n".join("| " + " | ".join(map(str, row)) + " |" for row in [header, ["---"] * len(header), *rows])

@@ -12,7 +12,8 @@ import torch
 from torch import Tensor
 
 from benchmarks import baselines
-from benchmarks.harness import CLUSTERS, TRAINING, Bench, against, cpu_in_float32, table
+from benchmarks.harness import CLUSTERS, TRAINING, Bench, against, cpu_in_float32
+from benchmarks.markdown import table
 from benchmarks.training import turn
 from reviewlm.model.softmax import summed_loss
 from reviewlm.training.loop import train

@@ -7,7 +7,8 @@ import torch
 from torch import Tensor
 
 from benchmarks import baselines
-from benchmarks.harness import CLUSTERS, Bench, against, table
+from benchmarks.harness import CLUSTERS, Bench, against
+from benchmarks.markdown import table
 from benchmarks.race import BEST
 from reviewlm.decoding.sampling import sample
 from reviewlm.decoding.step import scripts_for

@@ -8,7 +8,8 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.harness import Bench, against, table
+from benchmarks.harness import Bench, against
+from benchmarks.markdown import table
 from reviewlm.clusters.embedding import BLOCK, text_keys
 from reviewlm.report.kernel import Kernel
 from reviewlm.report.pipeline import execute

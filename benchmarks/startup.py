@@ -4,7 +4,8 @@ import subprocess
 import sys
 from collections.abc import Callable
 
-from benchmarks.harness import Bench, table
+from benchmarks.harness import Bench
+from benchmarks.markdown import table
 
 
 def run(bench: Bench) -> str:

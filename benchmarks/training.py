@@ -8,7 +8,8 @@ import numpy as np
 import torch
 
 from benchmarks import baselines
-from benchmarks.harness import CLUSTERS, Bench, against, cpu_in_float32, table
+from benchmarks.harness import CLUSTERS, Bench, against, cpu_in_float32
+from benchmarks.markdown import table
 from reviewlm.device import TUNINGS
 from reviewlm.training.batches import Sequences
 from reviewlm.training.loop import Trainer, train

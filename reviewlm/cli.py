@@ -123,7 +123,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         return 2
     except KeyboardInterrupt:
         goes_on = {"report", "lecture"} & set((argv or sys.argv[1:])[:1])
-        print("\nreviewlm: Interrupted." + " The same command goes on from here." * bool(goes_on), file=sys.stderr)
+        print("\nreviewlm: Interrupted." + (" The same command goes on from here." if goes_on else ""), file=sys.stderr)
         return 130
     return 0
 

@@ -7,8 +7,8 @@ import torch
 from torch.testing import assert_close
 
 from benchmarks import baselines
-from benchmarks.__main__ import replace_block
 from benchmarks.harness import against
+from benchmarks.markdown import replace_block
 from benchmarks.race import StockTwin
 from reviewlm.decoding.sampling import sample
 from reviewlm.decoding.step import scripts_for

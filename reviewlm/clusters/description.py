@@ -17,9 +17,8 @@ def describe(reviews: pd.DataFrame, k: int) -> pd.DataFrame:
     words = keywords(reviews["text"], reviews["cluster"].to_numpy(), k)
     names = pd.Series([_name(best) for best in words])
     names = names.mask(names.duplicated(keep=False), names + " #" + names.index.astype(str))
-    groups = reviews.assign(length=reviews["text"].str.count(" ") + 1, squared=reviews["distance"] ** 2).groupby(
-        "cluster"
-    )
+    lengths = reviews["text"].str.count(" ") + 1
+    groups = reviews.assign(length=lengths, squared=reviews["distance"] ** 2).groupby("cluster")
     table = pd.DataFrame(
         {
             "name": names,

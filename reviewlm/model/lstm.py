@@ -92,16 +92,13 @@ class LSTM(nn.Module):
             if self.training:
                 first = first.masked_fill(torch.rand(len(first), device=self.device) < NULL_SHARE, self.null_start)
             tokens, starts = torch.cat([first, rest]), torch.cat([first[:size] for size in sizes])
-        x, in_library = (
-            self.dropout(self.table(tokens), self.architecture.input_dropout),
-            tuning(self.device).library_cell,
-        )
+        x = self.dropout(self.table(tokens), self.architecture.input_dropout)
         to_gates, to_output = self._steer(starts)
         for layer, (h, c) in zip(self.layers, self.initial_state(sizes[0]), strict=True):
             x = layer.w_x(x).add_(layer.bias)
             if to_gates is not None and layer is self.layers[0]:
                 x += to_gates
-            if layer.w_c is None and in_library:
+            if layer.w_c is None and tuning(self.device).library_cell:
                 x = cell.unroll_in_library(x, sizes, h, c, layer.w_h)
             else:
                 x = cell.unroll(x, sizes, h, c, layer.w_h, layer.w_c)

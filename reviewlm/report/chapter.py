@@ -1,12 +1,11 @@
-"""What the thesis chapter did and found, and where a run departs from it."""
+"""What the thesis chapter did, and where a run departs from it."""
 
 import pandas as pd
 
 from reviewlm.run.reader import Run
 from reviewlm.settings import from_preset
 
-ACCURACY = {"wide": 0.41, "narrow": 0.24, "narrow-zero": 0.25}
-OVERFITTING_EPOCH = 12
+MODELS = ("wide", "narrow", "narrow-zero")
 
 _PROTOCOL = {
     "sentences": "sentences kept per review",
