@@ -79,6 +79,7 @@ class TrainingSettings(Sampling, TorchSettings):
     vectors: str = ""
     dropout: float = Field(0.3, ge=0, lt=1)
     epochs: int = Field(5, ge=1, le=10_000)
+    steered_epochs: int = Field(0, ge=0, le=10_000)
     batch_size: int = Field(64, ge=1, le=10_000)
     learning_rate: float = Field(0.01, gt=0, le=1)
     cooldown: float = Field(0.5, ge=0, le=1)
@@ -166,6 +167,7 @@ PRESETS: dict[str, dict[str, Any]] = {
         "wide_size": 500,
         "dropout": 0.5,
         "epochs": 30,
+        "steered_epochs": 6,
         "batch_size": 100,
         "learning_rate": 0.001,
         "cooldown": 0.0,

@@ -30,6 +30,12 @@ def fit(reviews, name="narrow", held_out=None, **changes):
     return Generator(name, model, vocabulary, ["food", "music", "clothes"], settings), history, validation
 
 
+def test_steered_alone_can_have_epochs_of_its_own():
+    shared, own = TrainingSettings(epochs=30), TrainingSettings(epochs=30, steered_epochs=6)
+    assert Recipe.of("steered", shared).epochs == Recipe.of("wide", own).epochs == 30
+    assert Recipe.of("steered", own).epochs == 6
+
+
 def test_a_review_starts_with_its_cluster_and_ends_with_the_end_token():
     rows = [" ".join(map(WORDS.token, row)) for row in SEQUENCES.padded([1, 0, 2]).tolist()]
     assert rows == [

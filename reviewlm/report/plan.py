@@ -55,8 +55,8 @@ def check_folder(folder: Path, *, lecture: bool) -> None:
 
 
 def in_effect(values: Mapping[str, Any], model: str) -> dict[str, Any]:
-    """A stage's settings, less the hidden size of the models that it does not train."""
-    unused = {f"{name}_size" for name in MODELS if not model.startswith(name)}
+    """A stage's settings, less those of the models that it does not train."""
+    unused = {f"{name}_{what}" for name in MODELS if not model.startswith(name) for what in ("size", "epochs")}
     return {key: value for key, value in values.items() if key not in unused}
 
 
