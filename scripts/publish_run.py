@@ -10,7 +10,8 @@ from reviewlm import Run
 from reviewlm.run import ledger
 from reviewlm.text.cleaning import clean
 
-WITHOUT_REVIEWS = ["figures/*.png", "tables/claims.csv", "tables/seeds.csv", "tables/departures.csv"]
+# Those that quote no review. The tree of a beam search, for one, does.
+WITHOUT_REVIEWS = ["figures/4-[345]-*.png", "figures/easy-clusters.png", "tables/claims.csv", "tables/departures.csv"]
 
 
 def page_without_sst2(run: Run) -> str:
