@@ -1,6 +1,7 @@
 """The committed results: what is copied of a run, and that the docs repeat it faithfully."""
 
 import json
+import shutil
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -8,35 +9,31 @@ import pandas as pd
 import pytest
 
 from scripts.publish_run import page_without_sst2
+from scripts.write_results import blocks
 
 ROOT = Path(__file__).parents[1]
 
 
-def row(page, label):
-    lines = (ROOT / page).read_text(encoding="utf-8").splitlines()
-    return next(line for line in lines if line.startswith(f"| {label} |")).strip("| ").split(" | ")[1:]
+def stale(reports):
+    """The blocks of the docs that differ from what `reports` holds."""
+    return [
+        (page, name)
+        for (page, name), content in blocks(reports).items()
+        if f"<!-- {name} -->\n{content}\n<!-- end -->" not in (ROOT / page).read_text(encoding="utf-8")
+    ]
 
 
-def example(model):
-    return json.loads((ROOT / "reports/example/metrics.json").read_bytes())["models"][model]
+def test_the_figures_in_the_docs_are_those_of_the_committed_runs():
+    assert not stale(ROOT / "reports"), "run python -m scripts.write_results"
 
 
-@pytest.mark.parametrize(
-    ("label", "model"), [("Our model, `steered`", "steered"), ("The chapter's best model, scaled down", "wide")]
-)
-def test_the_headline_figures_are_those_of_the_example(label, model):
-    expected = "{cluster_accuracy:.0%} {detector_auc:.2f} {fluency_ratio:.2f} {novelty:.0%}"
-    assert row("README.md", label) == expected.format(**example(model)).split()
-
-
-@pytest.mark.parametrize("model", ["steered", "wide", "narrow", "narrow-zero"])
-def test_the_results_in_the_manual_are_those_of_the_example(model):
-    expected = (
-        "{cluster_accuracy:.0%} {test_perplexity:.1f} {detector_auc:.2f} {fluency_ratio:.2f} {novelty:.0%} "
-        "{distinct_bigrams:.0%} {usefulness:.2f}"
-    )
-    found = [cell.split()[0] for cell in row("docs/measures.md", f"`{model}`")]
-    assert found == expected.format(**example(model)).split()
+def test_a_new_figure_calls_for_new_docs(tmp_path):
+    for name in ("example", "replication"):
+        shutil.copytree(ROOT / "reports" / name, tmp_path / name)
+    metrics = json.loads((path := tmp_path / "replication/metrics.json").read_bytes())
+    metrics["models"]["steered"]["detector_auc"] -= 0.1
+    path.write_text(json.dumps(metrics))
+    assert stale(tmp_path) == [("README.md", "headline"), ("docs/replication.md", "models")]
 
 
 def test_a_published_page_quotes_imdb_alone(tmp_path):
