@@ -20,7 +20,7 @@ class Tuning:
     words_between_checks: int  # for finished reviews; on a GPU each check makes the host wait
 
 
-_CPU = getattr(torch.cpu, "get_capabilities", dict)()  # an older torch does not say
+_CPU: dict[str, object] = getattr(torch.cpu, "get_capabilities", dict)()  # an older torch does not say
 
 # A CPU wants its work to fit the cache. A GPU wants few and large operations.
 TUNINGS = {

@@ -56,7 +56,7 @@ class Recipe:
     def of(cls, model: str, settings: TrainingSettings) -> Recipe:
         shared = settings.model_dump(include={field.name for field in fields(cls)})
         if model == "steered":
-            own = {"hidden_size": settings.steered_size, "epochs": settings.steered_epochs or settings.epochs}
-            return cls(**shared | STEERED | own)
+            shared["epochs"] = settings.steered_epochs or settings.epochs
+            return cls(**shared | STEERED, hidden_size=settings.steered_size)
         size = settings.wide_size if model == "wide" else settings.narrow_size
         return cls(hidden_size=size, learned_state=model != "narrow-zero", **shared)
