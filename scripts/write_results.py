@@ -1,6 +1,7 @@
 """Write the figures of the committed runs into the README and the docs, each between its two comments."""
 
 import json
+import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -9,38 +10,38 @@ import pandas as pd
 
 from benchmarks.markdown import replace_block, table
 from reviewlm.evaluation.estimates import Estimate
+from reviewlm.evaluation.scorecard import LABELS
 from reviewlm.settings import MODELS
 
 ROOT = Path(__file__).parents[1]
-COLUMNS = {  # the heading and the format of each measure
-    "cluster_accuracy": ("Cluster Accuracy", ".0%"),
-    "worst_cluster": ("Worst cluster", ".0%"),
-    "second_judge": ("Second judge", ".0%"),
-    "perplexity": ("Perplexity", ".1f"),
-    "test_perplexity": ("Perplexity", ".1f"),
-    "words": ("Words", ".0f"),
-    "detector_auc": ("Detector AUC", ".2f"),
-    "fluency_ratio": ("Fluency ratio", ".2f"),
-    "novelty": ("Novelty", ".0%"),
-    "distinct_bigrams": ("Distinct word pairs", ".0%"),
-    "repeating": ("Repeats a word", ".0%"),
-    "usefulness": ("Usefulness", ".2f"),
+RUNS = ("example", "replication", "cluster-reward", "word-vectors")  # the committed folders of reports/
+HEADINGS = LABELS | {
+    "worst_cluster": "worst cluster",
+    "second_judge": "second judge",
+    "test_perplexity": "perplexity",
+    "repeating": "repeats a word",
+}
+FORMATS = {  # of the measures that are not shares
+    **dict.fromkeys(["detector_auc", "fluency_ratio", "usefulness", "reward"], ".2f"),
+    **dict.fromkeys(["perplexity", "test_perplexity"], ".1f"),
+    "words": ".0f",
 }
 REALISM = ["detector_auc", "fluency_ratio", "novelty"]
 
 Metrics = dict[str, Any]
 
 
+def capital(label: str) -> str:
+    return label[0].upper() + label[1:]
+
+
 def measures(first: str, rows: Mapping[str, Metrics], keys: list[str]) -> str:
     """A row for each of `rows`, and a column for each measure."""
     cells = [
-        [
-            label[0].upper() + label[1:],
-            *("" if row.get(key) is None else f"{row[key]:{COLUMNS[key][1]}}" for key in keys),
-        ]
+        [capital(label), *("" if row.get(key) is None else f"{row[key]:{FORMATS.get(key, '.0%')}}" for key in keys)]
         for label, row in rows.items()
     ]
-    return table([first, *(COLUMNS[key][0] for key in keys)], cells)
+    return table([first, *(capital(HEADINGS.get(key, key)) for key in keys)], cells)
 
 
 def real(run: Metrics) -> Metrics:
@@ -74,7 +75,7 @@ def claims(path: Path) -> str:
 
 def seeds(run: Metrics) -> str:
     means = pd.DataFrame(run["chapter"]["seeds"]).groupby("model", sort=False).mean()
-    rows = {f"`{label}`" if label in MODELS else f"`narrow`{label[6:]}": row for label, row in means.iterrows()}
+    rows = {re.sub("^[^,]+", r"`\g<0>`", label): row for label, row in means.iterrows()}
     accuracy, perplexity = (Estimate(**run["chapter"]["peepholes"][key]) for key in ("cluster_accuracy", "perplexity"))
     return (
         f"{measures('Mean of the seeds', rows, ['cluster_accuracy', 'perplexity', *REALISM])}\n\n"
@@ -84,14 +85,45 @@ def seeds(run: Metrics) -> str:
 
 def decoders(run: Metrics) -> str:
     found, keys = run["decoding"], ["perplexity", "words", "cluster_accuracy", *REALISM[:2], "distinct_bigrams"]
-    guess = f"By `score`, `{found['model']}` guesses the cluster of {found['cluster_guess']:.1%} of the test reviews."
+    guess = f"On as many test reviews, `score` guesses the right cluster {found['cluster_guess']:.0%} of the time."
     return f"{measures('Decoder', found['decoders'], keys)}\n\n{guess}"
+
+
+def bias(run: Metrics) -> str:
+    found = run["exposure_bias"]
+    return (
+        f"The gap is {100 * found['gap']:+.1f} ± {100 * found['gap_margin']:.1f} points. Professor forcing's "
+        f"discriminator is right {found['discriminator_accuracy']:.0%} of the time, and is used in "
+        f"{found['trusted_batches']:.0%} of the batches."
+    )
+
+
+def remedies(run: Metrics) -> str:
+    def with_interval(row: Metrics) -> Metrics:
+        reward, margin = row["reward"], row["reward_margin"]
+        return row | {"reward": Estimate(reward, reward - margin, reward + margin)}
+
+    rows = {label: with_interval(row) for label, row in run["exposure_bias"]["remedies"].items()}
+    return measures("", rows, ["reward", "perplexity", "distinct_bigrams", "cluster_accuracy", *REALISM[:2]])
+
+
+def word_vectors(run: Metrics) -> str:
+    found, splits = run["word_vectors"], run["corpus"]["splits"]
+    rows = {
+        label if label == "trigram" else f"LSTM from {label}": {"perplexity": value}
+        for label, value in found["test_perplexity"].items()
+    }
+    return (
+        f"{measures('Model', rows, ['perplexity'])}\n\nEach learns from {splits['train']:,} phrases, and the vectors "
+        f"cover {found['covered_words']:,} of the vocabulary's words. The first model finds "
+        f"{found['prefers_sense']:.1%} of the {splits['test']} test sentences likelier than their words shuffled."
+    )
 
 
 def blocks(reports: Path) -> dict[tuple[str, str], str]:
     """The text of each block, by its page and its name."""
-    example, replication = (
-        json.loads((reports / name / "metrics.json").read_bytes()) for name in ("example", "replication")
+    example, replication, cluster_reward, sst2 = (
+        json.loads((reports / name / "metrics.json").read_bytes()) for name in RUNS
     )
     steering, control = example["steering"], ["cluster_accuracy", "worst_cluster", "second_judge"]
     judged = {f"`{name}`": steering["results"][name] for name in ("steered", "wide", "real")}
@@ -106,6 +138,10 @@ def blocks(reports: Path) -> dict[tuple[str, str], str]:
             "", steering["ablation"], ["perplexity", "cluster_accuracy", *REALISM, "repeating"]
         ),
         ("docs/decoding.md", "decoders"): decoders(example),
+        ("docs/exposure-bias.md", "bias"): bias(example),
+        ("docs/exposure-bias.md", "bleu"): remedies(example),
+        ("docs/exposure-bias.md", "cluster"): remedies(cluster_reward),
+        ("docs/word-vectors.md", "sst2"): word_vectors(sst2),
     }
 
 
