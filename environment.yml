@@ -2,7 +2,6 @@
 name: reviewlm
 channels:
   - conda-forge
-  - nodefaults
 dependencies:
   - python=3.12
   - make
