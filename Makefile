@@ -11,7 +11,7 @@ export DATA PRESET OUT VECTORS
 .PHONY: help report lecture test test-units test-slow test-notebooks lab bench lint notebooks setup
 
 help: ## List these commands
-	@sed -n 's/^\([a-z-]*\):.*## \(.*\)/make \1|\2/p' Makefile | awk -F'|' '{ printf "%-16s %s\n", $$1, $$2 }'
+	@awk -F':.*## ' '/^[a-z-]+:.*## / { printf "make %-11s %s\n", $$1, $$2 }' Makefile
 
 report: $(SETUP) ## Build the report: [DATA=files|folder|name] [PRESET=quick|standard|thesis] [OUT=folder] [SET="key=value ..."]
 	@"$(BIN)/reviewlm" report $(if $(DATA),--data "$$DATA") $(if $(PRESET),--preset "$$PRESET") \

@@ -1,6 +1,7 @@
 """The commands. Each imports what it needs when it runs, so that `--help` and `read` start quickly."""
 
 import argparse
+import importlib.metadata
 import io
 import json
 import os
@@ -135,6 +136,7 @@ class _Parser(argparse.ArgumentParser):
 
 def _parser() -> argparse.ArgumentParser:
     parser = _Parser(prog="reviewlm", description="Cluster reviews, and train an LSTM that writes new ones.")
+    parser.add_argument("--version", action="version", version=f"reviewlm {importlib.metadata.version('reviewlm')}")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
 
     def command(function: object, name: str, summary: str) -> argparse.ArgumentParser:

@@ -310,3 +310,9 @@ def test_read_prints_reviews_and_counts_without_loading_torch(tmp_path):
     result = subprocess.run([sys.executable, "-c", script, "read", path], capture_output=True, text=True, check=True)
     assert result.stdout == "one . two .\nfine\n"
     assert "column 'Review'" in result.stderr and "2 reviews kept; 1 without text" in result.stderr
+
+
+def test_the_command_tells_its_version(capsys):
+    with pytest.raises(SystemExit, match="0"):
+        main(["--version"])
+    assert re.fullmatch(r"reviewlm \d+(\.\d+)+\n", capsys.readouterr().out)
