@@ -21,10 +21,11 @@ HEADINGS = LABELS | {
     "test_perplexity": "perplexity",
     "repeating": "repeats a word",
 }
-FORMATS = {  # of the measures that are not shares
+FORMATS = {  # where whole per cents will not do
     **dict.fromkeys(["detector_auc", "fluency_ratio", "usefulness", "reward"], ".2f"),
     **dict.fromkeys(["perplexity", "test_perplexity"], ".1f"),
     "words": ".0f",
+    "novelty": ".1%",
 }
 REALISM = ["detector_auc", "fluency_ratio", "novelty"]
 
