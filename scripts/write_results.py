@@ -14,7 +14,7 @@ from reviewlm.evaluation.scorecard import LABELS
 from reviewlm.settings import MODELS
 
 ROOT = Path(__file__).parents[1]
-RUNS = ("example", "replication", "cluster-reward", "word-vectors")  # the committed folders of reports/
+RUNS = ("example", "replication", "steering", "cluster-reward", "word-vectors")  # the committed folders of reports/
 HEADINGS = LABELS | {
     "worst_cluster": "worst cluster",
     "second_judge": "second judge",
@@ -74,9 +74,13 @@ def claims(path: Path) -> str:
     return table([name.capitalize() for name in found], found.assign(verdict="**" + found["verdict"] + "**").to_numpy())
 
 
+def by_model(rows: Mapping[str, Metrics]) -> dict[str, Metrics]:
+    """Set the name that each label starts with as code."""
+    return {re.sub("^[^,]+", r"`\g<0>`", label): row for label, row in rows.items()}
+
+
 def seeds(run: Metrics) -> str:
-    means = pd.DataFrame(run["chapter"]["seeds"]).groupby("model", sort=False).mean()
-    rows = {re.sub("^[^,]+", r"`\g<0>`", label): row for label, row in means.iterrows()}
+    rows = by_model(pd.DataFrame(run["chapter"]["seeds"]).groupby("model", sort=False).mean().to_dict("index"))
     accuracy, perplexity = (Estimate(**run["chapter"]["peepholes"][key]) for key in ("cluster_accuracy", "perplexity"))
     return (
         f"{measures('Mean of the seeds', rows, ['cluster_accuracy', 'perplexity', *REALISM])}\n\n"
@@ -123,11 +127,11 @@ def word_vectors(run: Metrics) -> str:
 
 def blocks(reports: Path) -> dict[tuple[str, str], str]:
     """The text of each block, by its page and its name."""
-    example, replication, cluster_reward, sst2 = (
+    example, replication, amazon, cluster_reward, sst2 = (
         json.loads((reports / name / "metrics.json").read_bytes()) for name in RUNS
     )
     steering, control = example["steering"], ["cluster_accuracy", "worst_cluster", "second_judge"]
-    judged = {f"`{name}`": steering["results"][name] for name in ("steered", "wide", "real")}
+    judged = by_model({name: steering["results"][name] for name in ("steered", "wide", "real")})
     return {
         ("README.md", "headline"): headline(example, replication),
         ("docs/measures.md", "models"): models(example),
@@ -135,6 +139,9 @@ def blocks(reports: Path) -> dict[tuple[str, str], str]:
         ("docs/replication.md", "models"): models(replication),
         ("docs/replication.md", "seeds"): seeds(replication),
         ("docs/steering.md", "judges"): measures("Written by", judged, [*control, *REALISM]),
+        ("docs/steering.md", "amazon"): measures(
+            "Written by", by_model(amazon["steering"]["results"]), [*control, *REALISM, "usefulness"]
+        ),
         ("docs/steering.md", "ablation"): measures(
             "", steering["ablation"], ["perplexity", "cluster_accuracy", *REALISM, "repeating"]
         ),
