@@ -17,7 +17,7 @@ LABELS = {
     "novelty": "novelty",
     "distinct_bigrams": "distinct word pairs",
 }
-STYLES = dict.fromkeys(["Cluster Accuracy", "novelty", "distinct word pairs"], ".0%")
+STYLES = {"Cluster Accuracy": ".0%", "novelty": ".1%", "distinct word pairs": ".0%"}
 READ_FOR_FLUENCY = 0.2  # of a sample; the language model is the slowest of the judges
 
 
