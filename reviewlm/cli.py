@@ -68,7 +68,9 @@ def generate(arguments: argparse.Namespace) -> None:
     from reviewlm.report.tables import to_csv
     from reviewlm.run.reader import Run
 
-    generator = Run(arguments.run).generator(arguments.model)
+    generator = (run := Run(arguments.run)).generator(arguments.model)
+    if not arguments.model and generator.name != "fluent" and "fluent" in run.models:
+        _note(f"writing with {generator.name}; --model fluent is slower, and writes reviews that read far better")
     _note_ids(clusters := arguments.cluster or ["all"], generator.cluster_names)
     options = {key: getattr(arguments, key) for key in Request.model_fields}
     options |= {} if arguments.n is None else {"n": arguments.n}
@@ -176,7 +178,7 @@ def _parser() -> argparse.ArgumentParser:
     for subparser in (writing, scoring, naming):
         subparser.add_argument("run", metavar="RUN", help="a run folder")
     for subparser in (writing, scoring):
-        subparser.add_argument("--model", metavar="NAME", help="steered (the default), wide, narrow or narrow-zero")
+        subparser.add_argument("--model", metavar="NAME", help="fluent, steered (the default), wide, narrow...")
 
     naming.add_argument("cluster", metavar="ID|NAME", help="the cluster")
     naming.add_argument("name", metavar="NEW_NAME", help="its new name, in quotes")
@@ -199,7 +201,7 @@ def _parser() -> argparse.ArgumentParser:
         ("--beam-threshold", float, "NATS", "how far below the best a variable beam reaches (default: 3)"),
         ("--length-penalty", float, "A", "a beam ranks by log-likelihood / length^A (default: 0)"),
         ("--no-repeat", int, "N", "write no run of N words twice in a review"),
-        ("--max-words", int, "N", "end a review after N new words"),
+        ("--max-words", int, "N", "end a review after N new words; fluent finishes its sentence"),
     ]:
         writing.add_argument(flag, type=kind, metavar=value, help=meaning)
     writing.add_argument("--novel", action="store_true", help="give no real review, and none twice")

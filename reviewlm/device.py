@@ -12,11 +12,12 @@ class Tuning:
     """Choices that change the speed, and the results only by rounding. Each is valid on any device."""
 
     logits_at_once: int  # elements of the softmax layer's output that training holds at a time
-    training_products: torch.dtype | None  # a narrower type for that layer's matrix products
+    training_products: torch.dtype | None  # a narrower type for that layer's matrix products, and for a backbone
     narrow_from: int  # weights, below which that layer keeps to its own type
     library_cell: bool  # whether a cell without peepholes runs in `torch.lstm`, which is cuDNN on a GPU
     linear_by_convolution: bool  # in generation, and in pretrained models
     reviews_at_once: int  # in generation
+    backbone_tokens: int  # whose keys and values a backbone may hold at a time, at about 40 kB each
     words_between_checks: int  # for finished reviews; on a GPU each check makes the host wait
 
 
@@ -31,6 +32,7 @@ TUNINGS = {
         library_cell=False,
         linear_by_convolution=True,
         reviews_at_once=512,
+        backbone_tokens=36_000,
         words_between_checks=1,
     ),
     "cuda": Tuning(
@@ -40,6 +42,7 @@ TUNINGS = {
         library_cell=True,
         linear_by_convolution=False,
         reviews_at_once=4_096,
+        backbone_tokens=96_000,
         words_between_checks=16,
     ),
 }

@@ -3,6 +3,7 @@
 import itertools
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from numbers import Integral
 from typing import Any
 
@@ -16,18 +17,18 @@ from reviewlm.decoding.beam import Beam, beam_search
 from reviewlm.decoding.guidance import Guidance
 from reviewlm.decoding.sampling import sample
 from reviewlm.decoding.scoring import read_all
-from reviewlm.decoding.step import Rules, scripts_for
+from reviewlm.decoding.step import GRACE, Prose, Rules, scripts_for
 from reviewlm.errors import InputError, strings
+from reviewlm.model.fluent import Fluent
 from reviewlm.model.lstm import LSTM
 from reviewlm.request import Request
 from reviewlm.settings import Sampling
 from reviewlm.sieve import Draft, Prompt, Sieve
-from reviewlm.text.cleaning import tokenise
-from reviewlm.text.spelling import spell
+from reviewlm.text.subwords import Subwords
+from reviewlm.text.tokenizer import MAX_WORDS, Tokenizer, Words
 from reviewlm.text.vocabulary import EOR, UNK, Vocabulary
 
 MAX_REVIEWS = 1_000_000  # in one request
-MAX_WORDS = 10_000  # in a prefix or a scored text
 BATCH = 4_096  # reviews whose ids are held at a time
 COLUMNS = ["cluster", "cluster_name", "text", "model", "seed", "synthetic", "prefix", "log_likelihood", "score"]
 
@@ -37,8 +38,8 @@ class Generator:
     """Writes reviews of a chosen cluster, and says how likely a text is."""
 
     name: str
-    lstm: LSTM = field(repr=False)
-    vocabulary: Vocabulary = field(repr=False)
+    lstm: LSTM | Fluent = field(repr=False)
+    vocabulary: Vocabulary | Subwords = field(repr=False)
     cluster_names: Sequence[str] = field(repr=False)
     sampling: Sampling
     tokenizer: str = "words"
@@ -46,6 +47,7 @@ class Generator:
     spellings: Mapping[str, str] | None = field(default=None, repr=False)  # None writes text in its cleaned form
     real_texts: Callable[[], Iterable[str]] = field(default=tuple, repr=False)  # for `novel`
     judge: Callable[[list[str]], np.ndarray] | None = field(default=None, repr=False)  # for `verify`
+    barred: tuple[int, ...] = field(default=(), repr=False)  # words that it never writes by itself
 
     def generate(
         self,
@@ -99,17 +101,30 @@ class Generator:
             raise InputError(f"Cannot write n={n} per cluster. Ask for 1 to {MAX_REVIEWS:,} reviews in all.")
         request = Request.of(self.sampling, int(n), **options)
         if request.guidance not in (None, 1) and self.guidance is None:
-            raise InputError(f"The model {self.name} takes no guidance. Leave that out, or choose the model steered.")
-        words = {text: tuple(self._checked_words(text)) if text.strip() else () for text in prefixes}
-        prompts = [Prompt(c, self.cluster_names[c], text, words[text]) for c in clusters for text in prefixes]
-        sieve = Sieve(set(self.real_texts()) if request.novel else None, self.judge if request.verify else None)
+            raise InputError(f"The model {self.name} takes no guidance. Leave that out, or choose steered or fluent.")
+        ids = {text: tuple(self._read(text)[1]) if text.strip() else () for text in prefixes}
+        self._check_room(
+            max(map(len, ids.values())) + self._free(request), "Give a shorter prefix or a lower max_words."
+        )
+        prompts = [
+            Prompt(c, self.cluster_names[c], text * bool(ids[text]), ids[text]) for c in clusters for text in prefixes
+        ]
+        sieve = Sieve(
+            lambda draft: self._tokens.cleaned(draft.prompt.typed, draft.ids),
+            set(self.real_texts()) if request.novel else None,
+            self.judge if request.verify else None,
+        )
 
         for drafts in self._decode(prompts, int(n), request, sieve):
-            mark = (self.name, request.seed, True)
-            rows = [(d.prompt.cluster, d.prompt.name, self._text(d), *mark, d.prompt.typed, *d.scores) for d in drafts]
+            mark, texts = (self.name, request.seed, True), (self._tokens.write(d.prompt.typed, d.ids) for d in drafts)
+            pairs = zip(drafts, texts, strict=True)
+            rows = [(d.prompt.cluster, d.prompt.name, text, *mark, d.prompt.typed, *d.scores) for d, text in pairs]
             reviews = pd.DataFrame(rows, columns=COLUMNS[: len(rows[0])])
+            if self.spellings is None and isinstance(self.lstm, Fluent):  # whose text cannot be spelt back
+                written = {"original_text": reviews["text"], "backbone": self.lstm.backbone.name}
+                reviews = reviews.assign(text=list(map(sieve.cleaned, drafts)), **written)
             reviews.attrs = dict(sieve.counts) if request.novel or request.verify else {}
-            yield reviews if any(words.values()) else reviews.drop(columns="prefix")
+            yield reviews if any(ids.values()) else reviews.drop(columns="prefix")
 
     def score(
         self, texts: str | Iterable[str], cluster: Cluster | Sequence[Cluster] | None = None, *, by_word: bool = False
@@ -123,15 +138,16 @@ class Generator:
         given, clusters = strings(texts, "a text to score"), self._ids("all" if cluster is None else cluster)
         if len(given) * len(clusters) > 20 * MAX_REVIEWS:
             raise InputError(f"Cannot score more than {20 * MAX_REVIEWS:,} pairs of text and cluster. Give fewer.")
-        encoded, starts = [[*self._encode(text), EOR] for text in given], list(map(self.vocabulary.start, clusters))
+        encoded = [[*self._read(text)[1], EOR] for text in given]
+        self._check_room(max(map(len, encoded), default=0), "Give a part of the text.")
         rows: list[list[tuple[Any, ...]]] = [[] for _ in given]
-        for number, scores in read_all(self.lstm.eval(), starts, encoded):
+        for number, scores in read_all(self.lstm.eval(), clusters, encoded):
             totals, ids = scores.sum(1), encoded[number]
             sums, beliefs = totals.tolist(), totals.softmax(0).tolist()
             for i in [int(totals.argmax())] if cluster is None else range(len(clusters)):
                 head = (given[number], clusters[i], self.cluster_names[clusters[i]])
                 if by_word:
-                    words = zip([*self._words(given[number]), "<EOR>"], ids, scores[i].tolist(), strict=True)
+                    words = zip([*self._read(given[number])[0], "<EOR>"], ids, scores[i].tolist(), strict=True)
                     rows[number] += [(*head, word, token != UNK, x, np.exp(-x)) for word, token, x in words]
                 else:
                     rows[number].append((*head, sums[i], np.exp(-sums[i] / len(ids)), beliefs[i]))
@@ -147,11 +163,11 @@ class Generator:
 
         def scripts(batch: Sequence[Prompt]) -> torch.Tensor:
             rows = {prompt: row for row, prompt in enumerate(dict.fromkeys(batch))}
-            ids = [[self.vocabulary.start(p.cluster), *self.vocabulary.encode(" ".join(p.words))] for p in rows]
-            return scripts_for(ids, request.max_words)[[rows[prompt] for prompt in batch]]
+            ids = [[self.vocabulary.start(p.cluster), *p.ids] for p in rows]
+            return scripts_for(ids, self._free(request))[[rows[prompt] for prompt in batch]]
 
         def draft(prompt: Prompt, ids: list[int], *scores: float) -> Draft:
-            return Draft(prompt, self.vocabulary.decode(ids[1 + len(prompt.words) :]).split(), scores)
+            return Draft(prompt, ids[1 + len(prompt.ids) :], scores)
 
         def draw(batch: Sequence[Prompt]) -> list[Draft]:
             choice = request.model_dump(include={"top_k", "top_p", "temperature"})
@@ -173,49 +189,44 @@ class Generator:
             yield sieve.fill(batch, draw) if sampled else [d for found in search(batch) for d in sieve.best(found, n)]
 
     def _rules(self, request: Request) -> Rules:
-        banned = () if self.sampling.allow_unknown and self.spellings is None else (UNK,)
-        return Rules(banned, request.no_repeat)
+        banned = self.barred if self.sampling.allow_unknown and self.spellings is None else (UNK, *self.barred)
+        if not isinstance(self.vocabulary, Subwords):
+            return Rules(banned, request.no_repeat)
+        tables = (self.vocabulary.opens, self.vocabulary.closes, self.vocabulary.ours)
+        opens, closes, ours = (torch.from_numpy(table).to(self.lstm.device) for table in tables)
+        return Rules(banned, request.no_repeat, prose=Prose(opens, closes, ours[self.lstm.prompts]))
+
+    def _free(self, request: Request) -> int:
+        """The positions that a decoder may fill. A model that writes whole sentences may finish its last."""
+        return request.max_words + GRACE * isinstance(self.vocabulary, Subwords)
+
+    def _check_room(self, tokens: int, remedy: str) -> None:
+        if tokens > self.lstm.context:
+            room = f"The backbone of {self.name} has room for {self.lstm.context:,} tokens"
+            raise InputError(f"{room}, and this takes {tokens:,}. {remedy}")
 
     def _guidance(self, request: Request) -> Guidance | None:
         """A strength of 1 leaves the model to itself. The tilt was fitted to sampling, so no search gets it."""
-        if self.guidance is None or request.guidance == 1:
+        if self.guidance is None or (request.guidance == 1 and not self.guidance.always):
             return None
         guidance = self.guidance if request.decoder == "sample" else replace(self.guidance, tilt=None)
         if request.guidance is None:
             return guidance
         return replace(guidance, strengths=torch.full_like(guidance.strengths, request.guidance))
 
-    def _text(self, draft: Draft) -> str:
-        typed = draft.prompt.typed if draft.prompt.words else ""
-        if self.spellings is not None and self.tokenizer == "words":
-            return typed + spell(draft.words, self.spellings, typed)
-        return typed + " " * bool(draft.words and typed[-1:].strip()) + " ".join(draft.words)
+    @cached_property
+    def _tokens(self) -> Tokenizer:
+        if isinstance(self.vocabulary, Vocabulary):
+            return Words(self.vocabulary, self.tokenizer, self.spellings)
+        return self.vocabulary
 
-    def _checked_words(self, text: str) -> list[str]:
-        words = self._words(text)
+    def _read(self, text: str) -> tuple[list[str], list[int]]:
+        words, ids = self._tokens.read(text)
         if not words:
             raise InputError(f"There is no word in {text!r:.60}. Give some text.")
         if len(words) > MAX_WORDS:
             raise InputError(f"The text {text!r:.40}... has more than {MAX_WORDS:,} words. Give a part of it.")
-        return words
-
-    def _encode(self, text: str) -> list[int]:
-        return self.vocabulary.encode(" ".join(self._checked_words(text)))
-
-    def _words(self, text: str) -> list[str]:
-        """As the training reviews were tokenised, but uncut.
-
-        Any of the model's own tokens at the end stay as they are: the tokeniser would drop a second full stop that the
-        model wrote, and so give the review another score.
-        """
-        words = text.split(maxsplit=MAX_WORDS)
-        if self.tokenizer == "whitespace":
-            return words
-        typed = max(
-            (n for n, word in enumerate(words, 1) if word != "<UNK>" and word not in self.vocabulary), default=0
-        )
-        head = " ".join(words[:typed]).replace("<UNK>", "UNK")  # which is no HTML tag
-        return [*itertools.islice(tokenise(head), MAX_WORDS + 1), *words[typed:]]
+        return words, ids
 
     def _ids(self, cluster: Cluster | Sequence[Cluster]) -> list[int]:
         return names.find(cluster, self.cluster_names)

@@ -1,6 +1,7 @@
 """A linear layer that is only run, never trained, on batches of changing size."""
 
 import math
+from collections.abc import Callable
 
 import torch
 from torch import Tensor, nn
@@ -31,11 +32,19 @@ class Linear:
         return torch.conv2d(image, self.weight[:, :, None, None], self.bias)[0, :, 0].T[:rows].contiguous()
 
 
+def packed(weight: Tensor, bias: Tensor | None) -> Callable[[Tensor], Tensor]:
+    """Equals `linear` in bfloat16 on a CPU, where oneDNN would otherwise lay the weights out anew for every batch."""
+    laid_out = torch.ops.mkldnn._reorder_linear_weight(weight.contiguous(), 2 * FEWEST)
+    return lambda x: torch.ops.mkldnn._linear_pointwise(x, laid_out, bias, "none", [], "")
+
+
 def speed_up(model: nn.Module) -> None:
-    """Have the dense layers of a pretrained model run as `Linear`. It can then be neither trained nor moved."""
+    """Have the dense layers of a pretrained model run as `Linear`, or `packed`. It can then be neither trained nor moved."""
     for layer in model.modules():
         if (kind := type(layer).__name__) in ("Linear", "Conv1D"):  # the second is GPT-2's, which is transposed
             weight, bias = (getattr(layer, part) for part in ("weight", "bias"))
-            if weight.dtype == torch.float32 and tuning(weight.device).linear_by_convolution:
-                linear = Linear(weight.detach() if kind == "Linear" else weight.detach().T, bias)
+            weight = weight.detach() if kind == "Linear" else weight.detach().T
+            tuned = tuning(weight.device)
+            if weight.dtype in (torch.float32, tuned.training_products) and tuned.linear_by_convolution:
+                linear = (Linear if weight.dtype == torch.float32 else packed)(weight, bias)
                 layer.forward = lambda x, linear=linear: linear(x.reshape(-1, x.shape[-1])).view(*x.shape[:-1], -1)

@@ -1,14 +1,20 @@
 """Loading other people's models. The libraries take seconds to import, so each is imported on first use."""
 
 import gc
+import hashlib
 import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from reviewlm.errors import InputError
+
+if TYPE_CHECKING:
+    from reviewlm.model.backbone import Backbone
+
+ENCODER_LAYERS = 8  # the strong detector reads the last of these
 
 
 @cache
@@ -42,6 +48,78 @@ def language_model(name: str, device: str = "auto") -> tuple[Any, Any]:
     return model, tokenizer
 
 
+@cache
+def encoder(name: str, device: str = "auto") -> tuple[Any, Any]:
+    """The lower layers of a model such as RoBERTa, and its tokenizer."""
+    from transformers import AutoModel, AutoTokenizer
+
+    from reviewlm.device import resolve
+    from reviewlm.linear import speed_up
+
+    target = resolve(device)
+    with _loading("detector_model", name):
+        tokenizer = AutoTokenizer.from_pretrained(name, local_files_only=(offline := _offline(name)))
+        model = AutoModel.from_pretrained(name, local_files_only=offline)
+        if not hasattr(getattr(model, "encoder", None), "layer"):
+            raise ValueError("it is no encoder of BERT's kind")
+        model.encoder.layer = model.encoder.layer[:ENCODER_LAYERS]
+    speed_up(model.to(target))
+    return model, tokenizer
+
+
+def backbone(name: str, device: str = "auto", revision: str | None = None) -> "Backbone":
+    """The model that `fluent` steers, at the `revision` that it was trained with, or else the newest.
+
+    That of a hub's model is its commit, and that of a folder a hash of its files.
+    """
+    from reviewlm.device import resolve
+
+    target, folder = str(resolve(device)), Path(name).expanduser()
+    if folder.is_dir():
+        name, found = str(folder.resolve()), _checksum(identity(name), folder)
+        if revision not in (None, found):
+            raise InputError(f"The backbone in {name} has changed since training. Restore it, or run the report again.")
+        return _backbone(name, target, found)
+    from transformers.utils import cached_file
+
+    with _loading("backbone", name):
+        revision = revision or Path(cached_file(name, "config.json", local_files_only=_offline(name))).parent.name
+    return _backbone(name, target, revision)
+
+
+@cache
+def _backbone(name: str, device: str, revision: str) -> "Backbone":
+    import torch
+    from transformers import AttentionInterface, AutoModelForCausalLM, AutoTokenizer
+
+    from reviewlm.device import tuning
+    from reviewlm.linear import speed_up
+    from reviewlm.model import backbone
+
+    dtype = tuning(torch.device(device)).training_products or torch.float32
+    with _loading("backbone", name):
+        where = {"revision": revision, "local_files_only": _offline(name)}
+        tokenizer = AutoTokenizer.from_pretrained(name, **where)
+        network = AutoModelForCausalLM.from_pretrained(name, dtype=dtype, **where).to(device).requires_grad_(False)
+        if network.config.model_type in backbone.PLAIN_ATTENTION:
+            AttentionInterface.register(backbone.SHARED_ATTENTION, backbone.attend)
+            network.set_attn_implementation(backbone.SHARED_ATTENTION)
+        speed_up(network)
+        loaded = backbone.Backbone(name, revision, network, tokenizer)
+        loaded.check()
+    return loaded
+
+
+@cache
+def _checksum(identity: str, folder: Path) -> str:
+    """Of a folder's files. They are read again only when their `identity` is new."""
+    digest = hashlib.sha256()
+    for path in sorted(filter(Path.is_file, folder.glob("[!.]*"))):
+        with path.open("rb") as file:
+            digest.update(hashlib.file_digest(file, "sha256").digest())
+    return digest.hexdigest()
+
+
 def identity(name: str) -> str:
     """Text that changes when `name` comes to mean another model: for a path, when one of its files is rewritten."""
     if not (folder := Path(name).expanduser().resolve()).exists():
@@ -52,8 +130,8 @@ def identity(name: str) -> str:
 
 def unload() -> None:
     """Give back the memory of every model loaded so far."""
-    sentence_embedder.cache_clear()
-    language_model.cache_clear()
+    for loader in (sentence_embedder, language_model, encoder, _backbone):
+        loader.cache_clear()
     gc.collect()
 
 
@@ -77,6 +155,7 @@ def _loading(setting: str, name: str) -> Iterator[None]:
 
     # Loading draws a bar and gives advice on stderr each time, which would end up in the notebooks.
     transformers.logging.disable_progress_bar()
+    transformers.logging.set_verbosity_error()
     huggingface_hub.utils.logging.set_verbosity_error()
     logging.getLogger("sentence_transformers").setLevel(logging.ERROR)
     try:

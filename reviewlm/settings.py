@@ -1,22 +1,30 @@
 """Every setting, its default and its validation; the presets."""
 
 import difflib
-from collections.abc import Mapping
-from typing import Annotated, Any, Literal, TypeVar, get_args
+from collections.abc import Iterable, Mapping
+from typing import Annotated, Any, Literal, TypeVar
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, ValidationInfo
+from pydantic_core import PydanticCustomError
 
 from reviewlm.errors import InputError
+from reviewlm.models import BUILT_IN, MODELS
 
-ModelName = Literal["wide", "narrow", "narrow-zero", "steered"]
-MODELS: tuple[str, ...] = get_args(ModelName)
 MAX_REVIEWS = 20_000_000  # in one run
 MAX_CLUSTERS = 200
+STRONG_REVIEWS = 400  # that the strong detector reads of each side; with fewer it is not used
 
 
 def _model_names(value: Any) -> Any:
     names = [name.strip() for name in value.split(",") if name.strip()] if isinstance(value, str) else value
     return list(dict.fromkeys(names)) if isinstance(names, list) else names
+
+
+def _known_models(names: list[str], info: ValidationInfo) -> list[str]:
+    known = dict.fromkeys([*MODELS, *(info.context or ())])
+    if not known.keys() >= set(names):
+        raise PydanticCustomError("model", "Choose among {known}", {"known": ", ".join(map(repr, known))})
+    return names
 
 
 def _one_or_more(value: Any) -> Any:
@@ -73,6 +81,7 @@ class TrainingSettings(Sampling, TorchSettings):
     wide_size: int = Field(200, ge=1, le=4_096)
     narrow_size: int = Field(100, ge=1, le=4_096)
     steered_size: int = Field(200, ge=1, le=4_096)
+    backbone: str = Field("HuggingFaceTB/SmolLM2-360M", min_length=1)
     layers: int = Field(1, ge=1, le=8)
     peepholes: bool = True
     tied: bool = False
@@ -91,14 +100,15 @@ class TrainingSettings(Sampling, TorchSettings):
 
 
 class JudgingSettings(TorchSettings):
-    models: Annotated[list[ModelName], BeforeValidator(_model_names)] = Field(
-        ["wide", "narrow", "narrow-zero", "steered"], min_length=1
+    models: Annotated[list[str], BeforeValidator(_model_names), AfterValidator(_known_models)] = Field(
+        list(BUILT_IN), min_length=1
     )
     fluency_model: str = "distilbert/distilgpt2"
 
 
 class EvaluationSettings(JudgingSettings):
     fluency_samples: int = Field(200, ge=1, le=1_000)
+    detector_model: str = "FacebookAI/roberta-base"
 
 
 class ScorecardSettings(JudgingSettings):
@@ -147,6 +157,7 @@ PRESETS: dict[str, dict[str, Any]] = {
         "vocabulary_size": 1_500,
         "clusters": 5,
         "steered_size": 128,
+        "backbone": "HuggingFaceTB/SmolLM2-135M",
         "sampled_softmax": 0,
         "epochs": 6,
         "batch_size": 32,
@@ -195,10 +206,13 @@ def from_preset(preset: str, overrides: Mapping[str, Any]) -> Settings:
     return validate(Settings, {**PRESETS[preset], **overrides})
 
 
-def validate(section: type[Validated], values: Mapping[str, Any]) -> Validated:
-    """Convert and check `values`, with a one-line error for the first that is wrong."""
+def validate(section: type[Validated], values: Mapping[str, Any], trained: Iterable[str] = ()) -> Validated:
+    """Convert and check `values`, with a one-line error for the first that is wrong.
+
+    Models that a run has `trained` count as known, though another notebook registered them.
+    """
     try:
-        return section.model_validate(values)
+        return section.model_validate(values, context=list(trained))
     except ValidationError as error:
         problem = error.errors()[0]
         key = str(problem["loc"][0])

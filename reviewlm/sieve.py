@@ -18,24 +18,21 @@ class Prompt:
     cluster: int
     name: str
     typed: str
-    words: tuple[str, ...]  # of what was typed
+    ids: tuple[int, ...]  # of what was typed
 
 
 @dataclass(frozen=True)
 class Draft:
     prompt: Prompt
-    words: list[str]  # those that the model added
+    ids: list[int]  # those that the model added
     scores: tuple[float, ...]  # the log-likelihood and, from a beam, its score
-
-    @property
-    def cleaned(self) -> str:
-        return " ".join([*self.prompt.words, *self.words])
 
 
 @dataclass
 class Sieve:
-    """Each check is off if its field is None."""
+    """Each check reads the `cleaned` text, and is off if its field is None."""
 
+    cleaned: Callable[[Draft], str]
     seen: set[str] | None = None  # cleaned texts, to which each review that passes is added
     judge: Callable[[list[str]], np.ndarray] | None = None
     counts: Counter[str] = field(default_factory=lambda: Counter(dict.fromkeys(["drawn", *REASONS], 0)))
@@ -65,7 +62,7 @@ class Sieve:
 
     def _examine(self, drafts: list[Draft], wanted: Counter[Prompt]) -> Iterable[tuple[Draft, str]]:
         """Each draft that is still `wanted`, and its fault if it has one."""
-        texts = [draft.cleaned for draft in drafts]
+        texts = list(map(self.cleaned, drafts))
         verdicts = self.judge(texts) if self.judge else [draft.prompt.cluster for draft in drafts]
         for draft, text, verdict in zip(drafts, texts, verdicts, strict=True):
             if not wanted[draft.prompt]:

@@ -16,12 +16,13 @@ from torch.testing import assert_close
 
 from reviewlm import Run
 from reviewlm.clusters import embedding
+from reviewlm.models import STEERED
 from reviewlm.run import cache
 from reviewlm.run.epochs import SavedEpochs
 from reviewlm.text.vocabulary import Vocabulary
 from reviewlm.training.batches import Sequences
 from reviewlm.training.loop import keep_best, train
-from reviewlm.training.recipe import STEERED, Recipe
+from reviewlm.training.recipe import Recipe
 from reviewlm.training.setup import new_model
 
 CHAPTERS = Recipe(hidden_size=8, epochs=4, batch_size=32, learning_rate=0.01, learned_state=False)

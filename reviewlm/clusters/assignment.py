@@ -58,6 +58,13 @@ class Clustering:
             return pairwise_distances_argmin(vectors, self.centroids)
         return (vectors @ self.classifier[:, :-1].T + self.classifier[:, -1]).argmax(1)
 
+    def scores(self, vectors: np.ndarray) -> np.ndarray:
+        """(N, k), highest for the cluster that `decide` gives. One that is never given gets the lowest of all."""
+        if self.classifier is None:
+            return vectors @ self.centroids.T - (self.centroids**2).sum(1) / 2
+        scores = vectors @ self.classifier[:, :-1].T + self.classifier[:, -1]
+        return scores.clip(min=scores[np.isfinite(scores)].min())
+
     def distances(self, vectors: np.ndarray, clusters: np.ndarray) -> np.ndarray:
         """From each vector to the centroid of its cluster."""
         blocks = (slice(start, start + 10_000) for start in range(0, len(vectors), 10_000))

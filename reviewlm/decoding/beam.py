@@ -10,8 +10,7 @@ from torch import Tensor
 from reviewlm.decoding.choice import likeliest
 from reviewlm.decoding.guidance import Guidance, start
 from reviewlm.decoding.step import Drafts, Rules
-from reviewlm.device import tuning
-from reviewlm.model.lstm import LSTM
+from reviewlm.model.protocol import LanguageModel
 from reviewlm.text.vocabulary import EOR
 
 Number = TypeVar("Number", float, Tensor)
@@ -41,11 +40,11 @@ class Hypothesis:
 
 
 def beam_search(
-    model: LSTM, scripts: Tensor, beam: Beam, n: int, rules: Rules = Rules(), guidance: Guidance | None = None
+    model: LanguageModel, scripts: Tensor, beam: Beam, n: int, rules: Rules = Rules(), guidance: Guidance | None = None
 ) -> list[list[Hypothesis]]:
     """For each script, the `n` best reviews that the beam finds, or as many as it does; the best first."""
     results = []
-    for batch in scripts.split(max(1, 2 * tuning(model.device).reviews_at_once // beam.width)):
+    for batch in scripts.split(max(1, 2 * model.reviews_at_once(scripts.shape[1]) // beam.width)):
         found: list[list[Hypothesis]] = [[] for _ in batch]
         for drafts in steps(model, batch, beam, n, rules, guidance):
             ended = drafts.ids[:, -1] == EOR
@@ -60,7 +59,7 @@ def beam_search(
 
 @torch.inference_mode()
 def steps(
-    model: LSTM, scripts: Tensor, beam: Beam, n: int, rules: Rules = Rules(), guidance: Guidance | None = None
+    model: LanguageModel, scripts: Tensor, beam: Beam, n: int, rules: Rules = Rules(), guidance: Guidance | None = None
 ) -> Iterator[Drafts]:
     """The hypotheses in all the beams after each word, those that have just ended included.
 

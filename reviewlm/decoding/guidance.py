@@ -5,13 +5,13 @@ from dataclasses import dataclass
 
 import torch
 from torch import Tensor
+from torch.nn import functional as F
 
 from reviewlm.decoding.step import Drafts, Rules
-from reviewlm.model.lstm import LSTM
-from reviewlm.text.vocabulary import EOR
+from reviewlm.model.protocol import LanguageModel
+from reviewlm.text.vocabulary import EOR, PAD
 
 COMMON = 100  # ids, and so the most frequent words, that may be repeated at no cost
-STUTTER = 10  # times the price of a repeat, for any word that stands twice in a row
 EARLY = 10  # words; a review with fewer is often one that somebody has written before
 
 
@@ -27,19 +27,22 @@ class Guidance:
     patience: float = 0  # taken off the score of an early end; with any, guidance never makes the end likelier
     repetition: float = 0  # taken off the score of a word that the review already holds
     tilt: Tensor | None = None  # (V,), added to the scores
+    stutter: float = 10  # times the price of a repeat, for any word that stands twice in a row
+    own_end: bool = False  # whether the end keeps the model's own chance, which barring words would otherwise raise
+    always: bool = False  # whether these hold when a strength of 1 is asked for
 
 
-def start(model: LSTM, scripts: Tensor, rules: Rules, guidance: Guidance | None) -> Drafts:
+def start(model: LanguageModel, scripts: Tensor, rules: Rules, guidance: Guidance | None) -> Drafts:
     return Drafts(model, scripts, rules) if guidance is None else GuidedDrafts(model, scripts, rules, guidance)
 
 
 class GuidedDrafts(Drafts):
     """Reads each draft twice: under its own cluster, and under the null cluster."""
 
-    def __init__(self, model: LSTM, scripts: Tensor, rules: Rules, guidance: Guidance) -> None:
+    def __init__(self, model: LanguageModel, scripts: Tensor, rules: Rules, guidance: Guidance) -> None:
         super().__init__(model, scripts, rules)
-        self._guidance, self._null_state, self._own_total = guidance, self._state, torch.zeros_like(self.total)
-        self._pushes = guidance.strengths.to(model.output_bias)[self.ids - model.architecture.outputs] - 1  # (B, 1)
+        self._guidance, self._own_total = guidance, torch.zeros_like(self.total)
+        self._pushes = guidance.strengths.to(model.device)[self._conditions, None] - 1  # (B, 1)
         self._tilt = None if guidance.tilt is None else guidance.tilt.to(model.device)
 
     @property
@@ -50,24 +53,28 @@ class GuidedDrafts(Drafts):
         """Guided log-probabilities (B, V). The probabilities of the words that may come next sum to 1."""
         guidance, own = self._guidance, super().next_words()
         self._own, self._rows = own, torch.arange(len(self), device=own.device)
-        starts = torch.full_like(self.origin, self._model.null_start)
-        last = self.ids[:, -1] if self.ids.shape[1] > 1 else starts
-        null, self._null_state = self._predict(last, self._null_state, starts)
-
-        contrast = null.neg_().add_(own)
+        contrast = self._state.null_step(self._last).neg_().add_(own)
         if guidance.patience:
             contrast[:, EOR].clamp_(max=0)
         scores = contrast.mul_(self._pushes[self.origin]).add_(own)
         if self._tilt is not None:
             scores += self._tilt
-        if self.ids.shape[1] <= EARLY:
-            scores[:, EOR] -= guidance.patience
+        delay = guidance.patience * (self.ids.shape[1] <= EARLY)
+        scores[:, EOR] -= delay
         if guidance.repetition:
             words = self.ids[:, 1:]
             scores.scatter_(1, words, scores.gather(1, words) - guidance.repetition * (words >= COMMON))
-            scores.scatter_(1, words[:, -1:], scores.gather(1, words[:, -1:]) - STUTTER * guidance.repetition)
-        least = own.amax(1, keepdim=True) + math.log(guidance.plausible) if guidance.plausible else -torch.inf
-        return scores.masked_fill_(own <= least, -torch.inf).log_softmax(1)
+            scores.scatter_(1, words[:, -1:], scores.gather(1, words[:, -1:]) - guidance.stutter * guidance.repetition)
+        if not guidance.own_end:
+            return _among_plausible(scores, own, guidance.plausible)
+        end, own[:, EOR] = own[:, EOR].clone(), -torch.inf
+        log_p = _among_plausible(scores, own, guidance.plausible)
+        stuck = log_p[:, PAD].isnan()  # no word may come, so the end is certain
+        odds = (end - (-end.expm1()).log() - delay).masked_fill_(stuck, torch.inf)
+        log_p[stuck] = -torch.inf
+        log_p += F.logsigmoid(-odds)[:, None]
+        log_p[:, EOR], own[:, EOR] = F.logsigmoid(odds), end
+        return log_p
 
     def append(self, words: Tensor, log_p: Tensor) -> None:
         super().append(words, log_p)
@@ -76,4 +83,8 @@ class GuidedDrafts(Drafts):
     def keep(self, rows: Tensor) -> None:
         super().keep(rows)
         self._rows, self._own_total = self._rows[rows], self._own_total[rows]
-        self._null_state = [(h[rows], c[rows]) for h, c in self._null_state]
+
+
+def _among_plausible(scores: Tensor, own: Tensor, share: float) -> Tensor:
+    least = own.amax(1, keepdim=True) + math.log(share) if share else -torch.inf
+    return torch.log_softmax(scores.masked_fill_(own <= least, -torch.inf), 1, out=scores)

@@ -7,13 +7,13 @@ from reviewlm.decoding.choice import pick
 from reviewlm.decoding.guidance import Guidance, start
 from reviewlm.decoding.step import Rules
 from reviewlm.device import tuning
-from reviewlm.model.lstm import LSTM
+from reviewlm.model.protocol import LanguageModel
 from reviewlm.text.vocabulary import EOR, PAD
 
 
 @torch.inference_mode()
 def sample(
-    model: LSTM,
+    model: LanguageModel,
     scripts: Tensor,
     rules: Rules = Rules(),
     *,
@@ -30,7 +30,7 @@ def sample(
     tuned, length = tuning(model.device), scripts.shape[1]
     reviews = torch.full_like(scripts, PAD, device=model.device)
     totals = torch.zeros(len(scripts), dtype=torch.float64, device=model.device)
-    parts = (whole.split(tuned.reviews_at_once) for whole in (scripts, reviews, totals))
+    parts = (whole.split(model.reviews_at_once(length)) for whole in (scripts, reviews, totals))
     for batch, written, total in zip(*parts, strict=True):
         draws = (1 - torch.rand(len(batch), length - 1, generator=rng)).to(model.device)
         drafts, ended = start(model, batch, rules, guidance), torch.zeros_like(total, dtype=torch.bool)
@@ -44,6 +44,7 @@ def sample(
                 going = (~ended).nonzero().squeeze(1)
                 if len(going) == 0:
                     break
-                drafts.keep(going)
-                ended = ended[going]
+                if len(going) < len(ended):
+                    drafts.keep(going)
+                    ended = ended[going]
     return reviews, totals

@@ -1,7 +1,8 @@
 """The decoding step that every decoder shares.
 
 A decoder fills in *scripts*. A script is a row of ids: a start token, then for each position either the word that
-must stand there or `FREE`. It holds an `<EOR>` where the review has to end, if it has not by then.
+must stand there or `FREE`. It holds an `<EOR>` where the review has to end, if it has not by then. The start token is
+the condition plus the model's `outputs`, and the model is handed the condition alone.
 """
 
 from collections.abc import Sequence
@@ -11,11 +12,12 @@ import torch
 from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
-from reviewlm.linear import Linear
-from reviewlm.model.lstm import LSTM, State
+from reviewlm.model.protocol import LanguageModel
 from reviewlm.text.vocabulary import EOR, PAD
 
 FREE = PAD
+GRACE = 40  # positions at the end of a script in which, under `Prose`, the last sentence is brought to a close
+COPIED = 6  # tokens in a row that, under `Prose`, a review may share neither with its prompt nor with itself
 
 
 def scripts_for(prompts: Sequence[Sequence[int]], max_words: int) -> Tensor:
@@ -25,21 +27,44 @@ def scripts_for(prompts: Sequence[Sequence[int]], max_words: int) -> Tensor:
 
 
 @dataclass(frozen=True)
+class Prose:
+    """Whole sentences in the model's own words: a review opens with a word, ends after a stop, and copies nothing."""
+
+    opens: Tensor  # (V,), whether a token may come first
+    closes: Tensor  # (V,), whether it closes a sentence
+    prompts: Tensor  # (k, L), what the model has read before a review of each condition
+
+    def restrict(self, log_p: Tensor, words: Tensor, conditions: Tensor, left: Tensor) -> None:
+        """Bar tokens in `log_p` (B, V), after `words` (B, T) and with `left` (B,) free positions to go."""
+        closed = self.closes[words[:, -1]] if words.shape[1] else torch.zeros_like(left, dtype=torch.bool)
+        if words.shape[1] == 0:
+            log_p.masked_fill_(~self.opens, -torch.inf)
+        if words.shape[1] >= COPIED - 1:
+            log_p.scatter_(1, _would_repeat(torch.cat([self.prompts[conditions], words], 1), COPIED), -torch.inf)
+        end = log_p[:, EOR].masked_fill(~closed, -torch.inf)
+        log_p[left == 1] = log_p[left == 1].masked_fill(~self.closes, -torch.inf)
+        log_p[closed & (left <= GRACE)] = -torch.inf
+        log_p[:, EOR] = end
+
+
+@dataclass(frozen=True)
 class Rules:
     """What a decoder may not choose. A script's own words are exempt."""
 
     banned: tuple[int, ...] = ()  # besides `<PAD>`
     no_repeat: int = 0  # no run of this many words may stand twice; 0 allows all
     allow_blank: bool = False
+    prose: Prose | None = None
 
 
 class Drafts:
     """Reviews in the writing, all at the same position. A decoder calls `next_words`, chooses, and calls `append`."""
 
-    def __init__(self, model: LSTM, scripts: Tensor, rules: Rules) -> None:
-        self._model, self._rules, self._logits = model, rules, Linear(*model.softmax_layer())
+    def __init__(self, model: LanguageModel, scripts: Tensor, rules: Rules) -> None:
+        self._rules, self._scripts = rules, scripts.to(model.device)
         self._scripted: list[bool] = (scripts != FREE).any(0).tolist()  # by position
-        self._scripts, self._state = scripts.to(model.device), model.initial_state(len(scripts))
+        self._conditions, self._ends = self._scripts[:, 0] - model.outputs, (self._scripts == EOR).int().argmax(1)
+        self._state = model.start(self._conditions)
         self._banned = torch.tensor([PAD, *rules.banned], device=model.device)
         self.origin = torch.arange(len(scripts), device=model.device)  # the script that each draft follows
         self.ids = self._scripts[:, :1]  # (B, position)
@@ -56,7 +81,7 @@ class Drafts:
     def next_words(self) -> Tensor:
         """The model's log-probability (B, V) of each word to come next, or minus infinity if it may not."""
         position = self.ids.shape[1]
-        log_p, self._state = self._predict(self.ids[:, -1], self._state, self.ids[:, 0])
+        log_p = self._state.step(self._last)
         if self._scripted[position]:
             given = self._scripts[self.origin, position, None]  # (B, 1)
             given_log_p = log_p.gather(1, given).masked_fill_(given == FREE, -torch.inf)
@@ -66,6 +91,8 @@ class Drafts:
             log_p[:, EOR] = -torch.inf
         if 0 < self._rules.no_repeat < position:
             log_p.scatter_(1, _would_repeat(self.ids[:, 1:], self._rules.no_repeat), -torch.inf)
+        if prose := self._rules.prose:
+            prose.restrict(log_p, self.ids[:, 1:], self._conditions[self.origin], self._ends[self.origin] - position)
         if self._scripted[position]:
             log_p.masked_fill_(given != FREE, -torch.inf).scatter_(1, given, given_log_p)
         return log_p
@@ -77,12 +104,11 @@ class Drafts:
     def keep(self, rows: Tensor) -> None:
         """Go on with these drafts only. One that is named twice is copied."""
         self.origin, self.ids, self.total = self.origin[rows], self.ids[rows], self.total[rows]
-        self._state = [(h[rows], c[rows]) for h, c in self._state]
+        self._state.reorder(rows)
 
-    def _predict(self, tokens: Tensor, state: State, starts: Tensor) -> tuple[Tensor, State]:
-        hidden, state = self._model.step(tokens, state, starts)
-        logits = self._logits(hidden)
-        return torch.log_softmax(logits, 1, out=logits), state
+    @property
+    def _last(self) -> Tensor | None:
+        return self.ids[:, -1] if self.ids.shape[1] > 1 else None
 
 
 def _would_repeat(words: Tensor, n: int) -> Tensor:

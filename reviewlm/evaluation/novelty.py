@@ -1,7 +1,8 @@
 """Are generated reviews new, and do they differ from each other?"""
 
 import itertools
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 import pandas as pd
@@ -17,6 +18,17 @@ def novelty(texts: Sequence[str], training: Sequence[str]) -> float:
     """The share of `texts` that are not training reviews."""
     seen = set(training)
     return sum(text not in seen for text in texts) / len(texts)
+
+
+def rare_words(training: Iterable[str]) -> frozenset[str]:
+    """The words that only one review holds, however often it was posted: a typo, say, or a surname."""
+    holders = Counter(word for text in set(training) for word in set(text.split()))
+    return frozenset(word for word, n in holders.items() if n == 1)
+
+
+def holding(texts: Iterable[str], words: frozenset[str]) -> float:
+    """The share of `texts` with one of these words."""
+    return float(np.mean([not words.isdisjoint(text.split()) for text in texts]))
 
 
 def longest_shared_run(texts: Sequence[str], training: Sequence[str]) -> int:

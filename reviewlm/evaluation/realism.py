@@ -6,12 +6,14 @@ import numpy as np
 import pandas as pd
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import LogisticRegression
-from sklearn.model_selection import StratifiedGroupKFold, cross_val_score
+from sklearn.model_selection import StratifiedGroupKFold, StratifiedKFold, cross_val_score
 from sklearn.pipeline import Pipeline, make_pipeline
+from sklearn.preprocessing import StandardScaler
 
 from reviewlm import pretrained
 
 FOLDS = 5
+STRONG_C = 0.01  # of the strong detector's regression
 
 
 def detector_auc(
@@ -33,6 +35,34 @@ def detector_auc(
         float(cross_val_score(detector, inputs, labels, cv=folds, scoring="roc_auc").mean())
         for detector, inputs in detectors
     )
+
+
+def strong_detector_auc(real: np.ndarray, generated: np.ndarray, seed: int = 0) -> float:
+    """The same on `encoder_states` of distinct texts, which show grammar and sense, and not only the words."""
+    if min(len(real), len(generated)) < FOLDS:
+        return np.nan
+    detector = make_pipeline(StandardScaler(), LogisticRegression(C=STRONG_C, max_iter=1_000))
+    labels, folds = (
+        np.repeat([0, 1], [len(real), len(generated)]),
+        StratifiedKFold(FOLDS, shuffle=True, random_state=seed),
+    )
+    return float(cross_val_score(detector, np.vstack([real, generated]), labels, cv=folds, scoring="roc_auc").mean())
+
+
+def encoder_states(texts: Sequence[str], model_name: str, device: str = "auto") -> np.ndarray:
+    """For each text, the mean over its tokens of a middle layer of a pretrained encoder."""
+    import torch
+
+    model, tokenizer = pretrained.encoder(model_name, device)
+    by_length, means = np.argsort([len(text) for text in texts], kind="stable"), []
+    for rows in np.split(by_length, range(32, len(texts), 32)):
+        batch = tokenizer(
+            [texts[row] for row in rows], padding=True, truncation=True, max_length=512, return_tensors="pt"
+        )
+        with torch.inference_mode():
+            states, counted = model(**batch.to(model.device)).last_hidden_state, batch["attention_mask"][..., None]
+        means.append(((states * counted).sum(1) / counted.sum(1)).float().cpu().numpy())
+    return np.concatenate(means)[np.argsort(by_length)]
 
 
 def usefulness(generated: pd.DataFrame, real: pd.DataFrame, test: pd.DataFrame) -> float:

@@ -1,14 +1,17 @@
 """The word-level language model."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import torch
 from torch import Tensor, nn
-from torch.nn.utils.rnn import PackedSequence
+from torch.nn.utils.rnn import PackedSequence, pack_padded_sequence
 
 from reviewlm.device import tuning
+from reviewlm.linear import Linear
 from reviewlm.model import cell
-from reviewlm.model.softmax import summed_loss
+from reviewlm.model.softmax import summed_loss, target_log_probabilities
+from reviewlm.text.vocabulary import PAD
 
 NULL_SHARE = 0.1  # of the training reviews, whose cluster a model that is steered at every step is not told
 
@@ -46,7 +49,9 @@ class Layer(nn.Module):
 
 
 class LSTM(nn.Module):
-    """Token ids in, a distribution over the next word out."""
+    """Token ids in, a distribution over the next word out. It reads its condition as a start token."""
+
+    context = torch.inf
 
     def __init__(self, architecture: Architecture) -> None:
         super().__init__()
@@ -68,6 +73,36 @@ class LSTM(nn.Module):
     @property
     def device(self) -> torch.device:
         return self.output_bias.device
+
+    @property
+    def outputs(self) -> int:
+        return self.architecture.outputs
+
+    def reviews_at_once(self, length: int) -> int:
+        return tuning(self.device).reviews_at_once
+
+    def start(self, conditions: Tensor) -> "LSTMState":
+        return LSTMState(self, conditions + self.outputs)
+
+    def word_scores(self, conditions: Tensor, words: Tensor) -> Tensor:
+        reviews = torch.cat([conditions[:, None] + self.outputs, words], 1)
+        return self.log_probabilities(self.hidden_states(reviews), words)
+
+    def hidden_states(self, reviews: Tensor) -> Tensor:
+        """The state (B, T, H) from which each word of padded reviews (B, 1 + T) is predicted; zero at the padding."""
+        inputs, lengths = reviews[:, :-1], (reviews[:, 1:] != PAD).sum(1).cpu()
+        numbered = torch.arange(inputs.numel(), device=inputs.device).view_as(inputs)
+        places = pack_padded_sequence(numbered, lengths, batch_first=True, enforce_sorted=False)
+        hidden = self(PackedSequence(inputs.flatten()[places.data], places.batch_sizes))  # (N, H)
+        padded = hidden.new_zeros(inputs.numel(), hidden.shape[1])
+        return padded.index_copy(0, places.data, hidden).view(*inputs.shape, -1)
+
+    def log_probabilities(self, hidden: Tensor, targets: Tensor, banned: Sequence[int] = ()) -> Tensor:
+        """Of the targets (B, T), among the words that are not `banned`; zero where the target is `<PAD>`."""
+        (weight, bias), counted = self.softmax_layer(), targets != PAD
+        bias = bias.index_fill(0, targets.new_tensor(banned), -torch.inf)
+        log_p = target_log_probabilities(hidden[counted], weight, bias, targets[counted])
+        return log_p.new_zeros(targets.shape).masked_scatter(counted, log_p)
 
     @property
     def null_start(self) -> int:
@@ -105,9 +140,10 @@ class LSTM(nn.Module):
             x = self.dropout(x, self.architecture.dropout)
         return x if to_output is None else x + to_output
 
-    def loss(self, inputs: PackedSequence, targets: Tensor) -> Tensor:
+    def loss(self, inputs: PackedSequence, targets: Tensor, temperature: float = 1) -> Tensor:
         """Cross entropy under teacher forcing, summed over the batch's words."""
-        return summed_loss(self(inputs), *self.softmax_layer(), targets)
+        weight, bias = (part if temperature == 1 else part / temperature for part in self.softmax_layer())
+        return summed_loss(self(inputs), weight, bias, targets)
 
     def step(self, tokens: Tensor, state: State, starts: Tensor | None = None) -> tuple[Tensor, State]:
         """Read one token per review, (B,). Gives what the softmax layer reads (B, H), and the new state.
@@ -135,6 +171,32 @@ class LSTM(nn.Module):
     def dropout(self, x: Tensor, chance: float) -> Tensor:
         """Equals `nn.Dropout`, whose Bernoulli draws take a CPU three times as long as uniform ones."""
         return x * torch.rand_like(x).ge_(chance).div_(1 - chance) if self.training and chance else x
+
+
+class LSTMState:
+    """The `DecoderState` of an LSTM. Unsteered, it reads the same words under the null cluster."""
+
+    def __init__(self, model: LSTM, starts: Tensor) -> None:
+        self._model, self._starts, self._logits = model, starts, Linear(*model.softmax_layer())
+        self._states: dict[str, State] = {}
+
+    def step(self, words: Tensor | None) -> Tensor:
+        return self._read("own", words, self._starts)
+
+    def null_step(self, words: Tensor | None) -> Tensor:
+        return self._read("null", words, torch.full_like(self._starts, self._model.null_start))
+
+    def reorder(self, rows: Tensor) -> None:
+        self._starts = self._starts[rows]
+        self._states = {name: [(h[rows], c[rows]) for h, c in state] for name, state in self._states.items()}
+
+    def _read(self, name: str, words: Tensor | None, starts: Tensor) -> Tensor:
+        tokens, state = (
+            (starts, self._model.initial_state(len(starts))) if words is None else (words, self._states[name])
+        )
+        hidden, self._states[name] = self._model.step(tokens, state, starts)
+        logits = self._logits(hidden)
+        return torch.log_softmax(logits, 1, out=logits)
 
 
 def _uniform(rows: int, size: int) -> Tensor:

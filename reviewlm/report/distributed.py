@@ -20,12 +20,10 @@ from reviewlm.errors import InputError
 from reviewlm.progress import text_bars
 from reviewlm.report import pipeline
 from reviewlm.run import cache, formats
-from reviewlm.run.epochs import SavedEpochs
+from reviewlm.run.fit import fit
+from reviewlm.run.reader import Run
 from reviewlm.settings import Settings
 from reviewlm.training import team
-from reviewlm.training.inputs import encode_splits, first_vectors
-from reviewlm.training.recipe import Recipe
-from reviewlm.training.setup import new_model
 
 PATIENCE = timedelta(days=7)  # the others wait while a notebook runs; torchrun stops them all if one fails
 _STOP = "stop"
@@ -86,13 +84,7 @@ def _embed(settings: Settings, folder: Path) -> None:
 
 
 def _train(name: str, settings: Settings, folder: Path) -> None:
-    recipe, vocabulary = Recipe.of(name, settings), formats.read_vocabulary(folder)
-    training, validation, _ = encode_splits(formats.read_reviews(folder), vocabulary, recipe)
-    clustering = formats.read_clustering(folder, settings.device)
-    vectors = first_vectors(settings.vectors, vocabulary, recipe, clustering.embedder)
-    model = new_model(recipe, vocabulary, len(clustering), training, settings.device, vectors)
-    saved = SavedEpochs(folder, f"03_training-{name}", model, training, validation, recipe)
-    list(saved.train(_label("training")))
+    list(fit(Run(folder), f"03_training-{name}", name, settings).epochs(_label("training")))
 
 
 def _label(work: str) -> str:

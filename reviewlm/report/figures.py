@@ -7,13 +7,18 @@ import pandas as pd
 import seaborn as sns
 from matplotlib.figure import Figure
 
-from reviewlm.settings import MODELS
+from reviewlm import models
 
 WIDTH = 9.0  # inches: the width of the page's text
 INK, GREY = "#1f2933", "#7b8794"
-MODEL_COLOURS = {
-    name: sns.color_palette("colorblind").as_hex()[i] for name, i in zip(MODELS, (0, 1, 2, 4), strict=True)
-}
+
+
+class _Colours(dict[str, str]):
+    def __missing__(self, name: str) -> str:
+        return models.colour(name)
+
+
+MODEL_COLOURS = _Colours()
 
 
 def use_theme() -> None:

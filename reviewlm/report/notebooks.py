@@ -1,5 +1,6 @@
 """Where the notebooks are, and copies of them for editing."""
 
+import re
 from pathlib import Path
 
 import nbformat
@@ -23,6 +24,12 @@ def read(name: str, folder: Path | None = None) -> nbformat.NotebookNode:
     if not any("parameters" in cell.metadata.get("tags", []) for cell in notebook.cells):
         raise InputError(f"{path} has no cell with the tag parameters. Give that tag to the cell of its settings.")
     return notebook
+
+
+def parameters(notebook: nbformat.NotebookNode) -> set[str]:
+    """The names that its parameters cell sets."""
+    cells = [cell.source for cell in notebook.cells if "parameters" in cell.metadata.get("tags", [])]
+    return set(re.findall(r"^(\w+) *[:=]", "\n".join(cells), re.MULTILINE))
 
 
 def copy_to(folder: Path) -> tuple[list[str], list[str]]:

@@ -11,13 +11,14 @@ import nbformat
 from nbclient.exceptions import DeadKernelError
 from papermill import PapermillExecutionError
 
+from reviewlm import models
 from reviewlm.corpus import prepare
 from reviewlm.errors import InputError, NotebookError
 from reviewlm.report import page
 from reviewlm.report.kernel import Kernel
-from reviewlm.report.plan import Step, check_folder, plan, plan_lecture
+from reviewlm.report.plan import Step, check_folder, plan, plan_lecture, trainable
 from reviewlm.run import cache, formats, ledger, storage
-from reviewlm.settings import LectureSettings, Settings
+from reviewlm.settings import STRONG_REVIEWS, LectureSettings, Settings
 from reviewlm.text.vectors import locate_vectors
 
 
@@ -33,6 +34,14 @@ def build_report(
     `before` is called with the name of each stage that is about to run.
     """
     check_folder(folder, lecture=False)
+    if (able := trainable(settings, notebooks)) != settings.models:
+        advice = (
+            f"{notebooks}/03_training.ipynb is older than fluent. To train that, let `reviewlm init` copy a new one."
+        )
+        if not able:
+            raise InputError(advice)
+        _log(advice)
+        settings = settings.model_copy(update={"models": able})
     every_step = plan(settings, formats.read_names(folder), notebooks)
     steps = [step for step in every_step if step.wanted]
     with closing(Kernel(storage.lend(folder))) as kernel:
@@ -124,6 +133,10 @@ def _check_input(settings: Settings, kernel: Kernel, prepared: Path | None) -> N
     code = ["from reviewlm import pretrained", f"pretrained.sentence_embedder{settings.embedder, settings.device!r}"]
     if settings.fluency_model:
         code.append(f"pretrained.language_model{settings.fluency_model, settings.device!r}")
+    if settings.detector_model and (reviews["split"] == "test").sum() >= STRONG_REVIEWS:
+        code.append(f"pretrained.encoder{settings.detector_model, settings.device!r}")
+    if any(models.find(name).kind == "backbone" for name in settings.models):
+        code.append(f"pretrained.backbone{settings.backbone, settings.device!r}")
     try:
         kernel.run_code("\n".join(code))  # in the kernel, where the notebooks will find them loaded
     except PapermillExecutionError as error:

@@ -9,13 +9,13 @@ from typing import Any
 
 import nbformat
 
-from reviewlm import pretrained
+from reviewlm import models, pretrained
 from reviewlm import settings as known
 from reviewlm.corpus import sources, sst2
 from reviewlm.errors import InputError
 from reviewlm.report import notebooks
 from reviewlm.run import ledger
-from reviewlm.settings import MODELS, LectureSettings, Section, Settings
+from reviewlm.settings import LectureSettings, Section, Settings
 
 SECTIONS: dict[str, type[Section]] = {
     "01_data_prep": known.CorpusSettings,
@@ -29,6 +29,9 @@ SECTIONS: dict[str, type[Section]] = {
     "09_word_vectors": known.LectureSettings,
 }
 LECTURE = "09_word_vectors"  # stands alone, in a folder of its own
+_WORD_LEVEL = [name for name, model in models.MODELS.items() if model.kind == "words"]
+_ABOUT = {"06_decoding": _WORD_LEVEL, "07_steering": ["steered", "fluent"], "08_exposure_bias": _WORD_LEVEL}
+_PRETRAINED = ("embedder", "fluency_model", "detector_model", "backbone", "vectors")
 _NOT_RUN_BY_NOTEBOOKS = {"cli.py", "api.py", "pipeline.py", "kernel.py", "distributed.py", "page.py"}
 
 
@@ -56,8 +59,7 @@ def check_folder(folder: Path, *, lecture: bool) -> None:
 
 def in_effect(values: Mapping[str, Any], model: str) -> dict[str, Any]:
     """A stage's settings, less those of the models that it does not train."""
-    unused = {f"{name}_{what}" for name in MODELS if not model.startswith(name) for what in ("size", "epochs")}
-    return {key: value for key, value in values.items() if key not in unused}
+    return {key: value for key, value in values.items() if key not in models.unused_settings(model)}
 
 
 def notebook_defaults(notebook: str) -> Section:
@@ -78,10 +80,16 @@ def plan(settings: Settings, given_names: Mapping[str, str] = {}, edited: Path |
         data = [sources.checksum(source) for source in values.get("data", [])]
         if name not in ("01_data_prep", "03_training"):
             data += map(str, given_names.items())
-        for model in MODELS if name == "03_training" else [""]:
-            needs = "steered" if name == "07_steering" else model
-            steps.append(_step(name, edited, values, data, model, wanted=needs in ("", *settings.models)))
+        for model in models.MODELS if name == "03_training" else [""]:
+            needs = [model] if model else _ABOUT.get(name, settings.models)
+            steps.append(_step(name, edited, values, data, model, wanted=bool(set(needs) & set(settings.models))))
     return steps
+
+
+def trainable(settings: Settings, edited: Path | None) -> list[str]:
+    """Those of `models` that the training notebook can train. A copy from before a model lacks that model's settings."""
+    declared = notebooks.parameters(notebooks.read("03_training", edited))
+    return [name for name in settings.models if models.find(name).kind == "words" or "backbone" in declared]
 
 
 def plan_lecture(settings: LectureSettings, edited: Path | None = None) -> Step:
@@ -94,9 +102,11 @@ def _step(
 ) -> Step:
     modules = sorted(path for path in notebooks.PACKAGE.rglob("*.py") if path.name not in _NOT_RUN_BY_NOTEBOOKS)
     code = [path.read_text(encoding="utf-8") for path in modules]
-    models = [pretrained.identity(values[key]) for key in ("embedder", "fluency_model", "vectors") if values.get(key)]
+    others = [
+        pretrained.identity(value) for key, value in in_effect(values, model).items() if key in _PRETRAINED and value
+    ]
     notebook = notebooks.read(name, edited)
     cells = [(cell.source, cell.metadata.get("tags", [])) for cell in notebook.cells]
     parameters = values | ({"model": model} if model else {})
-    recipe = json.dumps([in_effect(parameters, model), cells, code, data, models], sort_keys=True)
+    recipe = json.dumps([in_effect(parameters, model), cells, code, data, others], sort_keys=True)
     return Step(stage_name(name, model), notebook, parameters, hashlib.sha256(recipe.encode()).hexdigest(), wanted)

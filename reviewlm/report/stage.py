@@ -12,13 +12,16 @@ import pandas as pd
 from IPython.display import display
 from matplotlib.figure import Figure
 
+from reviewlm import models
 from reviewlm.errors import InputError
 from reviewlm.report import figures, tables
 from reviewlm.report.plan import LECTURE, SECTIONS, check_folder, in_effect, notebook_defaults, stage_name
 from reviewlm.run import cache, formats, ledger, storage
 from reviewlm.run.reader import Run
 from reviewlm.run.uploads import as_sources
-from reviewlm.settings import MODELS, validate
+from reviewlm.settings import validate
+
+_LATER_SETTINGS = ("backbone", "detector_model")
 
 
 class Stage:
@@ -31,18 +34,20 @@ class Stage:
         """
         section, is_training = SECTIONS[notebook], notebook == "03_training"
         self._variables = parameters
-        self._given = {key: parameters[key] for key in [*section.model_fields, "out", *["model"] * is_training]}
+        # A copy of an earlier notebook lacks the settings that came later, and takes their defaults.
+        keys = [key for key in section.model_fields if key in parameters or key not in _LATER_SETTINGS]
+        self._given = {key: parameters[key] for key in [*keys, "out", *["model"] * is_training]}
         self._model = self._given.get("model", "")
-        if is_training and self._model not in MODELS:
-            raise InputError(f"There is no model {self._model!r}. Choose one of: {', '.join(MODELS)}.")
+        if is_training and models.find(self._model).kind == "backbone" and "backbone" not in parameters:
+            raise InputError(f"This notebook is older than {self._model}. Let `reviewlm init` copy a new one.")
         self.name = stage_name(notebook, self._model)
         self.folder = Path(parameters["out"]).expanduser()
         check_folder(self.folder, lecture=notebook == LECTURE)
 
-        values = {key: parameters[key] for key in section.model_fields}
+        values = {key: self._given.get(key, getattr(notebook_defaults(notebook), key)) for key in section.model_fields}
         if notebook == "01_data_prep":
             values["data"] = as_sources(values["data"], self.folder, values["text_column"])
-        self.settings: Any = validate(section, values)
+        self.settings: Any = validate(section, values, formats.model_names(self.folder))
         ledger.create(self.folder)
         if after and not ledger.has(self.folder, after):
             raise InputError(f"{self.folder} has no results of {after} yet. Run that notebook first.")
@@ -62,10 +67,12 @@ class Stage:
         used = [*earlier, self.settings.model_dump()]
         return all(defaults.get(key, value) == value for settings in used for key, value in settings.items())
 
-    def models(self) -> list[str]:
-        """Those of the setting `models` that have been trained. They must have been trained alike."""
-        if not (trained := [name for name in self.run.models if name in self.settings.models]):
-            raise InputError(f"None of {', '.join(self.settings.models)} is trained yet. Run 03_training first.")
+    def models(self, kind: str = "") -> list[str]:
+        """Those of the setting `models` that have been trained, perhaps of one `kind`. All must be trained alike."""
+        trained = [name for name in self.run.models if name in self.settings.models]
+        if not (trained := [name for name in trained if kind in ("", formats.model_kind(self.folder, name))]):
+            which = f"{', '.join(self.settings.models)} is trained{' and word-level' * (kind == 'words')}"
+            raise InputError(f"None of {which} yet. Run 03_training first.")
         records = ledger.records(self.folder)
         used = {name: records[stage_name("03_training", name)].settings for name in self.run.models}
         for first, second in itertools.combinations(used, 2):

@@ -17,11 +17,13 @@ import pandas as pd
 import safetensors.numpy
 from pydantic import TypeAdapter
 
+from reviewlm.corpus.columns import unique
 from reviewlm.errors import InputError
+from reviewlm.models import BUILT_IN
 from reviewlm.run import ledger
 from reviewlm.run.storage import Files, to_json
 from reviewlm.settings import CorpusSettings, Sampling
-from reviewlm.text.vocabulary import Vocabulary
+from reviewlm.text.vocabulary import UNK, Vocabulary
 
 if TYPE_CHECKING:
     from reviewlm.clusters.assignment import Clustering
@@ -32,15 +34,28 @@ _GUIDANCE_TENSORS = ("strengths", "tilt")
 
 
 def corpus_files(
-    reviews: pd.DataFrame, vocabulary: Vocabulary, spellings: dict[str, str], settings: CorpusSettings
+    reviews: pd.DataFrame,
+    vocabulary: Vocabulary,
+    spellings: dict[str, str],
+    settings: CorpusSettings,
+    originals: pd.Series | None = None,
 ) -> Files:
+    """The `originals` become the column original_text, or get a number after it if the user has a column so named."""
     text = {"cleaning": settings.cleaning(), "vocabulary": vocabulary.words, "spellings": spellings}
+    if originals is not None:
+        text["originals"] = column = unique(["original_text"], taken=reviews.columns)[0]
+        reviews = reviews.assign(**{column: originals})
     return {"corpus/reviews.parquet": reviews.to_parquet(index=False), "corpus/text.json": to_json(text)}
 
 
 def read_corpus(folder: Path) -> pd.DataFrame:
     """The reviews before clustering."""
     return _table(folder, "01_data_prep", "corpus/reviews.parquet")
+
+
+def read_originals(folder: Path) -> pd.Series:
+    """Each review as it was written. A run that did not keep that gives the cleaned form."""
+    return read_corpus(folder)[_json(folder, "01_data_prep", "corpus/text.json").get("originals", "text")]
 
 
 def read_vocabulary(folder: Path) -> Vocabulary:
@@ -111,14 +126,23 @@ def read_clustering(folder: Path, device: str = "auto") -> Clustering:
 def model_files(generator: Generator, history: pd.DataFrame, samples: pd.DataFrame) -> Files:
     import safetensors.torch
 
-    description = {
+    from reviewlm.model.fluent import Fluent
+
+    description: dict[str, Any] = {
+        "kind": "words",
         "architecture": dataclasses.asdict(generator.lstm.architecture),
         "sampling": generator.sampling.model_dump(include=set(Sampling.model_fields)),
+        "barred": generator.barred,
     }
     weights = {name: tensor.cpu() for name, tensor in generator.lstm.state_dict().items()}
+    if isinstance(generator.lstm, Fluent):
+        backbone = {"name": generator.lstm.backbone.name, "revision": generator.lstm.backbone.revision}
+        description |= {"kind": "backbone", "backbone": backbone}
+        weights["common_tokens"] = generator.lstm.order[UNK + 1 : generator.lstm.evidence.num_embeddings].cpu()
     if generator.guidance:
         description["guidance"] = dataclasses.asdict(generator.guidance)
-        weights |= {key: description["guidance"].pop(key) for key in _GUIDANCE_TENSORS}
+        tensors = {key: description["guidance"].pop(key) for key in _GUIDANCE_TENSORS}
+        weights |= {key: tensor for key, tensor in tensors.items() if tensor is not None}
     return {
         f"models/{generator.name}/model.json": to_json(description),
         f"models/{generator.name}/weights.safetensors": safetensors.torch.save(weights),
@@ -127,31 +151,45 @@ def model_files(generator: Generator, history: pd.DataFrame, samples: pd.DataFra
     }
 
 
-def has_model(folder: Path, name: str) -> bool:
-    return ledger.has(folder, _training(name))
+def model_names(folder: Path) -> list[str]:
+    """Those that are trained: first the built-in ones in their order, then any that a notebook registered."""
+    saved = {path.stem.removeprefix(_training("")) for path in folder.glob(f"stages/{_training('*')}.json")}
+    return [name for name in BUILT_IN if name in saved] + sorted(saved - set(BUILT_IN))
+
+
+def model_kind(folder: Path, name: str) -> str:
+    """Format 1 names none, and has only word-level models."""
+    return _json(folder, _training(name), f"models/{name}/model.json").get("kind", "words")
 
 
 def read_generator(folder: Path, name: str, device: str) -> Generator:
     import safetensors.torch
 
+    from reviewlm import pretrained
     from reviewlm.decoding.guidance import Guidance
     from reviewlm.device import resolve
     from reviewlm.generator import Generator
-    from reviewlm.model.lstm import LSTM, Architecture
+    from reviewlm.model import fluent, lstm
+    from reviewlm.text.subwords import Subwords
 
-    description = _json(folder, _training(name), f"models/{name}/model.json")
-    lstm = LSTM(Architecture(**description["architecture"]))
+    description, cleaning = _json(folder, _training(name), f"models/{name}/model.json"), read_cleaning(folder)
     weights = safetensors.torch.load(ledger.read(folder, _training(name), f"models/{name}/weights.safetensors"))
     guidance = None
     if "guidance" in description:
-        guidance = Guidance(**description["guidance"] | {key: weights.pop(key) for key in _GUIDANCE_TENSORS})
-    lstm.load_state_dict(weights)
-    names = read_clusters(folder)["name"].tolist()
-    sampling = Sampling(**description["sampling"])
-    tokenizer = read_cleaning(folder)["tokenizer"]
-    return Generator(
-        name, lstm.to(resolve(device)).eval(), read_vocabulary(folder), names, sampling, tokenizer, guidance
-    )
+        guidance = Guidance(**description["guidance"] | {key: weights.pop(key, None) for key in _GUIDANCE_TENSORS})
+    model: lstm.LSTM | fluent.Fluent
+    vocabulary: Vocabulary | Subwords
+    if model_kind(folder, name) == "backbone":
+        backbone = pretrained.backbone(device=device, **description["backbone"])
+        vocabulary = Subwords(backbone.tokenizer, weights.pop("common_tokens").tolist(), cleaning)
+        model = fluent.Fluent(fluent.Architecture(**description["architecture"]), backbone, vocabulary)
+    else:
+        model, vocabulary = lstm.LSTM(lstm.Architecture(**description["architecture"])), read_vocabulary(folder)
+    model.load_state_dict(weights)
+    model.to(resolve(device)).eval()
+    names, sampling = read_clusters(folder)["name"].tolist(), Sampling(**description["sampling"])
+    barred = tuple(description.get("barred", ()))
+    return Generator(name, model, vocabulary, names, sampling, cleaning["tokenizer"], guidance, barred=barred)
 
 
 def read_history(folder: Path, name: str) -> pd.DataFrame:

@@ -20,7 +20,7 @@ from reviewlm.errors import InputError
 from reviewlm.run import storage
 from reviewlm.run.storage import Files, to_json
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 PAGE = "report.html"
 _PACKAGES = ("reviewlm", "torch", "sentence-transformers", "transformers", "scikit-learn", "numpy", "pandas")
 _MEND = "Run `reviewlm report` on it again, or restore a copy."

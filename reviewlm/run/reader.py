@@ -14,7 +14,7 @@ import pandas as pd
 from reviewlm.clusters.names import renamed
 from reviewlm.errors import InputError, strings
 from reviewlm.run import formats, ledger, storage
-from reviewlm.settings import MODELS, TorchSettings, validate
+from reviewlm.settings import TorchSettings, validate
 from reviewlm.text.cleaning import clean
 
 if TYPE_CHECKING:
@@ -38,7 +38,7 @@ class Run:
 
     @cached_property
     def reviews(self) -> pd.DataFrame:
-        """A row per review: text (cleaned), split, cluster, and the other columns of the input."""
+        """A row per review: text (cleaned), original_text, split, cluster, and the other columns of the input."""
         return formats.read_reviews(self.path)
 
     @cached_property
@@ -49,7 +49,7 @@ class Run:
     @property
     def models(self) -> list[str]:
         """The names of the trained models."""
-        return [name for name in MODELS if formats.has_model(self.path, name)]
+        return formats.model_names(self.path)
 
     def generator(self, model: str | None = None, *, cleaned: bool = False) -> Generator:
         """A trained model; by default `steered`, or else the first of `models`.
@@ -96,7 +96,7 @@ class Run:
 
 def runs_with_models(folder: Path) -> list[Path]:
     """`folder` if it is such a run, and those directly in it; the newest first."""
-    runs = [path for path in (folder, *folder.glob("*/")) if any(formats.has_model(path, name) for name in MODELS)]
+    runs = [path for path in (folder, *folder.glob("*/")) if formats.model_names(path)]
     if not runs:
         raise InputError(f"{folder} has no run with a saved model. Run `make report` first, or give another folder.")
     return sorted(runs, key=lambda path: -path.stat().st_mtime)

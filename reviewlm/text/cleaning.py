@@ -58,14 +58,22 @@ def clean(text: str, *, tokenizer: str = "words", sentences: int = 0, max_words:
 
 def tokenise(text: str) -> Iterator[str]:
     """Words, emoji and the punctuation that carries meaning. Quote marks, brackets and dashes are left out."""
-    text = _MARKUP.sub(" ", html.unescape(text)).translate(_SPELLING)
-    text = unicodedata.normalize("NFKC", text).lower()
+    return (token for token, _ in located_tokens(without_markup(text).lower()))
+
+
+def without_markup(text: str) -> str:
+    """What a reader would see, with one form for each character."""
+    return unicodedata.normalize("NFKC", _MARKUP.sub(" ", html.unescape(text)).translate(_SPELLING))
+
+
+def located_tokens(text: str) -> Iterator[tuple[str, int]]:
+    """Each token of a lower-case text without markup, and where it ends."""
     sentence_started = False
     for match in _TOKEN.finditer(text):
         token = match["stop"] or ("..." if match["ellipsis"] else match[0])
         # Punctuation cannot open a sentence, so ". . ." counts as one stop. A price can.
         if sentence_started or _CONTENT.match(token) or _opens_price(match):
-            yield token
+            yield token, match.end()
             sentence_started = not match["stop"]
 
 

@@ -1,4 +1,4 @@
-"""The decoder settings of `steered`, fitted on validation reviews once it is trained."""
+"""The decoder settings of a word-level model, fitted on validation reviews once it is trained."""
 
 from collections.abc import Callable, Iterable
 from dataclasses import replace
@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 
 from reviewlm.decoding.guidance import Guidance
+from reviewlm.evaluation import novelty
 from reviewlm.generator import Generator
 from reviewlm.text.vocabulary import EOR, UNK, Vocabulary
 
@@ -56,6 +57,23 @@ def calibrated(
             narrow |= torch.tensor(written.groupby("cluster")["text"].nunique().tolist()) <= VARIED * PER_CLUSTER
             strengths[narrow] = GENTLE
     return current()
+
+
+def without(generator: Generator, rare: frozenset[str]) -> Generator:
+    """Bar the words that only one training review holds, unless that would leave none."""
+    words = [word for word in generator.vocabulary.words if word in rare]
+    usable = len(words) < len(generator.vocabulary.words)
+    return replace(generator, barred=tuple(generator.vocabulary.encode(" ".join(words))) * usable)
+
+
+def discreet(generator: Generator, validation: pd.DataFrame, rare: frozenset[str], seed: int) -> Generator:
+    """The chapter's models write as the chapter says, unless for some cluster they use rare words more than people do."""
+    barred = without(generator, rare)
+    if not barred.barred:
+        return generator
+    written = generator.generate("all", 10 * PER_CLUSTER, seed=(seed + 1_000_000) % 2**31)
+    worst = written.groupby("cluster")["text"].agg(novelty.holding, rare).max()
+    return barred if worst > novelty.holding(validation["text"], rare) else generator
 
 
 def _word_counts(texts: Iterable[str], weights: np.ndarray, vocabulary: Vocabulary) -> Tensor:

@@ -12,7 +12,6 @@ from torch.nn.parallel import DistributedDataParallel
 
 from reviewlm.errors import InputError
 from reviewlm.model.lstm import LSTM
-from reviewlm.model.softmax import summed_loss
 from reviewlm.progress import progress
 from reviewlm.training import team
 from reviewlm.training.batches import Batch, Sequences
@@ -158,8 +157,7 @@ def mean_loss(model: LSTM, sequences: Sequences, temperature: float = 1) -> floa
     """Cross entropy per word, in nats, with the full softmax and no dropout. Its exponential is the perplexity."""
     model.eval()
     sequences, total = sequences.to(model.device), torch.zeros((), dtype=torch.float64, device=model.device)
-    weight, bias = (part / temperature for part in model.softmax_layer())
+    scaled = {} if temperature == 1 else {"temperature": temperature}
     for rows in team.share(sequences.batches(200, np.random.default_rng(0))):
-        inputs, targets = sequences.packed(rows)
-        total += summed_loss(model(inputs), weight, bias, targets)
+        total += model.loss(*sequences.packed(rows), **scaled)
     return team.total(total) / sequences.words

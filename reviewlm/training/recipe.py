@@ -3,26 +3,13 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, fields
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
+
+from reviewlm import models
+from reviewlm.errors import InputError
 
 if TYPE_CHECKING:
     from reviewlm.settings import TrainingSettings
-
-# What `steered` has, whatever the settings of the chapter's models are.
-STEERED: dict[str, Any] = {
-    "every_step": True,
-    "tied": True,
-    "embedded_words": True,
-    "distinct": True,
-    "peepholes": False,
-    "initialisation": "long-memory",
-    "dropout": 0.2,
-    "input_dropout": 0.1,
-    "weight_decay": 0.05,
-    "learning_rate": 0.007,
-    "cooldown": 0.7,
-    "sampled_softmax": 300,
-}
 
 
 @dataclass(frozen=True)
@@ -51,12 +38,13 @@ class Recipe:
     weight_decay: float = 0.0
     embedded_words: bool = False  # word vectors start from the embedder's
     distinct: bool = False  # a review with copies counts once
+    backbone: str = ""  # the pretrained model that the LSTM steers; without one it writes words itself
 
     @classmethod
     def of(cls, model: str, settings: TrainingSettings) -> Recipe:
-        shared = settings.model_dump(include={field.name for field in fields(cls)})
-        if model == "steered":
-            shared["epochs"] = settings.steered_epochs or settings.epochs
-            return cls(**shared | STEERED, hidden_size=settings.steered_size)
-        size = settings.wide_size if model == "wide" else settings.narrow_size
-        return cls(hidden_size=size, learned_state=model != "narrow-zero", **shared)
+        entry, names = models.find(model), {field.name for field in fields(cls)}
+        if unknown := entry.recipe.keys() - names:
+            raise InputError(f"A recipe has no {min(unknown)!r}. It has: {', '.join(sorted(names))}.")
+        shared = settings.model_dump(include=names - models.unused_settings(model))
+        own = {field: value for field, setting in entry.settings.items() if (value := getattr(settings, setting))}
+        return cls(**shared | own | dict(entry.recipe))

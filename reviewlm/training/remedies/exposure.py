@@ -5,7 +5,6 @@ import torch
 from torch import Tensor
 
 from reviewlm.decoding.sampling import sample
-from reviewlm.decoding.scoring import hidden_states, log_probabilities
 from reviewlm.decoding.step import scripts_for
 from reviewlm.model.lstm import LSTM
 from reviewlm.text.vocabulary import EOR, PAD
@@ -43,6 +42,6 @@ def windows(model: LSTM, real: Tensor, training: Sequences, position: int, size:
         if len(reviews := going_on(reviews, end - 1)):
             run = reviews[:, -size:]
             known = torch.isin(run[:, :-1] * base + run[:, 1:], seen).double().mean(1)
-            surprise = -log_probabilities(model, hidden_states(model, reviews)[:, -size:], run).mean(1)
+            surprise = -model.log_probabilities(model.hidden_states(reviews)[:, -size:], run).mean(1)
             rows += [(position, kind, *both) for both in zip(known.tolist(), surprise.tolist(), strict=True)]
     return pd.DataFrame(rows, columns=["position", "words", "word pairs seen in training", "surprise (nats per word)"])

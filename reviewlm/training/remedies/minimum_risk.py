@@ -3,7 +3,6 @@
 import torch
 from torch import Tensor
 
-from reviewlm.decoding.scoring import hidden_states, log_probabilities
 from reviewlm.model.lstm import LSTM
 from reviewlm.text.vocabulary import PAD, UNK
 from reviewlm.training.batches import Batch
@@ -32,11 +31,11 @@ class MinimumRisk(Objective):
             pool = torch.cat([written, widen(real, written.shape[1])])
             distinct = torch.cat([torch.cat([repeated, owners])[:, None], pool], 1).unique(dim=0)
             owners, pool = distinct[:, 0], distinct[:, 1:]
-            hidden = hidden_states(self.model, pool)
+            hidden = self.model.hidden_states(pool)
 
         given, costs = given[owners], -self.task.rewards(pool, real[owners], given[owners]).clamp(max=self.ceiling)
         targets = pool[:, 1:].where(self.task.chosen(pool, given) & (pool[:, 1:] != UNK), PAD)
-        log_p = log_probabilities(self.model, hidden, targets, BANNED).sum(1)
+        log_p = self.model.log_probabilities(hidden, targets, BANNED).sum(1)
         sizes = owners.bincount().tolist()
         groups = zip(log_p.split(sizes), costs.to(log_p).split(sizes), strict=True)
         return torch.stack([torch.softmax(self.alpha * own, 0) @ cost for own, cost in groups]).sum()

@@ -3,7 +3,6 @@
 import torch
 from torch import Tensor, nn
 
-from reviewlm.decoding.scoring import hidden_states, log_probabilities
 from reviewlm.model.lstm import LSTM
 from reviewlm.text.vocabulary import PAD
 from reviewlm.training.batches import Batch
@@ -26,14 +25,14 @@ class Mixer(Objective):
         given = opening + (share * (most_given(real) - opening)).long()
         with without_dropout(self.model):
             written = self.task.roll_out(self.model, real, given)
-            hidden = hidden_states(self.model, written)
+            hidden = self.model.hidden_states(written)
 
         targets, positions = written[:, 1:], torch.arange(hidden.shape[1], device=real.device)
         taught = (positions >= opening[:, None]) & (positions < given[:, None])
-        cross_entropy = -log_probabilities(self.model, hidden, targets.where(taught, PAD)).sum()
+        cross_entropy = -self.model.log_probabilities(hidden, targets.where(taught, PAD)).sum()
 
         # The baseline predicts the reward from the state before each choice. It learns alone, from a detached state.
         chosen, rewards = self.task.chosen(written, given), self.task.rewards(written, real, given)
         advantage = (rewards[:, None] - self.baseline(hidden.detach())[:, :, 0]) * chosen
-        log_p = log_probabilities(self.model, hidden, targets.where(chosen, PAD), BANNED)
+        log_p = self.model.log_probabilities(hidden, targets.where(chosen, PAD), BANNED)
         return cross_entropy - (advantage.detach() * log_p).sum() + advantage.square().sum()

@@ -6,7 +6,6 @@ from torch.func import functional_call
 from torch.nn import functional as F
 
 from reviewlm.decoding.sampling import sample
-from reviewlm.decoding.scoring import hidden_states
 from reviewlm.decoding.step import FREE, Rules
 from reviewlm.model.lstm import LSTM
 from reviewlm.text.vocabulary import EOR, PAD
@@ -60,4 +59,4 @@ class ProfessorForcing(Objective):
         scripts[:, 0] = real[:, 0]
         with without_dropout(self.model):
             written = sample(self.model, scripts, Rules(allow_blank=True))[0].clone()
-            return hidden_states(self.model, torch.cat([real, written])), (written[:, 1:] != PAD).repeat(2, 1)
+            return self.model.hidden_states(torch.cat([real, written])), (written[:, 1:] != PAD).repeat(2, 1)

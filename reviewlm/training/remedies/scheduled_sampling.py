@@ -4,7 +4,6 @@ import torch
 from torch import Tensor
 
 from reviewlm.decoding.sampling import sample
-from reviewlm.decoding.scoring import hidden_states
 from reviewlm.decoding.step import FREE, Rules
 from reviewlm.model.lstm import LSTM
 from reviewlm.model.softmax import summed_loss
@@ -23,7 +22,7 @@ class ScheduledSampling(Objective):
 
     def forward(self, batch: Batch) -> Tensor:
         real = batch.padded()
-        targets, hidden = real[:, 1:], hidden_states(self.model, self.mixed(real, self.most * batch.done))
+        targets, hidden = real[:, 1:], self.model.hidden_states(self.mixed(real, self.most * batch.done))
         return summed_loss(hidden[targets != PAD], *self.model.softmax_layer(), targets[targets != PAD])
 
     def mixed(self, real: Tensor, chance: float) -> Tensor:

@@ -1,0 +1,157 @@
+"""A frozen causal language model of `transformers`, writing many texts that share a few prompts."""
+
+import inspect
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property, lru_cache, partial
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+SHARED_ATTENTION = "shared_prompts"  # the name under which `transformers` knows `attend`
+PLAIN_ATTENTION = ("llama", "gpt2", "qwen2", "qwen3")  # kinds of model whose attention is no more than `attend` does
+PROMPTS_KEPT, SHORTEST_CONTEXT = 32, 128
+
+Prompt = tuple[dict[nn.Module, Tensor], Tensor]  # each layer's keys and values (2, 1, G, L, D), and the next logits
+
+
+@dataclass(frozen=True)
+class Backbone:
+    name: str
+    revision: str
+    network: Any
+    tokenizer: Any
+
+    @property
+    def context(self) -> float:
+        """The most tokens that it reads."""
+        return getattr(self.network.config, "max_position_embeddings", None) or torch.inf
+
+    @torch.inference_mode()
+    def check(self) -> None:
+        """Write a little, so that a model which cannot serve fails now."""
+        ids = self.tokenizer.encode("A short review.", add_special_tokens=False)
+        if not ids or len(self.tokenizer) > self.network.get_output_embeddings().weight.shape[0]:
+            raise ValueError("its tokenizer is missing, or is another model's")
+        if self.context < SHORTEST_CONTEXT:
+            raise ValueError(f"it reads only {self.context} tokens, and {SHORTEST_CONTEXT} are needed")
+        prompt = torch.tensor([ids], device=self.network.device)
+        try:
+            self.continuations(prompt, prompt.new_zeros(1)).append(prompt[:, 0])
+        except (AttributeError, KeyError, StopIteration):  # it keeps no state from one token to the next
+            raise ValueError("it is no causal language model") from None
+
+    def continuations(self, prompts: Tensor, which: Tensor) -> "Continuations":
+        """A text for each of `which` (B,), that goes on from that row of `prompts` (P, L)."""
+        used, which = which.unique(return_inverse=True)
+        if self.network.config._attn_implementation != SHARED_ATTENTION:
+            return Continuations(self.network, prompts[used], which)
+        read = [self._read(tuple(prompt)) for prompt in prompts[used].tolist()]
+        return SharedContinuations(self.network, read, which, prompts.shape[1])
+
+    @cached_property
+    def _read(self) -> Callable[[tuple[int, ...]], Prompt]:
+        return lru_cache(PROMPTS_KEPT)(partial(_read_prompt, self.network))
+
+
+class Continuations:
+    """`logits` (B, V) are those of each text's next token. The library's cache holds a copy of the prompt for each."""
+
+    def __init__(self, network: Any, prompts: Tensor, which: Tensor) -> None:
+        accepted = inspect.signature(network.forward).parameters
+        self._network, self._cache = network, None
+        self._name = next(name for name in ("cache", "past_key_values", "cache_params") if name in accepted)
+        self._last_only = {"logits_to_keep": 1} if "logits_to_keep" in accepted else {}
+        self._read(prompts)
+        self.reorder(which)
+        self.logits: Tensor = self.logits[which]
+
+    def append(self, tokens: Tensor) -> None:
+        self._read(tokens[:, None])
+
+    def reorder(self, rows: Tensor) -> None:
+        """`logits` keep their order until the next `append`."""
+        self._cache.reorder_cache(rows)  # type: ignore[attr-defined]
+
+    def _read(self, tokens: Tensor) -> None:
+        output = self._network(tokens, use_cache=True, **{self._name: self._cache}, **self._last_only)
+        self.logits, self._cache = output.logits[:, -1], output[self._name]
+
+
+class SharedContinuations(Continuations):
+    """Equals `Continuations`, but keeps each prompt's keys and values once.
+
+    A prompt is several times as long as a review, so on a CPU its copies would cost more than all the arithmetic.
+    """
+
+    def __init__(self, network: Any, prompts: Sequence[Prompt], which: Tensor, length: int) -> None:
+        self._network, self._position, self._prompts = network, length, len(prompts)
+        layers, logits = zip(*prompts, strict=True)
+        self._shared = {layer: torch.cat([one[layer] for one in layers], 1) for layer in layers[0]}
+        self._own: dict[nn.Module, Tensor] = {}  # keys and values (2, B, G, T, D)
+        self.logits = torch.stack(logits)[which]
+        self._group(which)
+
+    def append(self, tokens: Tensor) -> None:
+        positions = torch.full_like(tokens[:, None], self._position)
+        output = self._network(tokens[:, None], position_ids=positions, use_cache=False, attention=self._attend)
+        self.logits, self._position = output.logits[:, -1], self._position + 1
+
+    def reorder(self, rows: Tensor) -> None:
+        for layer, own in self._own.items():
+            self._own[layer] = own.index_select(1, rows)
+        self._group(self._which[rows])
+
+    def _group(self, which: Tensor) -> None:
+        """Number the texts of each prompt, so that one product serves them all."""
+        seen = nn.functional.one_hot(which, self._prompts).cumsum(0)
+        self._which, self._slots = which, seen.gather(1, which[:, None])[:, 0] - 1
+        self._most = int(seen[-1].max()) if len(which) else 0
+
+    def _attend(self, layer: nn.Module, query: Tensor, key: Tensor, value: Tensor) -> Tensor:
+        own = torch.stack([key, value])
+        own = self._own[layer] = torch.cat([self._own[layer], own], 3) if layer in self._own else own
+        keys, values = self._shared[layer]  # (P, G, L, D)
+        heads = query.reshape(len(query), key.shape[1], -1, key.shape[3])  # (B, G, R, D): R heads share their keys
+        weights = torch.cat([self._times(heads, keys.mT), heads @ own[0].mT], 3).float().softmax(3).to(query)
+        on_prompt, on_own = weights.split([keys.shape[2], own.shape[3]], 3)
+        return (self._times(on_prompt, values) + on_own @ own[1]).view(len(query), 1, -1, key.shape[3])
+
+    def _times(self, x: Tensor, by_prompt: Tensor) -> Tensor:
+        """Equals `x @ by_prompt[which]`."""
+        _, groups, heads, width = x.shape
+        table = x.new_zeros(self._prompts, groups, self._most, heads, width)
+        table[self._which, :, self._slots] = x
+        return (table.flatten(2, 3) @ by_prompt).unflatten(2, (self._most, heads))[self._which, :, self._slots]
+
+
+def attend(
+    layer: nn.Module,
+    query: Tensor,
+    key: Tensor,
+    value: Tensor,
+    mask: None,
+    *,
+    scaling: float,
+    attention: Callable[..., Tensor] | None = None,
+    **_: Any,
+) -> tuple[Tensor, None]:
+    """What each attention layer of the library calls. It hands on to the `attention` that the model was called with."""
+    return (attention or _causal)(layer, query * scaling, key, value), None
+
+
+def _causal(layer: nn.Module, query: Tensor, key: Tensor, value: Tensor) -> Tensor:
+    options: dict[str, Any] = {"is_causal": query.shape[2] > 1, "scale": 1, "enable_gqa": True}
+    return nn.functional.scaled_dot_product_attention(query, key, value, **options).transpose(1, 2)
+
+
+def _read_prompt(network: Any, prompt: tuple[int, ...]) -> Prompt:
+    layers = {}
+
+    def noted(layer: nn.Module, query: Tensor, key: Tensor, value: Tensor) -> Tensor:
+        layers[layer] = torch.stack([key, value])
+        return _causal(layer, query, key, value)
+
+    tokens = torch.tensor([prompt], device=network.device)
+    return layers, network(tokens, use_cache=False, logits_to_keep=1, attention=noted).logits[0, -1]

@@ -1,0 +1,179 @@
+"""A frozen language model that writes, and an LSTM that steers it, after FUDGE (Yang and Klein, 2021).
+
+By Bayes' rule, P(token | cluster, draft) is proportional to P(token | draft) P(cluster | draft, token). The backbone
+gives the first factor. The LSTM gives the second, and says when the review ends. It needs no pass of the backbone to
+learn either, so it trains in seconds.
+"""
+
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+from torch.nn.utils.rnn import PackedSequence, pad_packed_sequence
+
+from reviewlm.device import tuning
+from reviewlm.model.backbone import Backbone
+from reviewlm.text.subwords import Subwords
+from reviewlm.text.vocabulary import EOR, PAD, UNK
+
+READ, VECTOR = 2_000, 32  # the LSTM has a vector for so many of the commonest tokens, and of this size
+STOPS = 16  # beyond so many in a review, they are no longer counted
+VETO = 6.0  # the backbone holds back an end whose log-odds it puts below minus this, as after "Mr."
+NEVER = -50.0  # the log-probability of `<PAD>` and `<UNK>`
+
+
+@dataclass(frozen=True)
+class Architecture:
+    """With the backbone and its renumbered tokens, everything needed to rebuild a model."""
+
+    clusters: int
+    hidden_size: int
+    prompt_length: int
+    dropout: float = 0.0
+
+
+class Fluent(nn.Module):
+    """Its weights are the LSTM's alone. With them it keeps each cluster's prompt, in the backbone's ids."""
+
+    prompts: Tensor
+    order: Tensor
+    breaks: Tensor
+    closes: Tensor
+
+    def __init__(self, architecture: Architecture, backbone: Backbone, tokens: Subwords) -> None:
+        super().__init__()
+        self.architecture, self.backbone, k = architecture, backbone, architecture.clusters
+        self.evidence = nn.Embedding(tokens.known, k, padding_idx=UNK)  # what a token adds to each cluster's log-odds
+        self.table = nn.Embedding(READ, VECTOR)
+        self.lstm = nn.LSTM(VECTOR + 2 * k + 1, architecture.hidden_size, batch_first=True)
+        self.belief, self.ending = nn.Linear(architecture.hidden_size, k), nn.Linear(architecture.hidden_size, k)
+        self.hazard = nn.Parameter(torch.zeros(STOPS + 1))  # the log-odds of an end, by `stops` so far
+        self.dropout = nn.Dropout(architecture.dropout)
+        nn.init.zeros_(self.belief.weight)
+        self.register_buffer("prompts", torch.zeros(k, architecture.prompt_length, dtype=torch.long))
+        for name in ("order", "breaks", "closes"):
+            self.register_buffer(name, torch.from_numpy(getattr(tokens, name)), persistent=False)
+
+    @property
+    def device(self) -> torch.device:
+        return self.prompts.device
+
+    @property
+    def outputs(self) -> int:
+        return len(self.order)
+
+    @property
+    def context(self) -> float:
+        return self.backbone.context - self.prompts.shape[1]
+
+    def reviews_at_once(self, length: int) -> int:
+        return max(1, tuning(self.device).backbone_tokens // max(length, 64))
+
+    def start(self, conditions: Tensor) -> "FluentState":
+        return FluentState(self, conditions)
+
+    def word_scores(self, conditions: Tensor, words: Tensor) -> Tensor:
+        state, before = self.start(conditions), [None, *words.T[:-1]]
+        scores = [state.step(last).gather(1, word[:, None]) for last, word in zip(before, words.T, strict=True)]
+        return torch.cat(scores, 1).masked_fill_(words == PAD, 0)
+
+    def weigh(self, words: Tensor, seen: Tensor) -> Tensor:
+        """The evidence (..., k) of tokens. One that the review already holds, or that is rare, has none."""
+        return self.evidence(words.masked_fill(seen | (words <= UNK) | (words >= self.evidence.num_embeddings), UNK))
+
+    def stops(self, words: Tensor) -> Tensor:
+        """For each token (B, T) that closes a sentence, which it is of its review's: 1, 2... For any other, 0."""
+        closes = self.closes[words]
+        return closes.cumsum(1).clamp(max=STOPS) * closes
+
+    def forward(
+        self, words: Tensor, stops: Tensor, evidence: Tensor, total: Tensor, state: tuple[Tensor, Tensor] | None = None
+    ) -> tuple[Tensor, Tensor, tuple[Tensor, Tensor]]:
+        """Read tokens (B, T), their `stops` and evidence, and the `total` evidence so far. The first is `<PAD>`.
+
+        Gives the log-odds (B, T, k) of each cluster, those that a review of each cluster ends here, and the new state.
+        """
+        vectors = self.table(words.masked_fill(words >= READ, UNK))
+        inputs = torch.cat([self.dropout(vectors), evidence, total.softmax(2), stops[..., None] > 0], 2)
+        hidden, state = self.lstm(inputs, state)
+        hidden = self.dropout(hidden)
+        return total + self.belief(hidden), self.ending(hidden) + F.embedding(stops, self.hazard[:, None]), state
+
+    def loss(self, inputs: PackedSequence, targets: Tensor) -> Tensor:
+        """Cross entropy of a review's cluster after each token, and of whether it ends there; summed."""
+        clusters = inputs.data[: inputs.batch_sizes[0]] - self.outputs  # a packed batch opens with the start tokens
+        words, _ = pad_packed_sequence(PackedSequence(targets, inputs.batch_sizes), True, PAD)
+        evidence = self.weigh(words, _seen_before(words))
+        shifted = F.pad(evidence[:, :-1], (0, 0, 1, 0))
+        before = F.pad(words[:, :-1], (1, 0), value=PAD)
+        belief, ending, _ = self(before, self.stops(before), shifted, shifted.cumsum(1))
+        own = clusters[:, None, None].expand(-1, words.shape[1], 1)
+        of_cluster = -(belief + evidence).log_softmax(2).gather(2, own)[..., 0]
+        ends = (words == EOR).to(ending.dtype)
+        of_end = F.binary_cross_entropy_with_logits(ending.gather(2, own)[..., 0], ends, reduction="none")
+        return ((of_cluster + of_end) * (words != PAD)).sum()
+
+
+class FluentState:
+    """The `DecoderState` of `Fluent`. Unsteered, the backbone writes by itself, and the LSTM only ends the review."""
+
+    def __init__(self, model: Fluent, conditions: Tensor) -> None:
+        self._model, self._conditions = model, conditions
+        self._text = model.backbone.continuations(model.prompts, conditions)
+        self._words = torch.full_like(conditions[:, None], PAD)
+        self._total = model.evidence.weight.new_zeros(len(conditions), 1, model.architecture.clusters)
+        self._state: tuple[Tensor, Tensor] | None = None
+
+    def step(self, words: Tensor | None) -> Tensor:
+        model, evidence = self._model, torch.zeros_like(self._total)
+        if words is not None:
+            self._text.append(model.order[words])
+            evidence = model.weigh(words, (self._words == words[:, None]).any(1))[:, None]
+            self._words, self._total = torch.cat([self._words, words[:, None]], 1), self._total + evidence
+        last, stops = self._words[:, -1:], model.stops(self._words)[:, -1:]
+        belief, ending, self._state = model(last, stops, evidence, self._total, self._state)
+
+        logits = self._text.logits
+        null = logits.gather(1, model.order.expand(len(logits), -1)).to(evidence.dtype)
+        null[:, : UNK + 1] = -torch.inf
+        first = null[:, UNK + 1, None].clone()
+        null = torch.log_softmax(null, 1, out=null)
+        of_all = first - null[:, UNK + 1, None]  # the log-sum-exp that the softmax took off
+        to_break = (
+            logits[:, model.breaks].to(null).logsumexp(1, keepdim=True) - of_all
+        )  # the backbone's log-odds of an end
+        end = ending[:, 0].gather(1, self._conditions[:, None]) + (to_break + VETO).clamp(max=0)
+
+        gain, known = self._gain(belief[:, 0]), model.evidence.num_embeddings
+        norm = (
+            gain.exp().sub_(1).mul_(null[:, :known].exp()).sum(1, keepdim=True).log1p()
+        )  # the other tokens gain nothing
+        own = null + (F.logsigmoid(-end) - norm)
+        own[:, :known] += gain
+        self._null = null.add_(F.logsigmoid(-end))
+        for log_p in (own, null):
+            log_p[:, : UNK + 1], log_p[:, EOR] = NEVER, F.logsigmoid(end[:, 0])
+        return own
+
+    def null_step(self, words: Tensor | None) -> Tensor:
+        return self._null
+
+    def reorder(self, rows: Tensor) -> None:
+        self._text.reorder(rows)
+        self._conditions, self._words, self._total = self._conditions[rows], self._words[rows], self._total[rows]
+        if self._state is not None:
+            self._state = self._state[0][:, rows], self._state[1][:, rows]
+
+    def _gain(self, belief: Tensor) -> Tensor:
+        """log P(cluster | draft, token) - log P(cluster | draft), for every token with evidence at once."""
+        evidence = self._model.evidence.weight
+        gain = evidence.T[self._conditions] - (belief.softmax(1) @ evidence.exp().T).log_()
+        return gain.scatter_(1, self._words.masked_fill(self._words >= len(evidence), PAD), 0)
+
+
+def _seen_before(words: Tensor) -> Tensor:
+    """Whether each token (B, T) stands earlier in its row too."""
+    in_order, places = words.sort(dim=1, stable=True)
+    again = F.pad(in_order[:, 1:] == in_order[:, :-1], (1, 0))
+    return again.scatter(1, places, again)

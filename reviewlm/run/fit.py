@@ -1,0 +1,99 @@
+"""The one place where a model is put together and trained on a run's reviews."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import pandas as pd
+import torch
+
+from reviewlm import pretrained
+from reviewlm.clusters.assignment import Clustering
+from reviewlm.corpus.reading import SPLITS
+from reviewlm.decoding.step import GRACE
+from reviewlm.evaluation import novelty
+from reviewlm.generator import Generator
+from reviewlm.run import formats
+from reviewlm.run.epochs import SavedEpochs
+from reviewlm.run.reader import Run
+from reviewlm.settings import Sampling, TrainingSettings
+from reviewlm.text.subwords import Subwords
+from reviewlm.text.vectors import count_known
+from reviewlm.text.vocabulary import PAD
+from reviewlm.training import calibration, fluent
+from reviewlm.training.batches import Sequences
+from reviewlm.training.inputs import encode_splits, first_vectors
+from reviewlm.training.loop import Epoch, keep_best, mean_loss
+from reviewlm.training.recipe import Recipe
+from reviewlm.training.setup import new_model
+
+SCORED, SCORED_TOKENS = 100, 64  # the reviews behind a backbone's perplexity, and the tokens read of each
+
+
+@dataclass(frozen=True)
+class Fitting:
+    """A model in training. Its `generator` writes cleaned text, with the weights of the moment."""
+
+    generator: Generator
+    recipe: Recipe
+    splits: list[Sequences]  # training, validation and test
+    saved: SavedEpochs
+    reviews: pd.DataFrame  # with `text` as the model reads it
+    clustering: Clustering
+    rare: frozenset[str]  # the words that only one training review holds
+    pretrained_words: int  # that start from given vectors
+
+    def epochs(self, label: str = "") -> Iterator[Epoch]:
+        """Train, or go on from the saved epochs. After the last, the model has the weights of its best."""
+        return keep_best(self.generator.lstm, self.saved.train(label))
+
+    def perplexity(self, split: str) -> float:
+        """Per token of the model's own. A backbone is slow, and reads only a sample."""
+        if not self.recipe.backbone:
+            return math.exp(mean_loss(self.generator.lstm, self.splits[SPLITS.index(split)]))
+        members = self.reviews[self.reviews["split"] == split]
+        members, model = members.sample(min(len(members), SCORED), random_state=self.recipe.seed), self.generator.lstm
+        sequences = Sequences.encode(members["text"], members["cluster"], self.generator.vocabulary)
+        ids = sequences.padded(range(len(sequences)))[:, : 1 + min(SCORED_TOKENS, model.context)].to(model.device)
+        with torch.inference_mode():
+            total = model.eval().word_scores(ids[:, 0] - model.outputs, ids[:, 1:]).sum()
+        return math.exp(-total / (ids[:, 1:] != PAD).sum())
+
+    def finished(self) -> Generator:
+        """The trained model with the decoder settings that it is saved with."""
+        if self.recipe.backbone:
+            return self.generator
+        validation, seed = self.reviews[self.reviews["split"] == "validation"], self.recipe.seed
+        if not self.recipe.every_step:
+            return calibration.discreet(self.generator, validation, self.rare, seed)
+        barred = calibration.without(self.generator, self.rare)  # guidance would seize on them
+        return calibration.calibrated(barred, validation, self.clustering.assign, seed)
+
+
+def fit(run: Run, stage: str, name: str, settings: TrainingSettings, recipe: Recipe | None = None) -> Fitting:
+    """The model `name`, or one of another `recipe`. Its epochs are kept until `stage` finishes, so that it can resume."""
+    recipe, reviews, names = recipe or Recipe.of(name, settings), run.reviews, run.clusters["name"].tolist()
+    clustering, cleaning = formats.read_clustering(run.path, settings.device), formats.read_cleaning(run.path)
+    rare = novelty.rare_words(reviews.loc[reviews["split"] == "train", "text"])
+    vectors = None
+    if recipe.backbone:
+        backbone = pretrained.backbone(recipe.backbone, settings.device)
+        reviews = fluent.with_written(reviews, formats.read_originals(run.path), formats.read_spellings(run.path))
+        distinct = reviews[reviews["split"] == "train"].drop_duplicates("text")
+        tokens = Subwords.build(backbone.tokenizer, distinct["written"], cleaning)
+        steering = fluent.new_fluent(recipe, backbone, tokens, distinct, clustering, rare)
+        reviews = reviews.assign(text=reviews["written"])
+        splits = encode_splits(reviews, tokens, recipe)
+        longest = min(max(settings.generated_words, cleaning["max_words"]), steering.context - GRACE - 1)
+        sampling = Sampling(top_k=0, temperature=fluent.TEMPERATURE, generated_words=max(1, int(longest)))
+        generator = Generator(name, steering, tokens, names, sampling, guidance=fluent.guidance(len(names)))
+    else:
+        vocabulary = formats.read_vocabulary(run.path)
+        splits = encode_splits(reviews, vocabulary, recipe)
+        vectors = first_vectors(settings.vectors, vocabulary, recipe, clustering.embedder)
+        lstm = new_model(recipe, vocabulary, len(names), splits[0], settings.device, vectors)
+        generator = Generator(name, lstm, vocabulary, names, settings, cleaning["tokenizer"])
+    saved = SavedEpochs(run.path, stage, generator.lstm, splits[0], splits[1], recipe)
+    return Fitting(
+        generator, recipe, splits, saved, reviews, clustering, rare, 0 if vectors is None else count_known(vectors)
+    )

@@ -1,0 +1,76 @@
+"""The tokens of a pretrained language model, numbered as the words of a `Vocabulary` are."""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import regex
+
+from reviewlm.text.cleaning import clean
+from reviewlm.text.original import SENTENCE_END, running_text
+from reviewlm.text.vocabulary import EOR, PAD, SPECIAL_TOKENS, UNK
+
+_OPENS = regex.compile(r" ?[\p{L}\p{N}]")
+
+
+class Subwords:
+    """A `Tokenizer` for text as people write it.
+
+    Ids run: the special tokens; those that several training reviews hold, which are `common`, from the most frequent
+    down; the library's others; then the start tokens. Line breaks and the library's own special tokens have none.
+    """
+
+    def __init__(self, library: Any, common: Sequence[int], cleaning: Mapping[str, Any]) -> None:
+        self.library, self.common, self._cleaning = library, list(common), cleaning
+        pieces = library.batch_decode([[token] for token in range(len(library))])
+        breaks = {token for token, piece in enumerate(pieces) if "\n" in piece or "\r" in piece}
+        others = set(range(len(pieces))) - breaks - {*library.all_special_ids, *common}
+        theirs, specials = [*common, *sorted(others)], len(SPECIAL_TOKENS)
+        self.known = specials + len(common)
+        self.order = np.array([0] * specials + theirs)  # the library's id for each of ours
+        self.ours = np.full(len(pieces), UNK)  # and the reverse
+        self.ours[theirs] = range(specials, len(self.order))
+        self.breaks = np.array(sorted(breaks | {library.eos_token_id} - {None}))  # in the library's ids
+        self.pieces = [*SPECIAL_TOKENS, *(pieces[token] for token in theirs)]
+        self.opens = np.array([bool(_OPENS.match(piece)) for piece in self.pieces])
+        self.closes = np.array([bool(SENTENCE_END.search(piece)) and ".." not in piece for piece in self.pieces])
+
+    @classmethod
+    def build(cls, library: Any, texts: Iterable[str], cleaning: Mapping[str, Any]) -> "Subwords":
+        """From distinct training reviews."""
+        holders = Counter(token for text in texts for token in dict.fromkeys(library_ids(library, " " + text)))
+        special = set(library.all_special_ids)
+        return cls(library, [token for token, n in holders.most_common() if n > 1 and token not in special], cleaning)
+
+    def __len__(self) -> int:
+        return len(self.order)
+
+    def start(self, cluster: int) -> int:
+        return len(self) + cluster
+
+    def encode(self, text: str) -> list[int]:
+        """After a space, as a review stands in a prompt."""
+        return self.ours[library_ids(self.library, " " + text)].tolist()
+
+    def read(self, text: str) -> tuple[list[str], list[int]]:
+        ids = self.encode(running_text(text)) if clean(text, max_words=1) else []
+        return [self.pieces[token] for token in ids], ids
+
+    def write(self, typed: str, ids: Sequence[int]) -> str:
+        # Some libraries drop the space before a text's first token, so the new ones follow another.
+        lead, new = library_ids(self.library, "a"), [self.order[token] for token in ids if token not in (PAD, EOR)]
+        text = self.library.decode([*lead, *new], clean_up_tokenization_spaces=False).lstrip()[1:]
+        text = regex.sub(r"\s+", " ", text.replace("\ufffd", ""))  # which stands for half a character
+        return typed + (text if typed[-1:].strip() else text.lstrip())
+
+    def cleaned(self, typed: str, ids: Sequence[int]) -> str:
+        text = self.write(typed, ids)
+        if self._cleaning["tokenizer"] == "whitespace":  # the reviews came tokenised, so this has to be too
+            text = clean(text)
+        return clean(text, **self._cleaning)
+
+
+def library_ids(library: Any, text: str) -> list[int]:
+    """The name of a special token, such as <|endoftext|>, is text like any other."""
+    return library.encode(text, add_special_tokens=False, split_special_tokens=True, verbose=False)
