@@ -1,4 +1,4 @@
-"""What a user would do in place of `fluent`: prompt its backbone, or fine-tune a small model. Both on a run's clusters."""
+"""What a user would do in place of `fluent`: prompt its backbone, or fine-tune a small model."""
 
 from collections.abc import Sequence
 
@@ -9,12 +9,34 @@ from torch.nn.utils.rnn import pad_sequence
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
 from reviewlm.device import tuning
+from reviewlm.linear import speed_up
+from reviewlm.progress import progress
+from reviewlm.training.fluent import LABEL
 
 TUNED, BATCH, RATE = "distilbert/distilgpt2", 32, 2e-4
-SAMPLING = {"do_sample": True, "temperature": 0.8, "min_p": 0.05, "top_k": 0, "max_new_tokens": 64}
+EXAMPLES = 4
+SAMPLING = {"do_sample": True, "temperature": 0.8, "min_p": 0.05, "top_k": 0, "max_new_tokens": 64}  # as fluent's
 
 
-def fine_tuned(training: pd.DataFrame, asked: Sequence[int], device: torch.device, name: str = TUNED) -> list[str]:
+def prompted(training: pd.DataFrame, asked: Sequence[int], device: torch.device, name: str) -> list[str]:
+    """Each review goes on from a list of its own: the `text` of four random training reviews of its `cluster`."""
+    torch.manual_seed(0)
+    tokenizer = AutoTokenizer.from_pretrained(name, padding_side="left")
+    tokenizer.pad_token = tokenizer.eos_token
+    model = AutoModelForCausalLM.from_pretrained(name, dtype=tuning(device).training_products or torch.float32)
+    speed_up(model.to(device))
+    rng, members = np.random.default_rng(0), dict(list(training.groupby("cluster")["text"]))
+    examples = [members[cluster].sample(frac=1, random_state=rng).head(EXAMPLES) for cluster in asked]
+    prompts = pd.Series(["".join(f"{LABEL} " + texts + "\n\n") + LABEL for texts in examples])
+    order, texts = prompts.str.len().argsort().to_numpy(), prompts.copy()
+    for rows in progress(np.array_split(order, 1 + len(order) // 64), "prompting"):
+        batch = tokenizer(prompts[rows].tolist(), padding=True, return_tensors="pt").to(device)
+        written = model.generate(**batch, pad_token_id=tokenizer.pad_token_id, **SAMPLING)
+        texts[rows] = tokenizer.batch_decode(written[:, batch.input_ids.shape[1] :], skip_special_tokens=True)
+    return [text.strip().partition("\n")[0] for text in texts]
+
+
+def fine_tuned(training: pd.DataFrame, asked: Sequence[int], device: torch.device, name: str) -> list[str]:
     """All of the model learns for an epoch from `text`, after a new token for each `cluster`. Then it writes."""
     torch.manual_seed(0)
     tokenizer, model = AutoTokenizer.from_pretrained(name), AutoModelForCausalLM.from_pretrained(name)
@@ -26,7 +48,7 @@ def fine_tuned(training: pd.DataFrame, asked: Sequence[int], device: torch.devic
     optimizer = torch.optim.AdamW(model.to(device).train().parameters(), RATE, fused=True)
     schedule = torch.optim.lr_scheduler.LinearLR(optimizer, 1, 0, len(starts))
     words_per_batch = sum(map(len, reviews)) / len(starts)
-    for start in starts:
+    for start in progress(starts, "fine-tuning"):
         ids = pad_sequence(reviews[start : start + BATCH], batch_first=True, padding_value=-100).to(device)
         with torch.autocast(device.type, torch.bfloat16, enabled=bool(tuning(device).training_products)):
             logits = model(ids[:, :-1].clamp(min=0), use_cache=False).logits[:, 1:]
@@ -37,6 +59,7 @@ def fine_tuned(training: pd.DataFrame, asked: Sequence[int], device: torch.devic
         optimizer.zero_grad()
         schedule.step()
 
+    speed_up(model)
     texts = []
     for prompts in torch.tensor([[end, first + cluster] for cluster in asked], device=device).split(100):
         written = model.eval().generate(prompts, attention_mask=torch.ones_like(prompts), pad_token_id=end, **SAMPLING)

@@ -190,7 +190,7 @@ class Generator:
 
     def _rules(self, request: Request) -> Rules:
         banned = self.barred if self.sampling.allow_unknown and self.spellings is None else (UNK, *self.barred)
-        if not isinstance(self.vocabulary, Subwords):
+        if not isinstance(self.vocabulary, Subwords) or not isinstance(self.lstm, Fluent):
             return Rules(banned, request.no_repeat)
         tables = (self.vocabulary.opens, self.vocabulary.closes, self.vocabulary.ours)
         opens, closes, ours = (torch.from_numpy(table).to(self.lstm.device) for table in tables)

@@ -39,7 +39,7 @@ def packed(weight: Tensor, bias: Tensor | None) -> Callable[[Tensor], Tensor]:
 
 
 def speed_up(model: nn.Module) -> None:
-    """Have the dense layers of a pretrained model run as `Linear`, or `packed`. It can then be neither trained nor moved."""
+    """Run a pretrained model's dense layers as `Linear` or `packed`. It can then be neither trained nor moved."""
     for layer in model.modules():
         if (kind := type(layer).__name__) in ("Linear", "Conv1D"):  # the second is GPT-2's, which is transposed
             weight, bias = (getattr(layer, part) for part in ("weight", "bias"))

@@ -43,6 +43,37 @@ def toy_reviews():
     return pd.DataFrame(rows, columns=["text", "topic"]).sample(frac=1, random_state=0).reset_index(drop=True)
 
 
+@pytest.fixture(scope="session")
+def toy_written(toy_reviews):
+    """The same as a customer would type them."""
+    return toy_reviews.assign(text=toy_reviews["text"].str.capitalize().str.replace(" .", "."))
+
+
+@pytest.fixture(scope="session")
+def tiny_backbone(toy_written, tmp_path_factory):
+    """The folder of a small Llama that has learnt lists of toy reviews. Their topics are mixed, so no prompt steers."""
+    from tokenizers import ByteLevelBPETokenizer
+    from transformers import LlamaConfig, LlamaForCausalLM, PreTrainedTokenizerFast
+
+    text = "".join("\n\nReview: " + toy_written["text"])
+    (pieces := ByteLevelBPETokenizer()).train_from_iterator([text], 600, show_progress=False, special_tokens=["<s>"])
+    tokenizer = PreTrainedTokenizerFast(tokenizer_object=pieces._tokenizer, bos_token="<s>", eos_token="<s>")
+    torch.manual_seed(0)
+    sizes = {"hidden_size": 32, "intermediate_size": 64, "num_attention_heads": 4, "num_key_value_heads": 2}
+    model = LlamaForCausalLM(
+        LlamaConfig(vocab_size=len(tokenizer), num_hidden_layers=2, max_position_embeddings=320, **sizes)
+    )
+    ids, optimizer = torch.tensor(tokenizer.encode(text)), torch.optim.Adam(model.parameters(), 0.01)
+    for starts in torch.randint(len(ids) - 200, (100, 2)):
+        batch = ids[starts[:, None] + torch.arange(200)]
+        model(batch, labels=batch).loss.backward()
+        optimizer.step()
+        optimizer.zero_grad()
+    for part in (model, tokenizer):
+        part.save_pretrained(folder := tmp_path_factory.getbasetemp() / "tiny-backbone")
+    return folder
+
+
 @pytest.fixture
 def random_model():
     """Makes a float64 model whose every weight is random, so that no term of the equations can hide behind a zero."""

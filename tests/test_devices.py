@@ -106,7 +106,7 @@ def test_guidance_gives_the_same_reviews_there(random_model, on_gpu_path):
 def test_beams_and_scores_are_the_same_there(random_model, on_gpu_path, beam):
     def search(model):
         found = [one for best in beam_search(model, scripts_for([[9], [10, 4, 5]], 6), beam, 3) for one in best]
-        scores = dict(read_all(model, [9, 10], [one.ids[1:] for one in found]))
+        scores = dict(read_all(model, [0, 1], [one.ids[1:] for one in found]))
         return [one.ids for one in found], [one.score for one in found], scores
 
     expected = search(model := random_model())

@@ -72,7 +72,7 @@ def copy(finished, tmp_path):
 def test_the_clusters_are_the_topics_and_the_models_obey(finished):
     run = Run(finished)
     assert run.reviews.groupby("cluster")["topic"].nunique().tolist() == [1, 1, 1]
-    assert list(run.reviews) == ["text", "topic", "author", "split", "cluster"]
+    assert list(run.reviews) == ["text", "topic", "author", "split", "original_text", "cluster"]
     assert run.models == ["wide", "narrow"]
     for metrics in run.metrics["models"].values():
         assert metrics["cluster_accuracy"] > 0.8 and 1 < metrics["test_perplexity"] < 5
@@ -248,6 +248,7 @@ def test_under_torchrun_the_notebooks_pick_up_what_the_processes_made(data, copy
         ("epochs", "key=value"),
         ("embedder={empty}", "Cannot load embedder"),
         ("fluency_model={empty}", "Cannot load fluency_model"),
+        ("models=fluent backbone={empty}", "Cannot load backbone"),
         ("vectors=missing.txt", "needs gensim|no file missing.txt"),
         ("device=cuda:99", "no device cuda:99"),
     ],
@@ -257,7 +258,7 @@ def test_bad_input_gets_one_line_and_leaves_the_run_untouched(data, copy, tmp_pa
     before = contents(copy)
     for out in [copy] if "{empty}" in change else [copy, tmp_path / "new"]:  # loading a model takes a while
         status, _, err = reviewlm(
-            "report", "--out", out, "--set", f"data={data}", *SETTINGS, change.format(empty=empty)
+            "report", "--out", out, "--set", f"data={data}", *SETTINGS, *change.format(empty=empty).split()
         )
         assert status == 2 and re.search(cause, err) and err.count("\n") == 1, err
     assert contents(copy) == before and not (tmp_path / "new").exists()

@@ -17,6 +17,8 @@ from reviewlm.text.vocabulary import EOR, PAD
 
 FREE = PAD
 GRACE = 40  # positions at the end of a script in which, under `Prose`, the last sentence is brought to a close
+RUN_ON = 30  # tokens, after which a sentence is brought to a close anywhere
+STOP, URGENCY = 2.0, 0.1  # a stop is then taken if it is within so many nats of the likeliest token, and more each step
 COPIED = 6  # tokens in a row that, under `Prose`, a review may share neither with its prompt nor with itself
 
 
@@ -42,9 +44,18 @@ class Prose:
         if words.shape[1] >= COPIED - 1:
             log_p.scatter_(1, _would_repeat(torch.cat([self.prompts[conditions], words], 1), COPIED), -torch.inf)
         end = log_p[:, EOR].masked_fill(~closed, -torch.inf)
-        log_p[left == 1] = log_p[left == 1].masked_fill(~self.closes, -torch.inf)
+        log_p[:, EOR] = -torch.inf
+        overdue = torch.maximum(GRACE - left, self._sentence_length(words) - RUN_ON)
+        if len(rows := (overdue >= 0).nonzero()[:, 0]):
+            stops = log_p[rows].masked_fill_(~self.closes, -torch.inf)
+            fits = stops.amax(1) > log_p[rows].amax(1) - STOP - URGENCY * overdue[rows]
+            log_p[rows] = stops.where((fits | (left[rows] == 1))[:, None], log_p[rows])
         log_p[closed & (left <= GRACE)] = -torch.inf
         log_p[:, EOR] = end
+
+    def _sentence_length(self, words: Tensor) -> Tensor:
+        """The tokens since each review's last stop."""
+        return (self.closes[words].flip(1).cumsum(1) == 0).sum(1)
 
 
 @dataclass(frozen=True)

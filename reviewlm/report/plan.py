@@ -87,7 +87,7 @@ def plan(settings: Settings, given_names: Mapping[str, str] = {}, edited: Path |
 
 
 def trainable(settings: Settings, edited: Path | None) -> list[str]:
-    """Those of `models` that the training notebook can train. A copy from before a model lacks that model's settings."""
+    """Those of `models` that the training notebook can train. A copy older than a model lacks its settings."""
     declared = notebooks.parameters(notebooks.read("03_training", edited))
     return [name for name in settings.models if models.find(name).kind == "words" or "backbone" in declared]
 

@@ -10,11 +10,10 @@ import safetensors.torch
 from safetensors import safe_open
 from torch import Tensor
 
-from reviewlm.model.lstm import LSTM
 from reviewlm.run import cache, storage
 from reviewlm.training import team
 from reviewlm.training.batches import Sequences
-from reviewlm.training.loop import Epoch, Trainer
+from reviewlm.training.loop import Epoch, Trainable, Trainer
 from reviewlm.training.recipe import Recipe
 
 _PACKAGE = Path(__file__).parents[1]
@@ -27,7 +26,7 @@ class SavedEpochs:
     """
 
     def __init__(
-        self, folder: Path, stage: str, model: LSTM, training: Sequences, validation: Sequences, recipe: Recipe
+        self, folder: Path, stage: str, model: Trainable, training: Sequences, validation: Sequences, recipe: Recipe
     ) -> None:
         digest = hashlib.sha256(json.dumps(dataclasses.asdict(recipe)).encode())
         for tensor in (*model.state_dict().values(), training.tokens, validation.tokens):

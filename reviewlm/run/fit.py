@@ -61,9 +61,10 @@ class Fitting:
 
     def finished(self) -> Generator:
         """The trained model with the decoder settings that it is saved with."""
+        splits, seed = dict(list(self.reviews.groupby("split"))), self.recipe.seed
         if self.recipe.backbone:
-            return self.generator
-        validation, seed = self.reviews[self.reviews["split"] == "validation"], self.recipe.seed
+            return calibration.tilted(self.generator, splits["train"], seed)
+        validation = splits["validation"]
         if not self.recipe.every_step:
             return calibration.discreet(self.generator, validation, self.rare, seed)
         barred = calibration.without(self.generator, self.rare)  # guidance would seize on them
@@ -71,7 +72,7 @@ class Fitting:
 
 
 def fit(run: Run, stage: str, name: str, settings: TrainingSettings, recipe: Recipe | None = None) -> Fitting:
-    """The model `name`, or one of another `recipe`. Its epochs are kept until `stage` finishes, so that it can resume."""
+    """The model `name`, or one of another `recipe`. Its epochs are kept until `stage` finishes, for resuming."""
     recipe, reviews, names = recipe or Recipe.of(name, settings), run.reviews, run.clusters["name"].tolist()
     clustering, cleaning = formats.read_clustering(run.path, settings.device), formats.read_cleaning(run.path)
     rare = novelty.rare_words(reviews.loc[reviews["split"] == "train", "text"])
@@ -85,7 +86,7 @@ def fit(run: Run, stage: str, name: str, settings: TrainingSettings, recipe: Rec
         reviews = reviews.assign(text=reviews["written"])
         splits = encode_splits(reviews, tokens, recipe)
         longest = min(max(settings.generated_words, cleaning["max_words"]), steering.context - GRACE - 1)
-        sampling = Sampling(top_k=0, temperature=fluent.TEMPERATURE, generated_words=max(1, int(longest)))
+        sampling = Sampling(top_k=0, top_p=1, temperature=fluent.TEMPERATURE, generated_words=max(1, int(longest)))
         generator = Generator(name, steering, tokens, names, sampling, guidance=fluent.guidance(len(names)))
     else:
         vocabulary = formats.read_vocabulary(run.path)

@@ -4,9 +4,20 @@ from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Protocol
 
 SPECIAL_TOKENS = ("<PAD>", "<EOR>", "<UNK>")
 PAD, EOR, UNK = range(len(SPECIAL_TOKENS))
+
+
+class Encoder(Protocol):
+    """What training asks of a model's tokens, be they words or subwords."""
+
+    def __len__(self) -> int: ...
+
+    def start(self, cluster: int) -> int: ...
+
+    def encode(self, text: str) -> list[int]: ...
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 from torch.nn.utils.rnn import PackedSequence
 
-from reviewlm.text.vocabulary import EOR, PAD, Vocabulary
+from reviewlm.text.vocabulary import EOR, PAD, Encoder
 
 POOL = 20  # batches whose reviews are sorted by length together; larger pools are less random
 
@@ -24,7 +24,7 @@ class Sequences:
     lengths: np.ndarray  # the targets in each review: its words and `<EOR>`
 
     @classmethod
-    def encode(cls, texts: Iterable[str], clusters: Iterable[int], vocabulary: Vocabulary) -> "Sequences":
+    def encode(cls, texts: Iterable[str], clusters: Iterable[int], vocabulary: Encoder) -> "Sequences":
         reviews = zip(texts, clusters, strict=True)
         ids = (i for text, cluster in reviews for i in (vocabulary.start(cluster), *vocabulary.encode(text), EOR))
         tokens = np.fromiter(ids, np.int32)

@@ -1,4 +1,4 @@
-"""The decoder settings of a word-level model, fitted on validation reviews once it is trained."""
+"""The decoder settings of a model, fitted on trial reviews once it is trained."""
 
 from collections.abc import Callable, Iterable
 from dataclasses import replace
@@ -11,7 +11,7 @@ from torch import Tensor
 from reviewlm.decoding.guidance import Guidance
 from reviewlm.evaluation import novelty
 from reviewlm.generator import Generator
-from reviewlm.text.vocabulary import EOR, UNK, Vocabulary
+from reviewlm.text.vocabulary import EOR, UNK, Encoder, Vocabulary
 
 TEMPERATURE, PLAUSIBLE, PATIENCE, REPETITION = 0.78, 0.002, 2.0, 0.8  # chosen on the validation splits of two corpora
 ROUNDS, PER_CLUSTER = 4, 30
@@ -19,6 +19,7 @@ WEAKEST, FIRST, STRONGEST = 1.8, 2.0, 3.0
 MISSES = 0.04  # the share of a cluster's reviews that may land elsewhere before its strength rises
 GENTLE, VARIED = 1.5, 0.85  # the strength for a cluster with no more than this share of distinct reviews
 STEP, PRIOR = 0.6, 10  # of the tilt: how far a round moves it, and the count below which a word's evidence is weak
+TRIALS, TOKEN_PRIOR = 320, 4  # for `fluent`, which writes slowly and so gets one round
 
 
 def calibrated(
@@ -59,15 +60,29 @@ def calibrated(
     return current()
 
 
+def tilted(generator: Generator, training: pd.DataFrame, seed: int) -> Generator:
+    """For `fluent`: a token that some trial reviews use more than the training reviews do is tilted down, and back."""
+    tokens, guidance = generator.vocabulary, generator.guidance
+    assert guidance is not None
+    trials = min(TRIALS, PER_CLUSTER * len(generator.cluster_names))
+    asked = training["cluster"].sample(trials, replace=True, random_state=seed).tolist()
+    written = generator.generate(asked, 1, seed=(seed + 1_000_000) % 2**31)["original_text"]
+    texts = training["text"].drop_duplicates().head(50_000)
+    real, ours = (_word_counts(side, np.ones(len(side)), tokens) for side in (texts, written))
+    tilt = ((real * ours.sum() / real.sum() + TOKEN_PRIOR) / (ours + TOKEN_PRIOR)).log()
+    return replace(generator, guidance=replace(guidance, tilt=tilt))
+
+
 def without(generator: Generator, rare: frozenset[str]) -> Generator:
     """Bar the words that only one training review holds, unless that would leave none."""
-    words = [word for word in generator.vocabulary.words if word in rare]
-    usable = len(words) < len(generator.vocabulary.words)
-    return replace(generator, barred=tuple(generator.vocabulary.encode(" ".join(words))) * usable)
+    vocabulary = generator.vocabulary
+    assert isinstance(vocabulary, Vocabulary)
+    words = [word for word in vocabulary.words if word in rare]
+    return replace(generator, barred=tuple(vocabulary.encode(" ".join(words))) * (len(words) < len(vocabulary.words)))
 
 
 def discreet(generator: Generator, validation: pd.DataFrame, rare: frozenset[str], seed: int) -> Generator:
-    """The chapter's models write as the chapter says, unless for some cluster they use rare words more than people do."""
+    """The chapter's models write as the chapter says, unless in a cluster they use rare words more than people."""
     barred = without(generator, rare)
     if not barred.barred:
         return generator
@@ -76,7 +91,7 @@ def discreet(generator: Generator, validation: pd.DataFrame, rare: frozenset[str
     return barred if worst > novelty.holding(validation["text"], rare) else generator
 
 
-def _word_counts(texts: Iterable[str], weights: np.ndarray, vocabulary: Vocabulary) -> Tensor:
+def _word_counts(texts: Iterable[str], weights: np.ndarray, vocabulary: Encoder) -> Tensor:
     counts = np.zeros(len(vocabulary), np.float32)
     for text, weight in zip(texts, weights, strict=True):
         np.add.at(counts, [*vocabulary.encode(text), EOR], weight)

@@ -22,7 +22,7 @@ from reviewlm.training.recipe import Recipe
 # These were chosen by reading blind, beside validation reviews of two corpora.
 PROMPT, LABEL = 170, "Review:"  # the tokens of a prompt, and what stands before each review in it
 SHORTEST, LONGEST = 8, 50  # words of a review in a prompt
-STRENGTH, TEMPERATURE, PLAUSIBLE, PATIENCE, REPETITION = 3.0, 1.0, 0.1, 2.0, 1.0
+STRENGTH, TEMPERATURE, PLAUSIBLE, PATIENCE, REPETITION = 2.0, 0.8, 0.05, 2.0, 1.0
 SHARPNESS = 2.0  # log-odds for a standard deviation of the judge's score
 MOST = 50_000  # training reviews from which the prompts and the first evidence are taken
 

@@ -6,12 +6,12 @@ import numpy as np
 import pandas as pd
 
 from reviewlm.text.vectors import load_vectors
-from reviewlm.text.vocabulary import SPECIAL_TOKENS, Vocabulary
+from reviewlm.text.vocabulary import SPECIAL_TOKENS, Encoder, Vocabulary
 from reviewlm.training.batches import Sequences
 from reviewlm.training.recipe import Recipe
 
 
-def encode_splits(reviews: pd.DataFrame, vocabulary: Vocabulary, recipe: Recipe) -> list[Sequences]:
+def encode_splits(reviews: pd.DataFrame, vocabulary: Encoder, recipe: Recipe) -> list[Sequences]:
     """The training, validation and test reviews."""
     training, *held_out = (reviews[reviews["split"] == name] for name in ("train", "validation", "test"))
     if recipe.distinct:

@@ -4,6 +4,7 @@ import copy
 import math
 import time
 from collections.abc import Iterable, Iterator
+from typing import Any
 
 import numpy as np
 import torch
@@ -11,6 +12,7 @@ from torch import nn
 from torch.nn.parallel import DistributedDataParallel
 
 from reviewlm.errors import InputError
+from reviewlm.model.fluent import Fluent
 from reviewlm.model.lstm import LSTM
 from reviewlm.progress import progress
 from reviewlm.training import team
@@ -21,19 +23,22 @@ from reviewlm.training.recipe import Recipe
 OBJECTIVES_RATE = 0.01  # the learning rate of an objective's own weights
 
 Epoch = dict[str, float]
+Trainable = LSTM | Fluent
 
 
 class Trainer:
     """Updates a model a batch at a time. Under `torchrun`, each process takes its share of every batch."""
 
-    def __init__(self, model: LSTM, training: Sequences, recipe: Recipe, objective: Objective | None = None) -> None:
+    def __init__(
+        self, model: Trainable, training: Sequences, recipe: Recipe, objective: Objective | None = None
+    ) -> None:
         torch.manual_seed(recipe.seed + team.rank())
         self.model, self.recipe, self.training = model, recipe, training.to(model.device)
         self.done = 0  # epochs
-        if objective is None and recipe.sampled_softmax:
+        if objective is None and recipe.sampled_softmax and isinstance(model, LSTM):
             frequencies = self.training.frequencies(model.architecture.outputs)
             objective = SampledTeacherForcing(model, frequencies, recipe.sampled_softmax)
-        objective = objective or TeacherForcing(model)
+        objective = objective or TeacherForcing(model)  # type: ignore[arg-type]  # it calls only `loss`
         self.objective: nn.Module = DistributedDataParallel(objective) if team.together() else objective
         # A baseline or a discriminator starts from nothing, so it learns at its own rate, and is no part of the norm.
         own = [weights for name, weights in objective.named_parameters() if not name.startswith("model.")]
@@ -122,7 +127,7 @@ class Trainer:
 
 
 def train(
-    model: LSTM,
+    model: Trainable,
     training: Sequences,
     validation: Sequences,
     recipe: Recipe,
@@ -137,7 +142,7 @@ def train(
     yield from Trainer(model, training, recipe, objective).epochs(validation, label)
 
 
-def keep_best(model: LSTM, epochs: Iterable[Epoch]) -> Iterator[Epoch]:
+def keep_best(model: Trainable, epochs: Iterable[Epoch]) -> Iterator[Epoch]:
     """Pass `epochs` on. After the last, give `model` back the weights that had the lowest validation loss."""
     best_loss, best_weights = math.inf, {}
     for epoch in epochs:
@@ -153,11 +158,11 @@ def learning_rate(done: float, recipe: Recipe) -> float:
 
 
 @torch.no_grad()
-def mean_loss(model: LSTM, sequences: Sequences, temperature: float = 1) -> float:
+def mean_loss(model: Trainable, sequences: Sequences, temperature: float = 1) -> float:
     """Cross entropy per word, in nats, with the full softmax and no dropout. Its exponential is the perplexity."""
     model.eval()
     sequences, total = sequences.to(model.device), torch.zeros((), dtype=torch.float64, device=model.device)
-    scaled = {} if temperature == 1 else {"temperature": temperature}
+    scaled: dict[str, Any] = {} if temperature == 1 else {"temperature": temperature}
     for rows in team.share(sequences.batches(200, np.random.default_rng(0))):
         total += model.loss(*sequences.packed(rows), **scaled)
     return team.total(total) / sequences.words

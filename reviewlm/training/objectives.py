@@ -17,7 +17,7 @@ class Objective(nn.Module):
 
 
 class TeacherForcing(Objective):
-    """Cross entropy of each real word, given the real words before it."""
+    """The model's own loss on real reviews: for an `LSTM`, the cross entropy of each word, given those before it."""
 
     def forward(self, batch: Batch) -> Tensor:
         return self.model.loss(*batch.packed())

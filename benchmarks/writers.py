@@ -1,0 +1,114 @@
+"""`fluent` beside its rivals, on the clusters of a finished run; and the sheets from which a reader judges them blind.
+
+The first call measures, and writes the sheets. Once each has its labels, a second call adds the readable shares.
+"""
+
+import argparse
+import hashlib
+import json
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+import pandas as pd
+import torch
+
+from benchmarks import blind, rivals
+from benchmarks.markdown import table
+from reviewlm import InputError, Run
+from reviewlm.device import resolve
+from reviewlm.evaluation.measures import MEASURES, Reference
+from reviewlm.run import formats
+from reviewlm.settings import STRONG_REVIEWS, EvaluationSettings
+from reviewlm.text.cleaning import clean
+from reviewlm.text.original import as_written
+
+TAKEN = ("cluster_accuracy", "strong_detector_auc", "distinct_reviews", "novelty", "length_ratio", "rare_words")
+READ = 100  # reviews of each writer
+
+Rival = Callable[[pd.DataFrame, Sequence[int], torch.device, str], list[str]]
+
+
+def rivals_of(run: Run, real: pd.DataFrame, asked: list[int], backbone: str, folder: Path) -> dict[str, list[str]]:
+    """They are slow, so what they write is kept in `folder` for as long as the reviews and clusters stay the same."""
+    training = real[real["split"] == "train"].drop_duplicates("text")[["text", "cluster"]]
+
+    def kept(rival: Rival, name: str) -> list[str]:
+        inputs = [training.to_numpy().tolist(), asked, name, Path(rivals.__file__).read_text(encoding="utf-8")]
+        path = folder / f"{rival.__name__}-{hashlib.sha256(json.dumps(inputs).encode()).hexdigest()[:16]}.json"
+        if not path.exists():
+            path.write_text(json.dumps(rival(training, asked, resolve("auto"), name)), encoding="utf-8")
+        return [cut(run, text) for text in json.loads(path.read_bytes())]
+
+    return {"prompted": kept(rivals.prompted, backbone), "fine-tuned": kept(rivals.fine_tuned, rivals.TUNED)}
+
+
+def cut(run: Run, text: str) -> str:
+    """To the run's number of sentences, as its real reviews were."""
+    return as_written(text, clean(text, **formats.read_cleaning(run.path)), {})
+
+
+def as_typed(run: Run) -> pd.DataFrame:
+    """The run's reviews, each with its `text` as it was written, as far as the cleaned form goes."""
+    spellings, pairs = (
+        formats.read_spellings(run.path),
+        zip(formats.read_originals(run.path), run.reviews["text"], strict=True),
+    )
+    return run.reviews.assign(text=[as_written(*pair, spellings) for pair in pairs])
+
+
+def reference_of(run: Run) -> Reference:
+    settings = EvaluationSettings(**{key: run.settings[key] for key in ("seed", "detector_model")})
+    clustering, spellings = formats.read_clustering(run.path), formats.read_spellings(run.path)
+    return Reference(run.reviews, clustering, settings, "test", STRONG_REVIEWS, spellings=spellings)
+
+
+def measure(run: Run, folder: Path) -> None:
+    """Every writer is asked for the clusters of the same test reviews. The run has measured its own models."""
+    reference, real, fluent = reference_of(run), as_typed(run), run.generator("fluent")
+    asked, cleaning = reference.real["cluster"].tolist(), formats.read_cleaning(run.path)
+    backbone = json.loads((run.path / "models/fluent/model.json").read_bytes())["backbone"]["name"]
+    texts = rivals_of(run, real, asked, backbone, folder)
+    texts["fluent, verified"] = fluent.generate(asked[:READ], 1, verify=True)["text"].tolist()
+    found = {}
+    for writer, written in texts.items():
+        cleaned = pd.DataFrame(
+            {"text": [clean(text, **cleaning) for text in written], "cluster": asked[: len(written)]}
+        )
+        found[writer] = reference(cleaned, TAKEN)
+    for name in {"fluent", "steered"} & set(run.models):
+        texts[name] = run.generator(name).generate(asked[:READ], 1)["text"].tolist()
+        found[name] = {key: run.metrics["models"][name][key] for key in TAKEN}
+    found["real"] = {key: run.metrics["real"].get(key, run.metrics["clustering"]["judge_accuracy"]) for key in TAKEN}
+
+    read = {writer: texts[writer][:READ] for writer in sorted(texts)}
+    held_out = real.loc[real["split"] == "test", "text"].drop_duplicates()
+    read["real"] = held_out.sample(frac=1, random_state=0).head(sum(map(len, read.values()))).tolist()
+    blind.write_sheets(read, folder)
+    (folder / "writers.json").write_text(pd.DataFrame(found).to_json(indent=1), encoding="utf-8")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="python -m benchmarks.writers", description=__doc__)
+    parser.add_argument("run", type=Path, help="a finished run with fluent")
+    parser.add_argument("folder", type=Path, help="for the sheets, their labels, and the result, writers.json")
+    arguments = parser.parse_args()
+    try:
+        if not blind.has_labels(folder := arguments.folder):
+            folder.mkdir(parents=True, exist_ok=True)
+            measure(Run(arguments.run), folder)
+        found = pd.read_json(folder / "writers.json", orient="index")
+        if blind.has_labels(folder):
+            found = found.assign(**blind.tally(folder))
+            (folder / "writers.json").write_text(found.to_json(orient="index", indent=1), encoding="utf-8")
+    except InputError as error:
+        raise SystemExit(error) from None
+    styles = {key: MEASURES[key].style for key in TAKEN} | ({"readable": ".0%"} if "readable" in found else {})
+    rows = [
+        [writer, *(f"{row[key]:{style}}".replace("nan", "") for key, style in styles.items())]
+        for writer, row in found.iterrows()
+    ]
+    print(table(["written by", *styles], rows), f"\nThe sheets to label are in {folder}.", sep="\n")
+
+
+if __name__ == "__main__":
+    main()

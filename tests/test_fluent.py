@@ -1,0 +1,193 @@
+"""A report of `fluent` on a tiny backbone, and all that a user then does with it."""
+
+import io
+import json
+import re
+import shutil
+import subprocess
+from dataclasses import replace
+
+import nbformat
+import pandas as pd
+import pytest
+import safetensors
+import torch
+from bs4 import BeautifulSoup
+from test_devices import GPU
+from test_report import SETTINGS, report, reviewlm
+from torch.testing import assert_close
+
+from reviewlm import InputError, Run, build_report, pretrained
+from reviewlm.device import TUNINGS
+from reviewlm.report.notebooks import NOTEBOOKS
+from reviewlm.run import formats, ledger
+from reviewlm.run.fit import fit
+from reviewlm.run.variants import training_settings
+from reviewlm.text.original import SENTENCE_END
+from reviewlm.text.vocabulary import EOR
+from reviewlm.training.batches import Sequences
+
+TYPO = "Zorblaxx"
+
+
+@pytest.fixture(scope="module")
+def data(toy_written, tmp_path_factory):
+    table = toy_written.assign(kind=toy_written["topic"].map({0: "food", 1: "music", 2: "wear"}), original_text="mine")
+    table.loc[0, "text"] = table["text"][0].replace(" was", f' "{TYPO}" was')
+    table.to_csv(path := tmp_path_factory.mktemp("data") / "reviews.csv", index=False)
+    return path
+
+
+@pytest.fixture(scope="module")
+def changes(tiny_backbone):
+    return ["models=steered,fluent", "steered_size=16", "epochs=2", "condition=kind", f"backbone={tiny_backbone}"]
+
+
+@pytest.fixture(scope="module")
+def finished(data, changes, tmp_path_factory):
+    status, _, err = report(data, folder := tmp_path_factory.mktemp("runs") / "run", *changes)
+    assert status == 0, err
+    return folder
+
+
+@pytest.fixture(scope="module")
+def run(finished):
+    return Run(finished, device="cpu")
+
+
+@pytest.fixture(scope="module")
+def fluent(run):
+    return run.generator("fluent")
+
+
+def accuracy(run, written):
+    return (written["cluster"] == run.assign(written["text"])).mean()
+
+
+def test_the_lstm_steers_a_backbone_that_ignores_the_cluster(run, fluent):
+    assert run.metrics["models"]["fluent"]["cluster_accuracy"] > 0.85
+    assert accuracy(run, fluent.generate("all", 40, guidance=0)) < 0.6
+
+
+def test_the_run_keeps_what_was_written_and_the_users_column(run):
+    assert set(run.reviews["original_text"]) == {"mine"}
+    assert formats.read_originals(run.path).str.contains(f'"{TYPO}"').sum() == 1
+
+
+def test_only_the_lstm_is_saved_and_it_writes_the_measured_reviews_again(run, fluent, tiny_backbone):
+    description = json.loads((run.path / "models/fluent/model.json").read_bytes())
+    assert description["backbone"] == {"name": str(tiny_backbone), "revision": fluent.lstm.backbone.revision}
+    with safetensors.safe_open(run.path / "models/fluent/weights.safetensors", "pt") as file:
+        assert not [key for key in file.keys() if "backbone" in key or "attn" in key]  # noqa: SIM118
+    measured = formats.read_samples(run.path, "fluent")
+    assert fluent.generate("all", 20)["text"].tolist() == measured["original_text"].tolist()
+    assert run.assign(measured["original_text"]) == measured["assigned"].tolist()
+
+
+def test_the_page_opens_with_its_first_draws(run):
+    opening = BeautifulSoup((run.path / "report.html").read_bytes(), "html.parser").select_one(".findings")
+    first = formats.read_samples(run.path, "fluent").groupby("cluster")["original_text"].first()
+    assert [row("td")[1].text for row in opening.select_one("table").select("tbody tr")] == first.tolist()
+    assert "strong detector AUC" in opening.text and "fitted to" in opening.text
+
+
+def test_a_word_of_one_customer_reaches_no_prompt_and_no_review(run, fluent):
+    prompts = fluent.lstm.backbone.tokenizer.batch_decode(fluent.lstm.prompts)
+    assert all("Review:" in prompt and TYPO not in prompt for prompt in prompts)
+    for model in run.models:
+        assert not run.generator(model).generate("all", 100, guidance=6)["text"].str.contains("(?i)zorb").any()
+
+
+@pytest.mark.parametrize("decoder", ["sample", "greedy", "beam", "variable-beam"])
+@pytest.mark.parametrize("prefix", ["", "My"])
+def test_every_decoder_ends_its_sentence_and_agrees_with_score(run, fluent, decoder, prefix):
+    written = fluent.generate("all", 1 if decoder == "greedy" else 2, decoder=decoder, prefix=prefix, max_words=2)
+    assert all(text.startswith(prefix) and SENTENCE_END.search(text) for text in written["text"])
+    assert written["text"].str.count(" ").min() >= 3 and accuracy(run, written) > 0.6
+    for row in written.itertuples():
+        assert fluent.score(row.text, row.cluster)["log_likelihood"][0] == pytest.approx(row.log_likelihood, abs=0.3)
+
+
+def test_even_noise_ends_with_a_stop(fluent):
+    noisy = replace(fluent, guidance=replace(fluent.guidance, plausible=0))
+    assert all(map(SENTENCE_END.search, noisy.generate("all", 20, temperature=50, max_words=5)["text"]))
+
+
+@torch.inference_mode()
+def test_each_step_is_a_distribution_and_reads_as_training_does(fluent):
+    model, texts = fluent.lstm, ["My soup was very very salty. The drum was loud."]
+    ids = Sequences.encode(texts, [1], fluent.vocabulary).padded([0])[0, 1:]
+    state, expected = model.start(torch.tensor([1])), 0
+    for last, word in zip([None, *ids[:-1, None]], ids, strict=True):
+        own, null = state.step(last), state.null_step(last)
+        assert_close(torch.cat([own, null]).logsumexp(1), torch.zeros(2), atol=1e-4, rtol=0)
+        expected += own[0, word].item()
+    assert ids[-1] == EOR and fluent.score(texts, 1)["log_likelihood"][0] == pytest.approx(expected, abs=1e-3)
+
+
+def test_score_finds_the_cluster_and_names_each_token(run, fluent):
+    texts = ["The soup was very salty.", "My drum was too loud.", "My skirt was too tight."]
+    assert fluent.score(texts)["cluster"].tolist() == run.assign(texts) == [0, 1, 2]
+    assert "".join(fluent.score(texts[0], 0, by_word=True)["word"]) == f" {texts[0]}<EOR>"
+    with pytest.raises(InputError, match="has room for"):
+        fluent.score("soup " * 400)
+
+
+def test_the_command_filters_and_keeps_steered_as_its_default(run):
+    command = ["generate", run.path, "--cluster=food", "-n", 4, "--format=csv"]
+    _, out, err = reviewlm(*command, "--model=fluent", "--novel", "--verify", "--temperature=2")
+    written = pd.read_csv(io.StringIO(out))
+    assert written["text"].nunique() == 4 and accuracy(run, written) == 1 and " drawn, " in err
+    assert not written["text"].isin(formats.read_originals(run.path)).any()
+    _, out, err = reviewlm(*command)
+    assert set(pd.read_csv(io.StringIO(out))["model"]) == {"steered"} and "--model fluent" in err
+
+
+def test_training_that_is_cut_short_goes_on_to_the_same_weights(run, fluent, tmp_path):
+    copy = Run(shutil.copytree(run.path, tmp_path / "copy"))
+    next(fit(copy, "stage", "fluent", training_settings(copy)).epochs())
+    resumed = fit(copy, "stage", "fluent", training_settings(copy))
+    assert resumed.saved.done == 1 and len(list(resumed.epochs())) == 2
+    assert_close(resumed.generator.lstm.state_dict(), fluent.lstm.state_dict())
+
+
+@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=GPU)])
+def test_it_trains_and_writes_on_the_gpus_path(run, tmp_path, monkeypatch, device):
+    monkeypatch.setitem(TUNINGS, "cpu", TUNINGS["cuda"])
+    pretrained.unload()
+    copy = Run(shutil.copytree(run.path, tmp_path / "copy"))
+    fitting = fit(copy, "stage", "fluent", training_settings(copy).model_copy(update={"device": device}))
+    list(fitting.epochs())
+    generator = fitting.finished()
+    assert accuracy(run, generator.generate("all", 20)) > 0.85 and 1 < fitting.perplexity("test") < 10
+    assert len(generator.generate(0, 2, decoder="beam", prefix="My")) == 2
+    pretrained.unload()
+
+
+def test_the_playground_leads_with_it(finished, fluent):
+    cells = [c for c in nbformat.read(NOTEBOOKS / "playground.ipynb", 4).cells if c.cell_type == "code"]
+    exec("\n".join(cell.source for cell in cells[1:]), names := {"reports": finished.parent, "n": 3})
+    shown = [cell.text for cell in BeautifulSoup(names["result"].value, "html.parser").select("td:first-child")]
+    assert shown == fluent.generate(0, 3)["text"].tolist()
+
+
+@pytest.mark.slow
+def test_two_processes_train_it(data, changes, finished, tmp_path, torchrun):
+    copy = shutil.copytree(finished, tmp_path / "copy")
+    (copy / ledger.notebook_name("03_training-fluent")).unlink()
+    command = [*torchrun, "-m", "reviewlm", "report", "--data", data, "--out", copy, "--set", *SETTINGS, *changes]
+    result = subprocess.run(command, capture_output=True, text=True, timeout=600, check=False)
+    assert result.returncode == 0 and re.search("training in 2 processes +100%", result.stderr), result.stderr
+    assert Run(copy).metrics["models"]["fluent"]["cluster_accuracy"] > 0.85
+
+
+@pytest.mark.slow
+def test_the_real_backbone_writes_whole_reviews_of_several_sentences(toy_written, tmp_path):
+    reviews = toy_written["text"] + ' I told Mr. Lee: "Never again!" We left at noon.'
+    small = {"epoch_samples": 2, "test_samples": 10, "comparison_samples": 6, "fluency_model": ""}
+    run = build_report(reviews.tolist(), out=tmp_path, models="fluent", clusters=3, sentences=0, **small)
+    written = formats.read_samples(tmp_path, "fluent")
+    assert run.generator().lstm.backbone.name == "HuggingFaceTB/SmolLM2-360M"
+    assert run.metrics["models"]["fluent"]["cluster_accuracy"] > 0.7
+    assert all(map(SENTENCE_END.search, written["original_text"]))
+    assert written["text"].str.count("[.!?]( |$)").median() >= 3
