@@ -38,9 +38,10 @@ test-notebooks: $(SETUP)
 lab: $(SETUP) ## Open the notebooks in JupyterLab
 	"$(BIN)/jupyter" lab notebooks
 
-bench: $(SETUP) ## Measure speed beside baselines, and write the tables of docs/speed.md: [PARTS="training ..."]
+bench: $(SETUP) ## Measure speed beside baselines, for docs/speed.md, and fluent beside its rivals: [PARTS="training writers ..."] [OUT=run]
 	@mkdir -p build/bench && "$(BIN)/reviewlm" read movies > build/bench/reviews.txt
-	"$(BIN)/python" -m benchmarks build/bench/reviews.txt --docs docs/speed.md $(if $(PARTS),--parts $(PARTS))
+	"$(BIN)/python" -m benchmarks build/bench/reviews.txt --docs docs/speed.md $(if $(OUT),--run "$$OUT") \
+		$(if $(PARTS),--parts $(PARTS))
 
 lint: $(SETUP) ## Run ruff on code, tests and notebooks, and mypy on the source
 	"$(BIN)/ruff" check .

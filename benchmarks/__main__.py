@@ -9,19 +9,25 @@ from benchmarks.markdown import replace_block
 from reviewlm.device import resolve
 
 PARTS = {"cpu": ["training", "race", "sampling", "startup", "scale"], "cuda": ["training", "race", "sampling"]}
+WRITERS = "writers"  # is about what a run writes, and not about speed
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
     parser.add_argument("reviews", type=Path, help="cleaned reviews, one a line, as `reviewlm read` prints them")
-    parser.add_argument("--parts", nargs="+", choices=PARTS["cpu"], help="(default: all that suit the device)")
+    parser.add_argument("--parts", nargs="+", choices=[*PARTS["cpu"], WRITERS], help="(default: all that can run)")
+    parser.add_argument("--run", type=Path, default=Path("reports/standard"), help="for writers: a run with fluent")
     parser.add_argument("--device", default="auto", choices=["auto", *PARTS])
     parser.add_argument("--docs", type=Path, help="a page in which to replace each part's table")
     arguments = parser.parse_args()
 
     bench = Bench.load(arguments.reviews, resolve(arguments.device))
-    for part in arguments.parts or PARTS[bench.device.type]:
+    for part in arguments.parts or PARTS[bench.device.type] + [WRITERS] * (arguments.run / "models/fluent").exists():
         print(f"## {part}\n", flush=True)
+        if part == WRITERS:
+            folder = bench.scratch / arguments.run.resolve().name
+            print(importlib.import_module(f"benchmarks.{part}").compare(arguments.run, folder))
+            continue
         result = f"{importlib.import_module(f'benchmarks.{part}').run(bench)}\n\nMeasured on {bench.hardware()}."
         print(f"{result}\n", flush=True)
         if arguments.docs:

@@ -3,7 +3,6 @@
 The first call measures, and writes the sheets. Once each has its labels, a second call adds the readable shares.
 """
 
-import argparse
 import hashlib
 import json
 from collections.abc import Callable, Sequence
@@ -33,7 +32,7 @@ def rivals_of(run: Run, real: pd.DataFrame, asked: list[int], backbone: str, fol
     training = real[real["split"] == "train"].drop_duplicates("text")[["text", "cluster"]]
 
     def kept(rival: Rival, name: str) -> list[str]:
-        inputs = [training.to_numpy().tolist(), asked, name, Path(rivals.__file__).read_text(encoding="utf-8")]
+        inputs = [training.to_numpy().tolist(), asked, name, rivals.SAMPLING]
         path = folder / f"{rival.__name__}-{hashlib.sha256(json.dumps(inputs).encode()).hexdigest()[:16]}.json"
         if not path.exists():
             path.write_text(json.dumps(rival(training, asked, resolve("auto"), name)), encoding="utf-8")
@@ -87,15 +86,12 @@ def measure(run: Run, folder: Path) -> None:
     (folder / "writers.json").write_text(pd.DataFrame(found).to_json(indent=1), encoding="utf-8")
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(prog="python -m benchmarks.writers", description=__doc__)
-    parser.add_argument("run", type=Path, help="a finished run with fluent")
-    parser.add_argument("folder", type=Path, help="for the sheets, their labels, and the result, writers.json")
-    arguments = parser.parse_args()
+def compare(run: Path, folder: Path) -> str:
+    """A table of the writers. `folder` is for the sheets, their labels, and the result, writers.json."""
     try:
-        if not blind.has_labels(folder := arguments.folder):
+        if not blind.has_labels(folder):
             folder.mkdir(parents=True, exist_ok=True)
-            measure(Run(arguments.run), folder)
+            measure(Run(run), folder)
         found = pd.read_json(folder / "writers.json", orient="index")
         if blind.has_labels(folder):
             found = found.assign(**blind.tally(folder))
@@ -103,12 +99,8 @@ def main() -> None:
     except InputError as error:
         raise SystemExit(error) from None
     styles = {key: MEASURES[key].style for key in TAKEN} | ({"readable": ".0%"} if "readable" in found else {})
-    rows = [
-        [writer, *(f"{row[key]:{style}}".replace("nan", "") for key, style in styles.items())]
-        for writer, row in found.iterrows()
-    ]
-    print(table(["written by", *styles], rows), f"\nThe sheets to label are in {folder}.", sep="\n")
-
-
-if __name__ == "__main__":
-    main()
+    cells = {
+        key: found[key].map(f"{{:{style}}}".format, na_action="ignore").fillna("") for key, style in styles.items()
+    }
+    rows = pd.DataFrame(cells).itertuples()
+    return f"{table(['written by', *styles], rows)}\n\nThe sheets and their labels are in {folder}."

@@ -194,7 +194,8 @@ class Generator:
             return Rules(banned, request.no_repeat)
         tables = (self.vocabulary.opens, self.vocabulary.closes, self.vocabulary.ours)
         opens, closes, ours = (torch.from_numpy(table).to(self.lstm.device) for table in tables)
-        return Rules(banned, request.no_repeat, prose=Prose(opens, closes, ours[self.lstm.prompts]))
+        prose = Prose(opens, closes, ours[self.lstm.prompts], self.vocabulary.cleaning["sentences"])
+        return Rules(banned, request.no_repeat, prose=prose)
 
     def _free(self, request: Request) -> int:
         """The positions that a decoder may fill. A model that writes whole sentences may finish its last."""

@@ -6,10 +6,11 @@ import pytest
 import torch
 from torch.testing import assert_close
 
-from benchmarks import baselines
+from benchmarks import baselines, blind
 from benchmarks.harness import against
 from benchmarks.markdown import replace_block
 from benchmarks.race import StockTwin
+from reviewlm import InputError
 from reviewlm.decoding.sampling import sample
 from reviewlm.decoding.step import scripts_for
 from reviewlm.settings import from_preset
@@ -60,3 +61,15 @@ def test_only_its_own_table_is_replaced(tmp_path):
     (page := tmp_path / "speed.md").write_text("<!-- a -->\nold\n<!-- end -->\ntext\n<!-- b -->\nold\n<!-- end -->\n")
     replace_block(page, "a", "new")
     assert page.read_text() == "<!-- a -->\nnew\n<!-- end -->\ntext\n<!-- b -->\nold\n<!-- end -->\n"
+
+
+def test_a_sheet_hides_who_wrote_what_and_the_tally_knows(tmp_path):
+    blind.write_sheets({"ours": ["good\nfit"] * 150 + ["fit fit"] * 50, "real": ["good one"] * 200}, tmp_path)
+    for sheet in (sheets := sorted(tmp_path.glob("sheet-*.txt"))):
+        lines = [line.split("\t") for line in sheet.read_text().splitlines()]
+        assert len({text for _, text in lines[:30]}) == 3
+        sheet.with_suffix(".labels").write_text("".join(f"{n} {int('good' in text)}\n" for n, text in lines))
+    assert blind.tally(tmp_path).to_dict("list") == {"readable": [0.75, 1], "read": [200, 200]}
+    sheets[1].with_suffix(".labels").unlink()
+    with pytest.raises(InputError, match="each number from 0 to 399"):
+        blind.tally(tmp_path)

@@ -26,6 +26,8 @@ from reviewlm.run.variants import training_settings
 from reviewlm.text.original import SENTENCE_END
 from reviewlm.text.vocabulary import EOR
 from reviewlm.training.batches import Sequences
+from reviewlm.training.fluent import new_fluent, with_written
+from reviewlm.training.recipe import Recipe
 
 TYPO = "Zorblaxx"
 
@@ -96,6 +98,13 @@ def test_a_word_of_one_customer_reaches_no_prompt_and_no_review(run, fluent):
     assert all("Review:" in prompt and TYPO not in prompt for prompt in prompts)
     for model in run.models:
         assert not run.generator(model).generate("all", 100, guidance=6)["text"].str.contains("(?i)zorb").any()
+
+
+def test_where_every_review_has_a_rare_word_the_prompts_still_hold_reviews(run, fluent):
+    training = with_written(run.reviews, formats.read_originals(run.path), {})
+    parts = fluent.lstm.backbone, fluent.vocabulary, training, formats.read_clustering(run.path)
+    prompts = new_fluent(Recipe.of("fluent", training_settings(run)), *parts, rare={"was"}).prompts
+    assert "soup" in fluent.lstm.backbone.tokenizer.decode(prompts[0]) and prompts.shape[1] > 100
 
 
 @pytest.mark.parametrize("decoder", ["sample", "greedy", "beam", "variable-beam"])

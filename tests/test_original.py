@@ -1,12 +1,16 @@
 """Reviews as they were written, for `fluent` to learn from; and the rules that keep its sentences whole."""
 
+import pandas as pd
 import pytest
 import torch
+from transformers import AutoTokenizer
 
 from reviewlm.decoding.step import GRACE, RUN_ON, STOP, Prose
 from reviewlm.text.cleaning import clean
 from reviewlm.text.original import as_written
+from reviewlm.text.subwords import Subwords
 from reviewlm.text.vocabulary import EOR
+from reviewlm.training.fluent import with_written
 
 
 @pytest.mark.parametrize(
@@ -25,10 +29,10 @@ def test_the_cut_falls_where_the_cleaned_forms_did(original, expected):
 WORD, OTHER, COMMA, FULL_STOP = 3, 4, 5, 6
 
 
-def allowed(words, left=100, stop=-1.0, prompt=(0,) * 6):
+def allowed(words, left=100, stop=-1.0, end=0.0, prompt=(0,) * 6, sentences=0):
     ids = torch.arange(7)
-    prose = Prose((ids == WORD) | (ids == OTHER), ids == FULL_STOP, torch.tensor([prompt]))
-    log_p = torch.tensor([[-torch.inf, 0, -torch.inf, 0, 0, 0, stop]])
+    prose = Prose((ids == WORD) | (ids == OTHER), ids == FULL_STOP, torch.tensor([prompt]), sentences)
+    log_p = torch.tensor([[-torch.inf, end, -torch.inf, 0, 0, 0, stop]])
     prose.restrict(log_p, torch.tensor([words], dtype=torch.long), torch.tensor([0]), torch.tensor([left]))
     return set(ids[log_p[0].isfinite()].tolist())
 
@@ -43,6 +47,34 @@ def test_a_sentence_that_is_overdue_takes_the_first_stop_that_fits():
     assert WORD in allowed([WORD], left=GRACE, stop=-STOP - 1)
     assert allowed([WORD], left=5, stop=-STOP - 1) == allowed([WORD], left=1, stop=-40) == {FULL_STOP}
     assert allowed([WORD, FULL_STOP], left=GRACE) == {EOR}
+
+
+def test_it_writes_no_more_sentences_than_it_learnt_from_but_goes_on_after_an_abbreviation():
+    two = [WORD, FULL_STOP, OTHER, FULL_STOP]
+    assert allowed(two, sentences=2) == {EOR} and WORD in allowed(two, sentences=3) & allowed(two)
+    assert WORD in allowed(two, sentences=2, end=-8) & allowed(two, left=GRACE, end=-8)
+
+
+@pytest.fixture
+def subwords(tiny_backbone):
+    return Subwords.build(AutoTokenizer.from_pretrained(tiny_backbone), [], {"tokenizer": "whitespace"})
+
+
+@pytest.mark.parametrize("text", ["Суп вкусный.", "¡Qué rico!", "很好吃。", "5 stars."])
+def test_a_review_may_open_in_any_script(subwords, text):
+    ids = [token for token in subwords.encode(text) if subwords.pieces[token] != " "]
+    assert subwords.opens[ids[0]] and subwords.write("", subwords.encode(text)) == text
+
+
+def test_a_prefix_that_ends_in_a_space_gets_no_second_and_none_before_a_comma(subwords):
+    assert subwords.write("My ", subwords.encode("soup")) == "My soup"
+    assert subwords.write("My soup ", subwords.encode("soup, too")[1:]) == "My soup, too"
+
+
+def test_a_copy_of_a_tokenised_review_is_seen_to_be_one(subwords):
+    reviews = pd.DataFrame({"text": ["Great soup .", "it was n't hot ."], "cluster": 0, "split": "train"})
+    written = with_written(reviews, None, {})["written"]
+    assert [subwords.cleaned("", subwords.encode(text)) for text in written] == reviews["text"].tolist()
 
 
 def test_it_may_not_copy_six_tokens_of_its_prompt():

@@ -96,7 +96,7 @@ def test_the_page_holds_the_whole_chapter_and_loads_nothing(finished):
     assert numbered == {f"Figure 4.{n}" for n in range(1, 6)} | {f"Table 4.{n}" for n in range(1, 5)}
     assert [tag.text for tag in page.select("math + .tag")] == [f"(4.{n})" for n in range(1, 8)]
     assert [h.text for h in page("h2")][:2] == ["Findings", "Contents"]
-    assert "detector AUC" in page.select_one(".findings table").text
+    assert "detector AUC" in page.select(".findings table")[1].text
     assert "Training wide." in page.text and "Training narrow." in page.text
     assert all(page.find(id=link["href"][1:]) for link in page.select("nav a"))
     assert all(tag.get("src", tag.get("href")).startswith(("data:", "#")) for tag in page.select("[src], [href]"))
@@ -229,6 +229,7 @@ def test_under_torchrun_the_notebooks_pick_up_what_the_processes_made(data, copy
     assert set(re.findall(r"(\w[\w -]+?) +\d+% \|", result.stderr)) == {
         "embedding in 2 processes",
         "training in 2 processes",
+        "writing",
         "measuring",
         "decoding",
         "fine-tuning",

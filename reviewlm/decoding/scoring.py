@@ -20,7 +20,7 @@ def read_all(
     by_length = sorted(range(len(texts)), key=lambda number: len(texts[number]))
     while by_length:
         length = len(texts[by_length[-1]])
-        at_once = 1 + WORDS_AT_ONCE // length
+        at_once = min(1 + WORDS_AT_ONCE // length, model.reviews_at_once(length))
         batch = [by_length.pop() for _ in range(min(len(by_length), 1 + WORDS_AT_ONCE // (len(conditions) * length)))]
         words = pad_sequence([torch.tensor(texts[number]) for number in batch], batch_first=True, padding_value=PAD)
         pairs = torch.tensor(conditions).repeat(len(batch)), words.repeat_interleave(len(conditions), 0)

@@ -19,6 +19,7 @@ FREE = PAD
 GRACE = 40  # positions at the end of a script in which, under `Prose`, the last sentence is brought to a close
 RUN_ON = 30  # tokens, after which a sentence is brought to a close anywhere
 STOP, URGENCY = 2.0, 0.1  # a stop is then taken if it is within so many nats of the likeliest token, and more each step
+FALSE_STOP = -4.0  # a stop after which the end has a lower log-probability, as in "Dr." or "$19.", ends nothing
 COPIED = 6  # tokens in a row that, under `Prose`, a review may share neither with its prompt nor with itself
 
 
@@ -35,6 +36,7 @@ class Prose:
     opens: Tensor  # (V,), whether a token may come first
     closes: Tensor  # (V,), whether it closes a sentence
     prompts: Tensor  # (k, L), what the model has read before a review of each condition
+    sentences: int = 0  # at most; 0 for any number
 
     def restrict(self, log_p: Tensor, words: Tensor, conditions: Tensor, left: Tensor) -> None:
         """Bar tokens in `log_p` (B, V), after `words` (B, T) and with `left` (B,) free positions to go."""
@@ -50,7 +52,8 @@ class Prose:
             stops = log_p[rows].masked_fill_(~self.closes, -torch.inf)
             fits = stops.amax(1) > log_p[rows].amax(1) - STOP - URGENCY * overdue[rows]
             log_p[rows] = stops.where((fits | (left[rows] == 1))[:, None], log_p[rows])
-        log_p[closed & (left <= GRACE)] = -torch.inf
+        enough = self.closes[words].sum(1) >= (self.sentences or torch.inf)
+        log_p[closed & ((left == 1) | ((left <= GRACE) | enough) & (end > FALSE_STOP))] = -torch.inf
         log_p[:, EOR] = end
 
     def _sentence_length(self, words: Tensor) -> Tensor:

@@ -6,6 +6,7 @@ learn either, so it trains in seconds.
 """
 
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import torch
 from torch import Tensor, nn
@@ -14,8 +15,10 @@ from torch.nn.utils.rnn import PackedSequence, pad_packed_sequence
 
 from reviewlm.device import tuning
 from reviewlm.model.backbone import Backbone
-from reviewlm.text.subwords import Subwords
 from reviewlm.text.vocabulary import EOR, PAD, UNK
+
+if TYPE_CHECKING:  # the training loop imports this, and runs without the libraries for text
+    from reviewlm.text.subwords import Subwords
 
 READ, VECTOR = 2_000, 32  # the LSTM has a vector for so many of the commonest tokens, and of this size
 STOPS = 16  # beyond so many in a review, they are no longer counted
@@ -41,7 +44,7 @@ class Fluent(nn.Module):
     breaks: Tensor
     closes: Tensor
 
-    def __init__(self, architecture: Architecture, backbone: Backbone, tokens: Subwords) -> None:
+    def __init__(self, architecture: Architecture, backbone: Backbone, tokens: "Subwords") -> None:
         super().__init__()
         self.architecture, self.backbone, k = architecture, backbone, architecture.clusters
         self.evidence = nn.Embedding(tokens.known, k, padding_idx=UNK)  # what a token adds to each cluster's log-odds
@@ -140,15 +143,11 @@ class FluentState:
         first = null[:, UNK + 1, None].clone()
         null = torch.log_softmax(null, 1, out=null)
         of_all = first - null[:, UNK + 1, None]  # the log-sum-exp that the softmax took off
-        to_break = (
-            logits[:, model.breaks].to(null).logsumexp(1, keepdim=True) - of_all
-        )  # the backbone's log-odds of an end
+        to_break = logits[:, model.breaks].to(null).logsumexp(1, keepdim=True) - of_all  # its log-odds of an end
         end = ending[:, 0].gather(1, self._conditions[:, None]) + (to_break + VETO).clamp(max=0)
 
         gain, known = self._gain(belief[:, 0]), model.evidence.num_embeddings
-        norm = (
-            gain.exp().sub_(1).mul_(null[:, :known].exp()).sum(1, keepdim=True).log1p()
-        )  # the other tokens gain nothing
+        norm = gain.exp().sub_(1).mul_(null[:, :known].exp()).sum(1, keepdim=True).log1p()  # no other token gains
         own = null + (F.logsigmoid(-end) - norm)
         own[:, :known] += gain
         self._null = null.add_(F.logsigmoid(-end))

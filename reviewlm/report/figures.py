@@ -18,7 +18,7 @@ class _Colours(dict[str, str]):
         return models.colour(name)
 
 
-MODEL_COLOURS = _Colours()
+MODEL_COLOURS = _Colours({name: models.colour(name) for name in models.BUILT_IN})
 
 
 def use_theme() -> None:

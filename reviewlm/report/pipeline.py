@@ -35,9 +35,7 @@ def build_report(
     """
     check_folder(folder, lecture=False)
     if (able := trainable(settings, notebooks)) != settings.models:
-        advice = (
-            f"{notebooks}/03_training.ipynb is older than fluent. To train that, let `reviewlm init` copy a new one."
-        )
+        advice = f"The notebooks in {notebooks} are older than fluent. To train it, `reviewlm init` a new folder."
         if not able:
             raise InputError(advice)
         _log(advice)

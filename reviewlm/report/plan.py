@@ -87,9 +87,12 @@ def plan(settings: Settings, given_names: Mapping[str, str] = {}, edited: Path |
 
 
 def trainable(settings: Settings, edited: Path | None) -> list[str]:
-    """Those of `models` that the training notebook can train. A copy older than a model lacks its settings."""
-    declared = notebooks.parameters(notebooks.read("03_training", edited))
-    return [name for name in settings.models if models.find(name).kind == "words" or "backbone" in declared]
+    """Those of `models` that the notebooks can train and measure. Copies older than `fluent` lack its settings."""
+    training, evaluation = (
+        notebooks.parameters(notebooks.read(name, edited)) for name in ("03_training", "04_evaluation")
+    )
+    recent = "backbone" in training and "detector_model" in evaluation
+    return [name for name in settings.models if recent or models.find(name).kind == "words"]
 
 
 def plan_lecture(settings: LectureSettings, edited: Path | None = None) -> Step:

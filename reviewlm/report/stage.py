@@ -70,7 +70,7 @@ class Stage:
     def models(self, kind: str = "") -> list[str]:
         """Those of the setting `models` that have been trained, perhaps of one `kind`. All must be trained alike."""
         trained = [name for name in self.run.models if name in self.settings.models]
-        if not (trained := [name for name in trained if kind in ("", formats.model_kind(self.folder, name))]):
+        if not (trained := [name for name in trained if not kind or kind == formats.model_kind(self.folder, name)]):
             which = f"{', '.join(self.settings.models)} is trained{' and word-level' * (kind == 'words')}"
             raise InputError(f"None of {which} yet. Run 03_training first.")
         records = ledger.records(self.folder)

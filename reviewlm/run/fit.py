@@ -79,7 +79,8 @@ def fit(run: Run, stage: str, name: str, settings: TrainingSettings, recipe: Rec
     vectors = None
     if recipe.backbone:
         backbone = pretrained.backbone(recipe.backbone, settings.device)
-        reviews = fluent.with_written(reviews, formats.read_originals(run.path), formats.read_spellings(run.path))
+        originals = formats.read_originals(run.path) if cleaning["tokenizer"] == "words" else None
+        reviews = fluent.with_written(reviews, originals, formats.read_spellings(run.path))
         distinct = reviews[reviews["split"] == "train"].drop_duplicates("text")
         tokens = Subwords.build(backbone.tokenizer, distinct["written"], cleaning)
         steering = fluent.new_fluent(recipe, backbone, tokens, distinct, clustering, rare)
@@ -87,7 +88,8 @@ def fit(run: Run, stage: str, name: str, settings: TrainingSettings, recipe: Rec
         splits = encode_splits(reviews, tokens, recipe)
         longest = min(max(settings.generated_words, cleaning["max_words"]), steering.context - GRACE - 1)
         sampling = Sampling(top_k=0, top_p=1, temperature=fluent.TEMPERATURE, generated_words=max(1, int(longest)))
-        generator = Generator(name, steering, tokens, names, sampling, guidance=fluent.guidance(len(names)))
+        guidance, barred = fluent.guidance(len(names)), fluent.rare_in_prompts(steering, tokens)
+        generator = Generator(name, steering, tokens, names, sampling, guidance=guidance, barred=barred)
     else:
         vocabulary = formats.read_vocabulary(run.path)
         splits = encode_splits(reviews, vocabulary, recipe)

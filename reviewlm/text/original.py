@@ -8,8 +8,8 @@ import regex
 from reviewlm.text.cleaning import clean, located_tokens, without_markup
 from reviewlm.text.spelling import spell
 
-SENTENCE_END = regex.compile(r"""\p{Sentence_Terminal}["”')]*$""")
-_CLOSING = regex.compile(r"""["”)\]]*""")
+SENTENCE_END = regex.compile(r"""\p{Sentence_Terminal}["”»')]*$""")
+_CLOSING = regex.compile(r"""["”»)\]]*""")
 _TOKENISED = regex.compile(r" [.,!?](?: |$)")
 _WINDOWS_1252 = str.maketrans("\x93\x94\x96\x97", "“”–—")
 

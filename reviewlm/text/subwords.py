@@ -11,7 +11,9 @@ from reviewlm.text.cleaning import clean
 from reviewlm.text.original import SENTENCE_END, running_text
 from reviewlm.text.vocabulary import EOR, PAD, SPECIAL_TOKENS, UNK
 
-_OPENS = regex.compile(r" ?[\p{L}\p{N}]")
+_OPENS = regex.compile(
+    r" ?[\p{L}\p{N}¡¿\ufffd]"
+)  # the last is part of a character, as in a script that is split in bytes
 
 
 class Subwords:
@@ -22,7 +24,7 @@ class Subwords:
     """
 
     def __init__(self, library: Any, common: Sequence[int], cleaning: Mapping[str, Any]) -> None:
-        self.library, self.common, self._cleaning = library, list(common), cleaning
+        self.library, self.common, self.cleaning = library, list(common), cleaning
         pieces = library.batch_decode([[token] for token in range(len(library))])
         breaks = {token for token, piece in enumerate(pieces) if "\n" in piece or "\r" in piece}
         others = set(range(len(pieces))) - breaks - {*library.all_special_ids, *common}
@@ -62,13 +64,12 @@ class Subwords:
         lead, new = library_ids(self.library, "a"), [self.order[token] for token in ids if token not in (PAD, EOR)]
         text = self.library.decode([*lead, *new], clean_up_tokenization_spaces=False).lstrip()[1:]
         text = regex.sub(r"\s+", " ", text.replace("\ufffd", ""))  # which stands for half a character
-        return typed + (text if typed[-1:].strip() else text.lstrip())
+        if typed[-1:].isspace():  # the model read it without its last space, and may go on with a comma
+            return typed + text[1:] if text.startswith(" ") else typed.rstrip() + text
+        return typed + text if typed else text.lstrip()
 
     def cleaned(self, typed: str, ids: Sequence[int]) -> str:
-        text = self.write(typed, ids)
-        if self._cleaning["tokenizer"] == "whitespace":  # the reviews came tokenised, so this has to be too
-            text = clean(text)
-        return clean(text, **self._cleaning)
+        return clean(self.write(typed, ids), **self.cleaning)
 
 
 def library_ids(library: Any, text: str) -> list[int]:

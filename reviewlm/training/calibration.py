@@ -19,7 +19,7 @@ WEAKEST, FIRST, STRONGEST = 1.8, 2.0, 3.0
 MISSES = 0.04  # the share of a cluster's reviews that may land elsewhere before its strength rises
 GENTLE, VARIED = 1.5, 0.85  # the strength for a cluster with no more than this share of distinct reviews
 STEP, PRIOR = 0.6, 10  # of the tilt: how far a round moves it, and the count below which a word's evidence is weak
-TRIALS, TOKEN_PRIOR = 320, 4  # for `fluent`, which writes slowly and so gets one round
+TOKEN_ROUNDS, TRIALS, TOKEN_PRIOR = 2, 400, 4  # for `fluent`, which writes slowly
 
 
 def calibrated(
@@ -61,16 +61,18 @@ def calibrated(
 
 
 def tilted(generator: Generator, training: pd.DataFrame, seed: int) -> Generator:
-    """For `fluent`: a token that some trial reviews use more than the training reviews do is tilted down, and back."""
-    tokens, guidance = generator.vocabulary, generator.guidance
+    """For `fluent`: each token is tilted until trial reviews use it about as often as the training reviews do."""
+    tokens, guidance, texts = generator.vocabulary, generator.guidance, training["text"].drop_duplicates().head(50_000)
     assert guidance is not None
+    real, tilt = _word_counts(texts, np.ones(len(texts)), tokens), torch.zeros(len(tokens))
     trials = min(TRIALS, PER_CLUSTER * len(generator.cluster_names))
-    asked = training["cluster"].sample(trials, replace=True, random_state=seed).tolist()
-    written = generator.generate(asked, 1, seed=(seed + 1_000_000) % 2**31)["original_text"]
-    texts = training["text"].drop_duplicates().head(50_000)
-    real, ours = (_word_counts(side, np.ones(len(side)), tokens) for side in (texts, written))
-    tilt = ((real * ours.sum() / real.sum() + TOKEN_PRIOR) / (ours + TOKEN_PRIOR)).log()
-    return replace(generator, guidance=replace(guidance, tilt=tilt))
+    for turn in range(TOKEN_ROUNDS):
+        unused = (seed + 1_000_000 + turn) % 2**31
+        asked = training["cluster"].sample(trials, replace=True, random_state=unused).tolist()
+        ours = _word_counts(generator.generate(asked, 1, seed=unused)["original_text"], np.ones(trials), tokens)
+        tilt = tilt + ((real * ours.sum() / real.sum() + TOKEN_PRIOR) / (ours + TOKEN_PRIOR)).log()
+        generator = replace(generator, guidance=replace(guidance, tilt=tilt))
+    return generator
 
 
 def without(generator: Generator, rare: frozenset[str]) -> Generator:

@@ -8,6 +8,7 @@ import pandas as pd
 import torch
 from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.linear_model import Ridge
+from sklearn.preprocessing import scale
 
 from reviewlm.clusters.assignment import Clustering
 from reviewlm.decoding.guidance import Guidance
@@ -22,15 +23,22 @@ from reviewlm.training.recipe import Recipe
 # These were chosen by reading blind, beside validation reviews of two corpora.
 PROMPT, LABEL = 170, "Review:"  # the tokens of a prompt, and what stands before each review in it
 SHORTEST, LONGEST = 8, 50  # words of a review in a prompt
-STRENGTH, TEMPERATURE, PLAUSIBLE, PATIENCE, REPETITION = 2.0, 0.8, 0.05, 2.0, 1.0
+STRENGTH, TEMPERATURE, PLAUSIBLE, PATIENCE, REPETITION = 2.3, 0.8, 0.06, 2.0, 1.0
+TYPICAL = 0.6  # the weight of a review's likeness to the whole corpus, beside its margin, in the choice of examples
 SHARPNESS = 2.0  # log-odds for a standard deviation of the judge's score
 MOST = 50_000  # training reviews from which the prompts and the first evidence are taken
 
 
-def with_written(reviews: pd.DataFrame, originals: pd.Series, spellings: Mapping[str, str]) -> pd.DataFrame:
-    """Each review's `text`, `cluster` and `split`; and as `written`, with a stop at its end."""
-    written = (_closed(as_written(*both, spellings)) for both in zip(originals, reviews["text"], strict=True))
-    return reviews[["text", "cluster", "split"]].assign(written=list(written))
+def with_written(reviews: pd.DataFrame, originals: pd.Series | None, spellings: Mapping[str, str]) -> pd.DataFrame:
+    """Each review's `text`, `cluster` and `split`; and as `written`, with a stop at its end.
+
+    Reviews that the user has tokenised have no `originals`, and are learnt as they are.
+    """
+    if originals is None:
+        written = [text if SENTENCE_END.search(text) else f"{text} ." for text in reviews["text"]]
+    else:
+        written = [_closed(as_written(*both, spellings)) for both in zip(originals, reviews["text"], strict=True)]
+    return reviews[["text", "cluster", "split"]].assign(written=written)
 
 
 def new_fluent(
@@ -41,13 +49,14 @@ def new_fluent(
     clustering: Clustering,
     rare: Collection[str],
 ) -> Fluent:
-    """`training` holds distinct reviews `with_written`. None with a `rare` word gets into a prompt."""
+    """`training` holds distinct reviews `with_written`. One with a `rare` word is a prompt's last resort."""
     torch.manual_seed(recipe.seed)
     training = training.sample(min(len(training), MOST), random_state=recipe.seed)
-    scores = clustering.scores(clustering.embedder(training["text"]))  # (N, k)
-    prompts = _prompts(
-        backbone, training.assign(margin=_margins(scores, training["cluster"].to_numpy())), rare, len(clustering)
-    )
+    vectors = clustering.embedder(training["text"])
+    scores = clustering.scores(vectors)  # (N, k)
+    # The clearest members of a cluster are often the least like a review, and would lead the backbone out of the genre.
+    merit = scale(_margins(scores, training["cluster"].to_numpy())) + TYPICAL * scale(vectors @ vectors.mean(0, float))
+    prompts = _prompts(backbone, training.assign(merit=merit), rare, len(clustering))
     model = Fluent(
         Architecture(len(clustering), recipe.hidden_size, prompts.shape[1], recipe.dropout), backbone, tokens
     )
@@ -66,6 +75,12 @@ def guidance(k: int) -> Guidance:
     return Guidance(torch.full((k,), STRENGTH), PLAUSIBLE, PATIENCE, REPETITION, stutter=0, own_end=True, always=True)
 
 
+def rare_in_prompts(model: Fluent, tokens: Subwords) -> tuple[int, ...]:
+    """The tokens there that only one training review holds. The backbone would be apt to copy them."""
+    ids = np.unique(tokens.ours[model.prompts.cpu().numpy()])
+    return tuple(ids[(ids >= tokens.known) & ~tokens.closes[ids]].tolist())
+
+
 def _closed(text: str) -> str:
     return text if SENTENCE_END.search(text) else text.rstrip(",;:") + "."
 
@@ -80,22 +95,23 @@ def _hazard(model: Fluent, reviews: Iterable[list[int]]) -> torch.Tensor:
 def _margins(scores: np.ndarray, clusters: np.ndarray) -> np.ndarray:
     """How far the judge puts each review's own cluster ahead of the next."""
     own = np.arange(scores.shape[1]) == clusters[:, None]
-    return scores[own] - np.where(own, scores.min(), scores).max(1)
+    return (scores[own] - np.where(own, scores.min(), scores).max(1)).astype(float)
 
 
 def _prompts(backbone: Backbone, training: pd.DataFrame, rare: Collection[str], k: int) -> torch.Tensor:
-    """A list of each cluster's clearest reviews, the best last, and the label of one more: the backbone's ids (k, L).
+    """Each cluster's reviews of most `merit`, the best last, and the label of one more: the backbone's ids (k, L).
 
     All are cut at the front to one length, so that a batch needs no padding.
     """
-    library, ranked = backbone.tokenizer, training.sort_values("margin", ascending=False, kind="stable")
+    library, ranked = backbone.tokenizer, training.sort_values("merit", ascending=False, kind="stable")
     label = library_ids(library, "\n\n" + LABEL)
 
-    def examples(reviews: pd.DataFrame) -> Iterator[list[int]]:
+    def examples(reviews: pd.DataFrame, with_rare: bool = False) -> Iterator[list[int]]:
         for text, written in zip(reviews["text"], reviews["written"], strict=True):
             opening = clean(text, sentences=2, max_words=LONGEST)
-            if opening and not any(word in rare for word in (*opening.split(), *text.split()[:LONGEST])):
-                yield label + library_ids(library, " " + _closed(as_written(written, opening, {})))
+            if opening and with_rare == any(word in rare for word in (*opening.split(), *text.split()[:LONGEST])):
+                shown = written if written == text == opening else _closed(as_written(written, opening, {}))
+                yield label + library_ids(library, " " + shown)
 
     rows = []
     for cluster in range(k):
@@ -103,7 +119,8 @@ def _prompts(backbone: Backbone, training: pd.DataFrame, rare: Collection[str], 
         lengths = own["text"].str.count(" ") + 1
         fitting = lengths >= min(max(SHORTEST, lengths.quantile(0.3)), lengths.quantile(0.9))
         others = ranked[ranked["cluster"] != cluster][::-1]  # fill up the prompt of a small cluster
-        for example in itertools.chain(examples(own[fitting]), examples(own[~fitting]), examples(others)):
+        last_resort = examples(pd.concat([own, others]), with_rare=True)  # in a tiny corpus, nearly all have one
+        for example in itertools.chain(examples(own[fitting]), examples(own[~fitting]), examples(others), last_resort):
             if len(ids := example + ids) >= PROMPT:
                 break
         rows.append(ids)
