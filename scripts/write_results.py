@@ -10,24 +10,33 @@ import pandas as pd
 
 from benchmarks.markdown import replace_block, table
 from reviewlm.evaluation.estimates import Estimate
-from reviewlm.evaluation.scorecard import LABELS
-from reviewlm.settings import MODELS
+from reviewlm.evaluation.measures import LABELS
+from reviewlm.models import BUILT_IN
 
 ROOT = Path(__file__).parents[1]
-RUNS = ("example", "replication", "steering", "cluster-reward", "word-vectors")  # the committed folders of reports/
+# The committed folders of reports/.
+RUNS = ("example", "fluent-amazon", "fluent-135m", "replication", "steering", "cluster-reward", "word-vectors")
 HEADINGS = LABELS | {
     "worst_cluster": "worst cluster",
     "second_judge": "second judge",
     "test_perplexity": "perplexity",
-    "repeating": "repeats a word",
 }
 FORMATS = {  # where whole per cents will not do
-    **dict.fromkeys(["detector_auc", "fluency_ratio", "usefulness", "reward"], ".2f"),
+    **dict.fromkeys(["strong_detector_auc", "detector_auc", "fluency_ratio", "length_ratio", "usefulness", "reward"], ".2f"),
     **dict.fromkeys(["perplexity", "test_perplexity"], ".1f"),
     "words": ".0f",
     "novelty": ".1%",
 }
 REALISM = ["detector_auc", "fluency_ratio", "novelty"]
+BESIDE_RIVALS = ["cluster_accuracy", "strong_detector_auc", "distinct_reviews", "novelty", "length_ratio", "rare_words"]
+WRITERS = {
+    "fluent": "`fluent`",
+    "fluent, verified": "`fluent` with `--verify` (filtered)",
+    "prompted": "The backbone, prompted",
+    "fine-tuned": "Fine-tuned distilgpt2",
+    "steered": "`steered`",
+    "real": "Real reviews",
+}
 
 Metrics = dict[str, Any]
 
@@ -49,22 +58,35 @@ def real(run: Metrics) -> Metrics:
     return run["real"] | {"cluster_accuracy": run["clustering"]["judge_accuracy"]}
 
 
-def headline(example: Metrics, replication: Metrics) -> str:
+def headline(example: Metrics, amazon: Metrics) -> str:
     rows = {}
-    for reviews, run in {"Films": example, "Amazon": replication}.items():
-        wide = run["models"]["wide"]
-        rows[f"{reviews}: our model, `steered`"] = run["models"]["steered"]
-        rows[f"{reviews}: the chapter's model, H = {wide['hidden_size']}"] = wide
-        rows[f"{reviews}: real reviews"] = real(run)
-    return measures("Written by", rows, ["cluster_accuracy", *REALISM])
+    for reviews, run in {"Films": example, "Amazon": amazon}.items():
+        for name, label in {"fluent": "`fluent`", "steered": "`steered`", "wide": "the chapter's model"}.items():
+            if name in run["models"]:
+                rows[f"{reviews}: {label}"] = run["writers"].get(name, {}) | run["models"][name]
+        rows[f"{reviews}: real reviews"] = run["writers"]["real"] | real(run)
+    return measures("Written by", rows, ["readable", "cluster_accuracy", "strong_detector_auc", "detector_auc", "novelty"])
+
+
+def writers(run: Metrics) -> str:
+    rows = {label: run["writers"][name] for name, label in WRITERS.items()}
+    return measures("Written by", rows, ["readable", *BESIDE_RIVALS])
+
+
+def backbones(example: Metrics, small: Metrics) -> str:
+    rows = {"SmolLM2-360M": example["models"]["fluent"], "SmolLM2-135M": small["models"]["fluent"]}
+    return measures("Backbone", rows, ["cluster_accuracy", "strong_detector_auc", *REALISM, "length_ratio"])
 
 
 def models(run: Metrics) -> str:
     def with_interval(row: Metrics) -> Metrics:
         return row | {"cluster_accuracy": Estimate(row["cluster_accuracy"], *row["cluster_accuracy_interval"])}
 
-    rows = {f"`{name}`": with_interval(run["models"][name]) for name in MODELS} | {"`real`": real(run)}
-    keys = ["cluster_accuracy", "test_perplexity", *REALISM, "distinct_bigrams", "usefulness"]
+    rows = {f"`{name}`": with_interval(run["models"][name]) for name in BUILT_IN if name in run["models"]}
+    rows["`real`"] = real(run)
+    rows.get("`fluent`", {}).pop("test_perplexity", None)  # which is of other tokens
+    strong = ["strong_detector_auc"] * ("strong_detector_auc" in run["real"])
+    keys = ["cluster_accuracy", "test_perplexity", *strong, *REALISM, "distinct_bigrams", "usefulness"]
     trigram = run["baselines"]["trigram"]["test_perplexity"]
     return f"{measures('Written by', rows, keys)}\n\nA trigram model's perplexity is {trigram:.1f}."
 
@@ -90,7 +112,7 @@ def seeds(run: Metrics) -> str:
 
 def decoders(run: Metrics) -> str:
     found, keys = run["decoding"], ["perplexity", "words", "cluster_accuracy", *REALISM[:2], "distinct_bigrams"]
-    guess = f"On as many test reviews, `score` guesses the right cluster {found['cluster_guess']:.0%} of the time."
+    guess = f"On as many validation reviews, `score` guesses the right cluster {found['cluster_guess']:.0%} of the time."
     return f"{measures('Decoder', found['decoders'], keys)}\n\n{guess}"
 
 
@@ -125,20 +147,30 @@ def word_vectors(run: Metrics) -> str:
     )
 
 
+def read(folder: Path) -> Metrics:
+    """A run's metrics, and under `writers` what the benchmark made of it."""
+    found = {path.stem: json.loads(path.read_bytes()) for path in folder.glob("*.json")}
+    return found["metrics"] | {"writers": found.get("writers")}
+
+
 def blocks(reports: Path) -> dict[tuple[str, str], str]:
     """The text of each block, by its page and its name."""
-    example, replication, amazon, cluster_reward, sst2 = (
-        json.loads((reports / name / "metrics.json").read_bytes()) for name in RUNS
-    )
+    example, fluent_amazon, small, replication, amazon, cluster_reward, sst2 = (read(reports / name) for name in RUNS)
     steering, control = example["steering"], ["cluster_accuracy", "worst_cluster", "second_judge"]
-    judged = by_model({name: steering["results"][name] for name in ("steered", "wide", "real")})
+    judged = by_model({name: steering["results"][name] for name in ("steered", "fluent", "wide", "real")})
     return {
-        ("README.md", "headline"): headline(example, replication),
+        ("README.md", "headline"): headline(example, fluent_amazon),
+        ("docs/fluent.md", "films"): writers(example),
+        ("docs/fluent.md", "amazon"): writers(fluent_amazon),
+        ("docs/fluent.md", "guidance"): measures(
+            "Guidance", steering["fluent_curve"], ["cluster_accuracy", "fluency_ratio", "detector_auc"]
+        ),
+        ("docs/fluent.md", "backbones"): backbones(example, small),
         ("docs/measures.md", "models"): models(example),
         ("docs/replication.md", "claims"): claims(reports / "replication/claims.csv"),
         ("docs/replication.md", "models"): models(replication),
         ("docs/replication.md", "seeds"): seeds(replication),
-        ("docs/steering.md", "judges"): measures("Written by", judged, [*control, *REALISM]),
+        ("docs/steering.md", "judges"): measures("Written by", judged, [*control, "strong_detector_auc", *REALISM]),
         ("docs/steering.md", "amazon"): measures(
             "Written by", by_model(amazon["steering"]["results"]), [*control, *REALISM, "usefulness"]
         ),

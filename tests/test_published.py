@@ -30,10 +30,10 @@ def test_the_figures_in_the_docs_are_those_of_the_committed_runs():
 def test_a_new_figure_calls_for_new_docs(tmp_path):
     for name in RUNS:
         shutil.copytree(ROOT / "reports" / name, tmp_path / name)
-    metrics = json.loads((path := tmp_path / "replication/metrics.json").read_bytes())
+    metrics = json.loads((path := tmp_path / "example/metrics.json").read_bytes())
     metrics["models"]["steered"]["detector_auc"] -= 0.1
     path.write_text(json.dumps(metrics))
-    assert stale(tmp_path) == [("README.md", "headline"), ("docs/replication.md", "models")]
+    assert stale(tmp_path) == [("README.md", "headline"), ("docs/measures.md", "models")]
 
 
 def test_a_published_page_quotes_imdb_alone(tmp_path):
