@@ -194,7 +194,8 @@ class Generator:
             return Rules(banned, request.no_repeat)
         tables = (self.vocabulary.opens, self.vocabulary.closes, self.vocabulary.ours)
         opens, closes, ours = (torch.from_numpy(table).to(self.lstm.device) for table in tables)
-        prose = Prose(opens, closes, ours[self.lstm.prompts], self.vocabulary.cleaning["sentences"])
+        tokens = self.vocabulary
+        prose = Prose(opens, closes, ours[self.lstm.prompts], tokens.sentences, tokens.cleaning["sentences"])
         return Rules(banned, request.no_repeat, prose=prose)
 
     def _free(self, request: Request) -> int:

@@ -22,7 +22,9 @@ HEADINGS = LABELS | {
     "test_perplexity": "perplexity",
 }
 FORMATS = {  # where whole per cents will not do
-    **dict.fromkeys(["strong_detector_auc", "detector_auc", "fluency_ratio", "length_ratio", "usefulness", "reward"], ".2f"),
+    **dict.fromkeys(
+        ["strong_detector_auc", "detector_auc", "fluency_ratio", "length_ratio", "usefulness", "reward"], ".2f"
+    ),
     **dict.fromkeys(["perplexity", "test_perplexity"], ".1f"),
     "words": ".0f",
     "novelty": ".1%",
@@ -65,7 +67,9 @@ def headline(example: Metrics, amazon: Metrics) -> str:
             if name in run["models"]:
                 rows[f"{reviews}: {label}"] = run["writers"].get(name, {}) | run["models"][name]
         rows[f"{reviews}: real reviews"] = run["writers"]["real"] | real(run)
-    return measures("Written by", rows, ["readable", "cluster_accuracy", "strong_detector_auc", "detector_auc", "novelty"])
+    return measures(
+        "Written by", rows, ["readable", "cluster_accuracy", "strong_detector_auc", "detector_auc", "novelty"]
+    )
 
 
 def writers(run: Metrics) -> str:
@@ -112,7 +116,9 @@ def seeds(run: Metrics) -> str:
 
 def decoders(run: Metrics) -> str:
     found, keys = run["decoding"], ["perplexity", "words", "cluster_accuracy", *REALISM[:2], "distinct_bigrams"]
-    guess = f"On as many validation reviews, `score` guesses the right cluster {found['cluster_guess']:.0%} of the time."
+    guess = (
+        f"On as many validation reviews, `score` guesses the right cluster {found['cluster_guess']:.0%} of the time."
+    )
     return f"{measures('Decoder', found['decoders'], keys)}\n\n{guess}"
 
 

@@ -31,7 +31,13 @@ WORD, OTHER, COMMA, FULL_STOP = 3, 4, 5, 6
 
 def allowed(words, left=100, stop=-1.0, end=0.0, prompt=(0,) * 6, sentences=0):
     ids = torch.arange(7)
-    prose = Prose((ids == WORD) | (ids == OTHER), ids == FULL_STOP, torch.tensor([prompt]), sentences)
+    prose = Prose(
+        (ids == WORD) | (ids == OTHER),
+        ids == FULL_STOP,
+        torch.tensor([prompt]),
+        lambda row: row.count(FULL_STOP),
+        sentences,
+    )
     log_p = torch.tensor([[-torch.inf, end, -torch.inf, 0, 0, 0, stop]])
     prose.restrict(log_p, torch.tensor([words], dtype=torch.long), torch.tensor([0]), torch.tensor([left]))
     return set(ids[log_p[0].isfinite()].tolist())
@@ -64,6 +70,22 @@ def subwords(tiny_backbone):
 def test_a_review_may_open_in_any_script(subwords, text):
     ids = [token for token in subwords.encode(text) if subwords.pieces[token] != " "]
     assert subwords.opens[ids[0]] and subwords.write("", subwords.encode(text)) == text
+
+
+@pytest.mark.parametrize(
+    ("text", "sentences"),
+    [
+        ("A film by J.", 0),
+        ("It stars Mr.", 0),
+        ("I saw 'M.", 0),
+        ("Some films (i.", 0),
+        ('People say, "I hate it.', 0),
+        ('People say, "I hate it." I don\'t.', 2),
+        ('Mr. Lee paid $3.50 (too much) for 10" of DVDs.', 1),
+    ],
+)
+def test_a_stop_in_the_middle_of_a_sentence_ends_no_review(subwords, text, sentences):
+    assert subwords.sentences(subwords.encode(text)) == sentences
 
 
 def test_a_prefix_that_ends_in_a_space_gets_no_second_and_none_before_a_comma(subwords):

@@ -5,7 +5,7 @@ must stand there or `FREE`. It holds an `<EOR>` where the review has to end, if 
 the condition plus the model's `outputs`, and the model is handed the condition alone.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import torch
@@ -19,7 +19,7 @@ FREE = PAD
 GRACE = 40  # positions at the end of a script in which, under `Prose`, the last sentence is brought to a close
 RUN_ON = 30  # tokens, after which a sentence is brought to a close anywhere
 STOP, URGENCY = 2.0, 0.1  # a stop is then taken if it is within so many nats of the likeliest token, and more each step
-FALSE_STOP = -4.0  # a stop after which the end has a lower log-probability, as in "Dr." or "$19.", ends nothing
+FALSE_STOP = -4.0  # a stop after which the end has a lower log-probability, as in "$19.", ends nothing
 COPIED = 6  # tokens in a row that, under `Prose`, a review may share neither with its prompt nor with itself
 
 
@@ -36,11 +36,14 @@ class Prose:
     opens: Tensor  # (V,), whether a token may come first
     closes: Tensor  # (V,), whether it closes a sentence
     prompts: Tensor  # (k, L), what the model has read before a review of each condition
+    count: Callable[[list[int]], int]  # the sentences of a review that ends in a stop, or 0 if that stop ends none
     sentences: int = 0  # at most; 0 for any number
 
     def restrict(self, log_p: Tensor, words: Tensor, conditions: Tensor, left: Tensor) -> None:
         """Bar tokens in `log_p` (B, V), after `words` (B, T) and with `left` (B,) free positions to go."""
-        closed = self.closes[words[:, -1]] if words.shape[1] else torch.zeros_like(left, dtype=torch.bool)
+        done, at_stop = torch.zeros_like(left), self.closes[words[:, -1:]].any(1)
+        done[at_stop] = left.new_tensor(list(map(self.count, words[at_stop].tolist())))
+        closed = done > 0
         if words.shape[1] == 0:
             log_p.masked_fill_(~self.opens, -torch.inf)
         if words.shape[1] >= COPIED - 1:
@@ -48,11 +51,11 @@ class Prose:
         end = log_p[:, EOR].masked_fill(~closed, -torch.inf)
         log_p[:, EOR] = -torch.inf
         overdue = torch.maximum(GRACE - left, self._sentence_length(words) - RUN_ON)
-        if len(rows := (overdue >= 0).nonzero()[:, 0]):
+        if len(rows := ((overdue >= 0) & (~at_stop | (left == 1))).nonzero()[:, 0]):
             stops = log_p[rows].masked_fill_(~self.closes, -torch.inf)
             fits = stops.amax(1) > log_p[rows].amax(1) - STOP - URGENCY * overdue[rows]
             log_p[rows] = stops.where((fits | (left[rows] == 1))[:, None], log_p[rows])
-        enough = self.closes[words].sum(1) >= (self.sentences or torch.inf)
+        enough = done >= (self.sentences or torch.inf)
         log_p[closed & ((left == 1) | ((left <= GRACE) | enough) & (end > FALSE_STOP))] = -torch.inf
         log_p[:, EOR] = end
 

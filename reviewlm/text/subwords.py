@@ -7,13 +7,15 @@ from typing import Any
 import numpy as np
 import regex
 
-from reviewlm.text.cleaning import clean
+from reviewlm.text.cleaning import STOP, clean
 from reviewlm.text.original import SENTENCE_END, running_text
 from reviewlm.text.vocabulary import EOR, PAD, SPECIAL_TOKENS, UNK
 
 _OPENS = regex.compile(
     r" ?[\p{L}\p{N}¡¿\ufffd]"
 )  # the last is part of a character, as in a script that is split in bytes
+_INITIAL = regex.compile(r"""(?:^|[\s.(]|\s["“'])(?:[A-Za-z]|Mrs?|Ms|Dr|Prof|St|vs)\.$""")
+_UNCLOSED = regex.compile(r"""\s["“][^\s"”][^"”]{0,150}$|\([^)]{0,150}$""")  # any longer, it will hardly be closed
 
 
 class Subwords:
@@ -67,6 +69,13 @@ class Subwords:
         if typed[-1:].isspace():  # the model read it without its last space, and may go on with a comma
             return typed + text[1:] if text.startswith(" ") else typed.rstrip() + text
         return typed + text if typed else text.lstrip()
+
+    def sentences(self, ids: Sequence[int]) -> int:
+        """How many a text has that ends in a stop; 0 if that is an abbreviation's, or stands in a quote or brackets."""
+        text = "".join(self.pieces[token] for token in ids)
+        if _INITIAL.search(text) or _UNCLOSED.search(text):
+            return 0
+        return max(1, sum(bool(STOP.fullmatch(token)) for token in clean(text).split()))
 
     def cleaned(self, typed: str, ids: Sequence[int]) -> str:
         return clean(self.write(typed, ids), **self.cleaning)
