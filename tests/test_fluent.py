@@ -68,7 +68,7 @@ def accuracy(run, written):
 
 def test_the_lstm_steers_a_backbone_that_ignores_the_cluster(run, fluent):
     assert run.metrics["models"]["fluent"]["cluster_accuracy"] > 0.85
-    assert accuracy(run, fluent.generate("all", 40, guidance=0)) < 0.6
+    assert accuracy(run, fluent.generate("all", 40, guidance=0)) < 0.55
 
 
 def test_the_run_keeps_what_was_written_and_the_users_column(run):

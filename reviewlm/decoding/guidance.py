@@ -43,6 +43,7 @@ class GuidedDrafts(Drafts):
         super().__init__(model, scripts, rules)
         self._guidance, self._own_total = guidance, torch.zeros_like(self.total)
         self._pushes = guidance.strengths.to(model.device)[self._conditions, None] - 1  # (B, 1)
+        self._weakened = guidance.always and bool((guidance.strengths < 1).any())  # so that 0 steers in no way
         self._tilt = None if guidance.tilt is None else guidance.tilt.to(model.device)
 
     @property
@@ -57,6 +58,9 @@ class GuidedDrafts(Drafts):
         if guidance.patience:
             contrast[:, EOR].clamp_(max=0)
         scores = contrast.mul_(self._pushes[self.origin]).add_(own)
+        measure = own  # of what is plausible
+        if self._weakened:
+            measure = scores.where((self._pushes[self.origin] < 0) & own.isfinite(), own)
         if self._tilt is not None:
             scores += self._tilt
         delay = guidance.patience * (self.ids.shape[1] <= EARLY)
@@ -66,9 +70,9 @@ class GuidedDrafts(Drafts):
             scores.scatter_(1, words, scores.gather(1, words) - guidance.repetition * (words >= COMMON))
             scores.scatter_(1, words[:, -1:], scores.gather(1, words[:, -1:]) - guidance.stutter * guidance.repetition)
         if not guidance.own_end:
-            return _among_plausible(scores, own, guidance.plausible)
-        end, own[:, EOR] = own[:, EOR].clone(), -torch.inf
-        log_p = _among_plausible(scores, own, guidance.plausible)
+            return _among_plausible(scores, measure, guidance.plausible)
+        end, measure[:, EOR] = own[:, EOR].clone(), -torch.inf
+        log_p = _among_plausible(scores, measure, guidance.plausible)
         stuck = log_p[:, PAD].isnan()  # no word may come, so the end is certain
         odds = (end - (-end.expm1()).log() - delay).masked_fill_(stuck, torch.inf)
         log_p[stuck] = -torch.inf
