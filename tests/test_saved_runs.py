@@ -1,21 +1,22 @@
 """Runs that earlier versions saved, and damaged ones.
 
-`runs/format-1` is a report on the reviews of `toy_reviews`, less its page, notebooks, figures, tables and cache.
-`runs/format-1.json` holds what it gave when it was saved. Never make either again: a new format gets a new pair.
+`runs/format-N` is a report on the reviews of `toy_reviews`, less its page, notebooks, figures, tables and cache.
+`runs/format-N.json` holds what it gave when it was saved. Never make either again: a new format gets a new pair.
 """
 
 import json
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
 from test_report import reviewlm
 
-from reviewlm import InputError, Run
+from reviewlm import InputError, Run, pretrained
+from reviewlm.device import TUNINGS
 from reviewlm.run import formats, ledger
 
 SAVED = Path(__file__).parent / "runs/format-1"
-EXPECTED = json.loads(SAVED.with_suffix(".json").read_bytes())
 FILES = sorted(str(path.relative_to(SAVED)) for path in SAVED.rglob("*.*") if path.name != "metrics.json")
 
 
@@ -31,19 +32,28 @@ def open_whole(folder):
     return run, parts
 
 
-def test_a_run_of_format_1_opens_whole():
-    run, parts = open_whole(SAVED)
-    assert all(map(len, parts)) and len(run.reviews) == 300 and run.models == list(EXPECTED["models"])
-    assert run.clusters["name"].tolist() == EXPECTED["names"]
-    assert run.metrics == json.loads((SAVED / "metrics.json").read_bytes())
-    assert run.settings == json.loads((SAVED / "settings.json").read_bytes())["settings"]
-    assert run.assign(EXPECTED["texts"]) == EXPECTED["assigned"]
-    for name, expected in EXPECTED["models"].items():
+@pytest.fixture
+def in_float32(monkeypatch):
+    """In which a backbone gives the same on any processor."""
+    monkeypatch.setitem(TUNINGS, "cpu", replace(TUNINGS["cpu"], training_products=None))
+    pretrained.unload()
+    yield
+    pretrained.unload()
+
+
+@pytest.mark.parametrize("version", range(1, ledger.FORMAT_VERSION + 1))
+def test_a_run_of_each_format_opens_whole(version, in_float32):
+    saved = SAVED.with_name(f"format-{version}")
+    (run, parts), expected = open_whole(saved), json.loads(saved.with_suffix(".json").read_bytes())
+    assert all(map(len, parts)) and len(run.reviews) == 300 and run.models == list(expected["models"])
+    assert run.clusters["name"].tolist() == expected["names"]
+    assert run.metrics == json.loads((saved / "metrics.json").read_bytes())
+    assert run.settings == json.loads((saved / "settings.json").read_bytes())["settings"]
+    assert run.assign(expected["texts"]) == expected["assigned"]
+    for name, then in expected["models"].items():
         model = run.generator(name)
-        assert model.generate("all", decoder="greedy")["text"].tolist() == expected["greedy"]
-        assert model.score(EXPECTED["texts"], 0)["log_likelihood"].tolist() == pytest.approx(
-            expected["scores"], abs=1e-3
-        )
+        assert model.generate("all", decoder="greedy")["text"].tolist() == then["greedy"]
+        assert model.score(expected["texts"], 0)["log_likelihood"].tolist() == pytest.approx(then["scores"], abs=1e-3)
 
 
 @pytest.mark.parametrize("name", FILES)
