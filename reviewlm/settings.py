@@ -13,6 +13,7 @@ from reviewlm.models import BUILT_IN, MODELS
 MAX_REVIEWS = 20_000_000  # in one run
 MAX_CLUSTERS = 200
 STRONG_REVIEWS = 400  # that the strong detector reads of each side; with fewer it is not used
+LATER_SETTINGS = ("backbone", "detector_model")  # which users' copies of earlier notebooks lack
 
 
 def _model_names(value: Any) -> Any:

@@ -109,6 +109,8 @@ def _step(
         pretrained.identity(value) for key, value in in_effect(values, model).items() if key in _PRETRAINED and value
     ]
     notebook = notebooks.read(name, edited)
+    lacking = set(known.LATER_SETTINGS).difference(notebooks.parameters(notebook))
+    values = {key: value for key, value in values.items() if key not in lacking}
     cells = [(cell.source, cell.metadata.get("tags", [])) for cell in notebook.cells]
     parameters = values | ({"model": model} if model else {})
     recipe = json.dumps([in_effect(parameters, model), cells, code, data, others], sort_keys=True)

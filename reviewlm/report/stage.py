@@ -19,9 +19,7 @@ from reviewlm.report.plan import LECTURE, SECTIONS, check_folder, in_effect, not
 from reviewlm.run import cache, formats, ledger, storage
 from reviewlm.run.reader import Run
 from reviewlm.run.uploads import as_sources
-from reviewlm.settings import validate
-
-_LATER_SETTINGS = ("backbone", "detector_model")
+from reviewlm.settings import LATER_SETTINGS, validate
 
 
 class Stage:
@@ -35,7 +33,7 @@ class Stage:
         section, is_training = SECTIONS[notebook], notebook == "03_training"
         self._variables = parameters
         # A copy of an earlier notebook lacks the settings that came later, and takes their defaults.
-        keys = [key for key in section.model_fields if key in parameters or key not in _LATER_SETTINGS]
+        keys = [key for key in section.model_fields if key in parameters or key not in LATER_SETTINGS]
         self._given = {key: parameters[key] for key in [*keys, "out", *["model"] * is_training]}
         self._model = self._given.get("model", "")
         if is_training and models.find(self._model).kind == "backbone" and "backbone" not in parameters:
