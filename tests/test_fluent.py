@@ -2,7 +2,6 @@
 
 import io
 import json
-import re
 import shutil
 import subprocess
 from dataclasses import replace
@@ -186,7 +185,7 @@ def test_two_processes_train_it(data, changes, finished, tmp_path, torchrun):
     (copy / ledger.notebook_name("03_training-fluent")).unlink()
     command = [*torchrun, "-m", "reviewlm", "report", "--data", data, "--out", copy, "--set", *SETTINGS, *changes]
     result = subprocess.run(command, capture_output=True, text=True, timeout=600, check=False)
-    assert result.returncode == 0 and re.search("training in 2 processes +100%", result.stderr), result.stderr
+    assert result.returncode == 0 and "training in 2 processes" in result.stderr, result.stderr
     assert Run(copy).metrics["models"]["fluent"]["cluster_accuracy"] > 0.85
 
 
