@@ -30,20 +30,16 @@ Rival = Callable[[pd.DataFrame, Sequence[int], torch.device, str], list[str]]
 def rivals_of(run: Run, real: pd.DataFrame, asked: list[int], backbone: str, folder: Path) -> dict[str, list[str]]:
     """They are slow, so what they write is kept in `folder` for as long as the reviews and clusters stay the same."""
     training = real[real["split"] == "train"].drop_duplicates("text")[["text", "cluster"]]
+    cleaning = formats.read_cleaning(run.path)  # their texts are cut as the real reviews were
 
     def kept(rival: Rival, name: str) -> list[str]:
         inputs = [training.to_numpy().tolist(), asked, name, rivals.SAMPLING]
         path = folder / f"{rival.__name__}-{hashlib.sha256(json.dumps(inputs).encode()).hexdigest()[:16]}.json"
         if not path.exists():
             path.write_text(json.dumps(rival(training, asked, resolve("auto"), name)), encoding="utf-8")
-        return [cut(run, text) for text in json.loads(path.read_bytes())]
+        return [as_written(text, clean(text, **cleaning), {}) for text in json.loads(path.read_bytes())]
 
     return {"prompted": kept(rivals.prompted, backbone), "fine-tuned": kept(rivals.fine_tuned, rivals.TUNED)}
-
-
-def cut(run: Run, text: str) -> str:
-    """To the run's number of sentences, as its real reviews were."""
-    return as_written(text, clean(text, **formats.read_cleaning(run.path)), {})
 
 
 def as_typed(run: Run) -> pd.DataFrame:

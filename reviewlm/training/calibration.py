@@ -46,7 +46,7 @@ def calibrated(
         return replace(generator, sampling=sampling, guidance=guidance)
 
     for turn in range(ROUNDS + 1):
-        written = current().generate("all", PER_CLUSTER, seed=(seed + 1_000_000 + turn) % 2**31)  # no test has these
+        written = current().generate("all", PER_CLUSTER, seed=_trial_seed(seed, turn))
         ours = _word_counts(written["text"], sizes[written["cluster"]], vocabulary)
         words = written["text"].str.count(" ").add(2).sum()
         expected, found = (words * counts / counts.sum() + PRIOR for counts in (real, ours))
@@ -67,7 +67,7 @@ def tilted(generator: Generator, training: pd.DataFrame, seed: int) -> Generator
     real, tilt = _word_counts(texts, np.ones(len(texts)), tokens), torch.zeros(len(tokens))
     trials = min(TRIALS, PER_CLUSTER * len(generator.cluster_names))
     for turn in range(TOKEN_ROUNDS):
-        unused = (seed + 1_000_000 + turn) % 2**31
+        unused = _trial_seed(seed, turn)
         asked = training["cluster"].sample(trials, replace=True, random_state=unused).tolist()
         ours = _word_counts(generator.generate(asked, 1, seed=unused)["original_text"], np.ones(trials), tokens)
         tilt = tilt + ((real * ours.sum() / real.sum() + TOKEN_PRIOR) / (ours + TOKEN_PRIOR)).log()
@@ -88,9 +88,14 @@ def discreet(generator: Generator, validation: pd.DataFrame, rare: frozenset[str
     barred = without(generator, rare)
     if not barred.barred:
         return generator
-    written = generator.generate("all", 10 * PER_CLUSTER, seed=(seed + 1_000_000) % 2**31)
+    written = generator.generate("all", 10 * PER_CLUSTER, seed=_trial_seed(seed))
     worst = written.groupby("cluster")["text"].agg(novelty.holding, rare).max()
     return barred if worst > novelty.holding(validation["text"], rare) else generator
+
+
+def _trial_seed(seed: int, turn: int = 0) -> int:
+    """One with which no measured review is drawn."""
+    return (seed + 1_000_000 + turn) % 2**31
 
 
 def _word_counts(texts: Iterable[str], weights: np.ndarray, vocabulary: Encoder) -> Tensor:
