@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -38,13 +39,24 @@ def packed(weight: Tensor, bias: Tensor | None) -> Callable[[Tensor], Tensor]:
     return lambda x: torch.ops.mkldnn._linear_pointwise(x, laid_out, bias, "none", [], "")
 
 
-def speed_up(model: nn.Module) -> None:
-    """Run a pretrained model's dense layers as `Linear` or `packed`. It can then be neither trained nor moved."""
+def speed_up(model: nn.Module, *, release: bool = False) -> None:
+    """Run a pretrained model's dense layers as `Linear` or `packed`. It can then be neither trained nor moved.
+
+    Only the libraries' own layers are replaced: a subclass or a namesake, such as LoRA's, computes something else.
+    `release` gives back the memory of the weights that `packed` has copied. It is for a model that never reads them.
+    """
+    from transformers.pytorch_utils import Conv1D  # GPT-2's, which is transposed
+
+    copied = False
+    layer: Any
     for layer in model.modules():
-        if (kind := type(layer).__name__) in ("Linear", "Conv1D"):  # the second is GPT-2's, which is transposed
-            weight, bias = (getattr(layer, part) for part in ("weight", "bias"))
-            weight = weight.detach() if kind == "Linear" else weight.detach().T
+        if type(layer) is nn.Linear or type(layer) is Conv1D:
+            weight = layer.weight.detach() if type(layer) is nn.Linear else layer.weight.detach().T
             tuned = tuning(weight.device)
             if weight.dtype in (torch.float32, tuned.training_products) and tuned.linear_by_convolution:
-                linear = (Linear if weight.dtype == torch.float32 else packed)(weight, bias)
-                layer.forward = lambda x, linear=linear: linear(x.reshape(-1, x.shape[-1])).view(*x.shape[:-1], -1)
+                linear = (Linear if weight.dtype == torch.float32 else packed)(weight, layer.bias)
+                layer.forward = lambda x, run=linear: run(x.reshape(-1, x.shape[-1])).view(*x.shape[:-1], -1)
+                if release and not isinstance(linear, Linear):  # only the shape is kept
+                    layer.weight, copied = nn.Parameter(weight.new_zeros(()).expand(layer.weight.shape), False), True
+    for parameter in filter(Tensor.is_contiguous, model.parameters()) if copied else ():
+        parameter.data = parameter.data.clone()  # any view of the model's file would keep all of it in memory

@@ -101,10 +101,10 @@ def _backbone(name: str, device: str, revision: str) -> "Backbone":
         where = {"revision": revision, "local_files_only": _offline(name)}
         tokenizer = AutoTokenizer.from_pretrained(name, **where)
         network = AutoModelForCausalLM.from_pretrained(name, dtype=dtype, **where).to(device).requires_grad_(False)
-        if network.config.model_type in backbone.PLAIN_ATTENTION:
+        if plain := network.config.model_type in backbone.PLAIN_ATTENTION:
             AttentionInterface.register(backbone.SHARED_ATTENTION, backbone.attend)
             network.set_attn_implementation(backbone.SHARED_ATTENTION)
-        speed_up(network)
+        speed_up(network, release=plain)
         loaded = backbone.Backbone(name, revision, network, tokenizer)
         loaded.check()
     return loaded

@@ -42,7 +42,7 @@ def test_continuations_equal_reading_each_whole_text(saved, tmp_path, kind):
     for rows in ([0, 1, 2, 3, 4], [4, 0, 0, 2, 1, 1], [5, 1], [1]):
         assert_close(drafts.logits, plain(texts).logits[:, -1], atol=1e-3, rtol=1e-3)
         drafts.reorder(torch.tensor(rows))
-        drafts.append(tokens := torch.randint(300, (len(rows),)))
+        drafts.append(tokens := torch.randint(298, 300, (len(rows),)))  # so that some texts stay alike
         texts = torch.cat([texts[rows], tokens[:, None]], 1)
 
 
@@ -51,6 +51,18 @@ def test_continuations_equal_reading_each_whole_text(saved, tmp_path, kind):
 def test_packed_weights_give_the_same_product(rows):
     x, weight, bias = (torch.randn(size).bfloat16() for size in [(rows, 24), (40, 24), (40,)])
     assert_close(packed(weight, bias)(x), torch.nn.functional.linear(x, weight, bias), atol=0.05, rtol=0.02)
+
+
+@pytest.mark.skipif(not TUNINGS["cpu"].training_products, reason="needs a processor with bfloat16")
+@pytest.mark.parametrize("kind", PLAIN_ATTENTION)
+@torch.inference_mode()
+def test_a_backbone_keeps_its_dense_weights_once_and_predicts_the_same(saved, tmp_path, monkeypatch, kind):
+    plain, prompts = saved(kind, **KINDS[kind], initializer_range=0.1), torch.randint(300, (2, 9))
+    monkeypatch.undo()
+    backbone = pretrained.backbone(str(tmp_path), "cpu")
+    assert backbone.network.lm_head.weight.untyped_storage().nbytes() == 2
+    logits = backbone.continuations(prompts, torch.arange(2)).logits
+    assert_close(logits.float(), plain(prompts).logits[:, -1], atol=0.05, rtol=0.05)
 
 
 @pytest.mark.parametrize(

@@ -80,7 +80,7 @@ class Continuations:
 
 
 class SharedContinuations(Continuations):
-    """Equals `Continuations`, but keeps each prompt's keys and values once.
+    """Equals `Continuations`, but keeps each prompt's keys and values once, and reads texts that are alike so far once.
 
     A prompt is several times as long as a review, so on a CPU its copies would cost more than all the arithmetic.
     """
@@ -88,20 +88,24 @@ class SharedContinuations(Continuations):
     def __init__(self, network: Any, prompts: Sequence[Prompt], which: Tensor, length: int) -> None:
         self._network, self._position, self._prompts = network, length, len(prompts)
         layers, logits = zip(*prompts, strict=True)
-        self._shared = {layer: torch.cat([one[layer] for one in layers], 1) for layer in layers[0]}
-        self._own: dict[nn.Module, Tensor] = {}  # keys and values (2, B, G, T, D)
+        shared = {layer: torch.cat([one[layer] for one in layers], 1) for layer in layers[0]}
+        self._shared = {layer: (keys.mT.contiguous(), values.clone()) for layer, (keys, values) in shared.items()}
+        self._own: dict[nn.Module, Tensor] = {}  # keys and values (2, N, G, T, D) of the N distinct texts
+        self._distinct = which  # (B,), which of those each text is
+        self._which = torch.arange(len(prompts), device=which.device)  # (N,), the prompt of each
         self.logits = torch.stack(logits)[which]
-        self._group(which)
 
     def append(self, tokens: Tensor) -> None:
-        positions = torch.full_like(tokens[:, None], self._position)
-        output = self._network(tokens[:, None], position_ids=positions, use_cache=False, attention=self._attend)
-        self.logits, self._position = output.logits[:, -1], self._position + 1
+        width = self.logits.shape[1]
+        pairs, self._distinct = (self._distinct * width + tokens).unique(return_inverse=True)
+        self._before, tokens = pairs // width, pairs[:, None] % width
+        self._group(self._which[self._before])
+        positions = torch.full_like(tokens, self._position)
+        output = self._network(tokens, position_ids=positions, use_cache=False, attention=self._attend)
+        self.logits, self._position = output.logits[:, -1].index_select(0, self._distinct), self._position + 1
 
     def reorder(self, rows: Tensor) -> None:
-        for layer, own in self._own.items():
-            self._own[layer] = own.index_select(1, rows)
-        self._group(self._which[rows])
+        self._distinct = self._distinct[rows]
 
     def _group(self, which: Tensor) -> None:
         """Number the texts of each prompt, so that one product serves them all."""
@@ -111,11 +115,13 @@ class SharedContinuations(Continuations):
 
     def _attend(self, layer: nn.Module, query: Tensor, key: Tensor, value: Tensor) -> Tensor:
         own = torch.stack([key, value])
-        own = self._own[layer] = torch.cat([self._own[layer], own], 3) if layer in self._own else own
-        keys, values = self._shared[layer]  # (P, G, L, D)
+        if layer in self._own:
+            own = torch.cat([self._own[layer].index_select(1, self._before), own], 3)
+        self._own[layer] = own
+        keys, values = self._shared[layer]  # (P, G, D, L) and (P, G, L, D)
         heads = query.reshape(len(query), key.shape[1], -1, key.shape[3])  # (B, G, R, D): R heads share their keys
-        weights = torch.cat([self._times(heads, keys.mT), heads @ own[0].mT], 3).float().softmax(3).to(query)
-        on_prompt, on_own = weights.split([keys.shape[2], own.shape[3]], 3)
+        weights = torch.cat([self._times(heads, keys), heads @ own[0].mT], 3).float().softmax(3).to(query)
+        on_prompt, on_own = weights.split([values.shape[2], own.shape[3]], 3)
         return (self._times(on_prompt, values) + on_own @ own[1]).view(len(query), 1, -1, key.shape[3])
 
     def _times(self, x: Tensor, by_prompt: Tensor) -> Tensor:

@@ -77,9 +77,16 @@ class Fluent(nn.Module):
         return FluentState(self, conditions)
 
     def word_scores(self, conditions: Tensor, words: Tensor) -> Tensor:
-        state, before = self.start(conditions), [None, *words.T[:-1]]
-        scores = [state.step(last).gather(1, word[:, None]) for last, word in zip(before, words.T, strict=True)]
-        return torch.cat(scores, 1).masked_fill_(words == PAD, 0)
+        state, scores = self.start(conditions), self.hazard.new_zeros(words.shape)
+        rows = torch.arange(len(words), device=words.device)  # of the texts that have not ended
+        for position in range(words.shape[1]):
+            log_p = state.step(words[rows, position - 1] if position else None)
+            scores[rows, position] = log_p.gather(1, words[rows, position, None])[:, 0]
+            going = (words[rows, position + 1 :] != PAD).any(1).nonzero()[:, 0]
+            if len(rows := rows[going]) == 0:
+                break
+            state.reorder(going)
+        return scores.masked_fill_(words == PAD, 0)
 
     def weigh(self, words: Tensor, seen: Tensor) -> Tensor:
         """The evidence (..., k) of tokens. One that the review already holds, or that is rare, has none."""

@@ -136,7 +136,7 @@ def _check_input(settings: Settings, kernel: Kernel, prepared: Path | None) -> N
     if any(models.find(name).kind == "backbone" for name in settings.models):
         code.append(f"pretrained.backbone{settings.backbone, settings.device!r}")
     try:
-        kernel.run_code("\n".join(code))  # in the kernel, where the notebooks will find them loaded
+        kernel.run_code("\npretrained.unload()\n".join([*code, ""]))  # in the kernel, which needs the libraries anyway
     except PapermillExecutionError as error:
         raise NotebookError(f"Loading the pretrained models failed with {_cause(error)}") from None
     if summary:
