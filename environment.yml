@@ -7,12 +7,14 @@ dependencies:
   - make
   - pip
   - beautifulsoup4>=4.12
+  - chardet>=7.0
   - filelock>=3.15
+  - ftfy>=6.2
   - ipykernel>=6.29
   - ipywidgets>=8.1
   - jinja2>=3.1
   - jupyter_client>=8.9
-  - jupyter_core>=5.3
+  - jupyter_core>=5.7
   - jupyterlab>=4.2
   - latex2mathml>=3.77
   - markdown-it-py>=3.0
@@ -21,15 +23,16 @@ dependencies:
   - nbclient>=0.10
   - nbformat>=5.10
   - numpy>=2.0
-  - openpyxl>=3.1
   - pandas>=2.2
   - papermill>=2.6
   - pooch>=1.8
   - pyarrow>=17
   - pydantic>=2.8
   - pygments>=2.18
+  - python-calamine>=0.4
   - pytorch>=2.6
   - regex>=2024.5
+  - requests>=2.32
   - sacrebleu>=2.4
   - safetensors>=0.4
   - scikit-learn>=1.6
@@ -42,6 +45,7 @@ dependencies:
   - hypothesis
   - mypy
   - nbval>=0.11
+  - openpyxl>=3.1
   - pytest
   - ruff
   # The project itself, and its default corpus, which is on PyPI alone.

@@ -1,6 +1,8 @@
 """The exceptions that users are meant to see."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+
+MAX_LENGTH = 1_000_000  # characters of one review
 
 
 class InputError(ValueError):
@@ -15,7 +17,16 @@ def strings(given: str | Iterable[str], purpose: str) -> list[str]:
     """An argument that is one string or many, as a list."""
     if hasattr(given, "columns"):
         raise InputError(f"Cannot use a table as {purpose}. Give one of its columns, such as table['text'].")
+    if isinstance(given, Mapping):
+        raise InputError(f"Cannot use a dict as {purpose}. Give a string or a list, such as its values.")
     texts = list(given) if isinstance(given, Iterable) and not isinstance(given, str | bytes) else [given]
     if wrong := [text for text in texts if not isinstance(text, str)]:
         raise InputError(f"Cannot use {wrong[0]!r:.40} as {purpose}. Give only strings.")
-    return texts
+    if long := next((text for text in texts if len(text) > MAX_LENGTH), ""):
+        raise InputError(f"The text {long[:40]!a}... has more than {MAX_LENGTH:,} characters. Give a part of it.")
+    return list(map(whole_characters, texts))
+
+
+def whole_characters(text: str) -> str:
+    """JSON and Python can spell half of an emoji, which is not text."""
+    return text.encode(errors="ignore").decode()

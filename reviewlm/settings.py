@@ -13,7 +13,8 @@ from reviewlm.models import BUILT_IN, MODELS
 MAX_REVIEWS = 20_000_000  # in one run
 MAX_CLUSTERS = 200
 STRONG_REVIEWS = 400  # that the strong detector reads of each side; with fewer it is not used
-LATER_SETTINGS = ("backbone", "detector_model")  # which users' copies of earlier notebooks lack
+# Users' copies of earlier notebooks lack these.
+LATER_SETTINGS = ("backbone", "detector_model", "encoding", "embedder_prefix")
 
 
 def _model_names(value: Any) -> Any:
@@ -26,6 +27,14 @@ def _known_models(names: list[str], info: ValidationInfo) -> list[str]:
     if not known.keys() >= set(names):
         raise PydanticCustomError("model", "Choose among {known}", {"known": ", ".join(map(repr, known))})
     return names
+
+
+def _known_encoding(name: str) -> str:
+    try:
+        "".encode(name or "utf-8")
+    except LookupError:
+        raise PydanticCustomError("encoding", "Give one that Python knows, such as cp1251 or shift_jis") from None
+    return name
 
 
 def _one_or_more(value: Any) -> Any:
@@ -43,12 +52,13 @@ class Section(BaseModel):
 class CorpusSettings(Section):
     data: Annotated[list[str], BeforeValidator(_one_or_more)] = Field(["movies"], min_length=1)
     text_column: str = ""
+    encoding: Annotated[str, AfterValidator(_known_encoding)] = ""
     split_column: str = ""
     condition: str = ""
     max_reviews: int = Field(12_000, ge=0, le=MAX_REVIEWS)
     sentences: int = Field(2, ge=0)
     max_words: int = Field(50, ge=1, le=10_000)
-    tokenizer: Literal["words", "whitespace"] = "words"
+    tokenizer: Literal["words", "characters", "whitespace"] = "words"
     vocabulary_size: int = Field(4_000, ge=1, le=1_000_000)
 
     def cleaning(self) -> dict[str, Any]:
@@ -62,6 +72,7 @@ class TorchSettings(Section):
 
 class ClusterSettings(TorchSettings):
     embedder: str = Field("sentence-transformers/all-MiniLM-L6-v2", min_length=1)
+    embedder_prefix: str = ""
     clusters: int = Field(20, ge=1, le=MAX_CLUSTERS)
     kmeans: Literal["auto", "full", "mini-batch"] = "auto"
 
@@ -140,6 +151,7 @@ class LectureSettings(TorchSettings):
 
     data: str = Field("movies:imdb", min_length=1)
     text_column: str = ""
+    encoding: Annotated[str, AfterValidator(_known_encoding)] = ""
     vectors: str = ""
     max_reviews: int = Field(70_000, ge=0, le=MAX_REVIEWS)
     vocabulary_size: int = Field(10_000, ge=1, le=1_000_000)
@@ -221,4 +233,4 @@ def validate(section: type[Validated], values: Mapping[str, Any], trained: Itera
             close = difflib.get_close_matches(key.lower(), section.model_fields, n=1)
             remedy = f"Did you mean {close[0]}?" if close else f"Known: {', '.join(sorted(section.model_fields))}."
             raise InputError(f"There is no setting {key!r}. {remedy}") from None
-        raise InputError(f"Cannot use {key}={values[key]!r}. {problem['msg']}.") from None
+        raise InputError(f"Cannot use {key}={values[key]!r:.200}. {problem['msg']}.") from None

@@ -1,13 +1,18 @@
 """A column in place of k-means, and names of the user's own."""
 
+from dataclasses import replace
+
 import numpy as np
+import pandas as pd
 import pytest
 from sklearn.linear_model import LogisticRegression
 
 from reviewlm import InputError
 from reviewlm.clusters import names
 from reviewlm.clusters.assignment import Clustering
+from reviewlm.clusters.embedding import Embedder
 from reviewlm.corpus import prepare
+from reviewlm.run import formats, ledger
 from reviewlm.settings import CorpusSettings
 
 
@@ -51,6 +56,28 @@ def test_rows_with_no_value_are_counted_and_take_no_place_in_the_sample(load):
 def test_a_column_that_will_not_do_is_named(load, values, condition, cause):
     with pytest.raises(InputError, match=cause):
         load(values, condition)
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_every_value_has_a_training_review(load, seed):
+    reviews = load([*range(10), *[99] * 90]).reviews
+    assert reviews["cluster"][prepare.split(reviews, seed) == "train"].nunique() == 11
+
+
+def test_a_value_that_the_users_split_holds_out_is_no_cluster(tmp_path):
+    rows = "text,rating,part\na,1,train\nb,2,train\nc,1,validation\nd,2,test\ne,3,test\n"
+    (path := tmp_path / "reviews.csv").write_text(rows)
+    corpus = prepare.load(CorpusSettings(data=path, condition="rating", split_column="part"))
+    assert corpus.conditions == ["rating=1", "rating=2"] and sum(corpus.dropped.values()) == 1
+
+
+def test_a_saved_value_without_a_training_review_is_not_offered(make, tmp_path, rng):
+    judge = Clustering.of_labels(Embedder("any"), rng.normal(size=(20, 5)), np.arange(20) % 2 * 2, 3)
+    ledger.commit(tmp_path, "02_clustering", ledger.Record({}), formats.cluster_files(*[pd.DataFrame()] * 2, judge), {})
+    generator = replace(make(), unlearnt=formats.read_unlearnt(tmp_path))
+    assert generator.generate("all", 1)["cluster"].tolist() == [0]
+    with pytest.raises(InputError, match="No training review is in the cluster 'sound'"):
+        generator.generate("sound")
 
 
 def test_one_value_is_too_few(load):

@@ -1,9 +1,12 @@
 """Files of every format, as shops publish them and as people save them."""
 
+import bz2
 import csv
 import gzip
 import io
 import json
+import lzma
+import tarfile
 import zipfile
 
 import openpyxl
@@ -30,6 +33,14 @@ def zipped(members):
     with zipfile.ZipFile(buffer := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
         for name, content in members.items():
             archive.writestr(name, content)
+    return buffer.getvalue()
+
+
+def tarred(members):
+    with tarfile.open(fileobj=(buffer := io.BytesIO()), mode="w:gz") as archive:
+        for name, content in members.items():
+            (member := tarfile.TarInfo(name)).size = len(content.encode())
+            archive.addfile(member, io.BytesIO(content.encode()))
     return buffer.getvalue()
 
 
@@ -79,6 +90,16 @@ FORMS = {
         {"2.parquet": TABLE[1:].to_parquet(), "1.jsonl.gz": gzip.compress(JSON_LINES.encode().partition(b"\n")[0])}
     ),
     "packed.jsonl.gz": gzip.compress(JSON_LINES.encode()),
+    "packed.csv.bz2": bz2.compress(CLEAN.encode()),
+    "packed.csv.xz": lzma.compress(CLEAN.encode()),
+    "shop.tar.gz": tarred({"shop/r.csv": CLEAN, "shop/README": "Hello"}),
+    "shop.tgz": tarred({"../r.jsonl": JSON_LINES}),
+    "macros.xlsm": workbook(Reviews=SHEET),
+    "nested.json": json.dumps(
+        {"feed": {"entry": [{"stars": r["stars"], "content": {"label": r["text"]}} for r in RECORDS]}}
+    ),
+    "by-id.json": json.dumps({"result": {"reviews": {f"R{n}": record for n, record in enumerate(RECORDS)}}}),
+    "split.json": TABLE.to_json(orient="split"),
 }
 
 
@@ -174,8 +195,8 @@ def test_an_array_is_found_though_its_first_review_has_no_text(load):
 
 
 def test_a_file_of_another_format_is_named(load):
-    summary = load(zipped({"License plates.csv": CLEAN, "old.xls": "", "README.md": ""}), "r.zip").summary()
-    assert "plates.csv: 3 rows" in summary and "\nold.xls: left out, for its format" in summary
+    summary = load(zipped({"License plates.csv": CLEAN, "old.doc": "", "README.md": ""}), "r.zip").summary()
+    assert "plates.csv: 3 rows" in summary and "\nold.doc: left out, for its format" in summary
 
 
 def test_one_column_needs_no_quote_marks(load):
@@ -217,7 +238,8 @@ def test_the_text_column_can_be_named(load):
         (FORMS["array.json"][:-5], "r.json", "not valid JSON .*line 1"),
         ("[[1, 2]]", "r.json", "array of objects"),
         ("[]", "r.json", "is empty"),
-        ('[{"shop": 1, "reviews": [{"by": "Ann", "text": "ok"}]}]', "r.json", "lists or objects under 'reviews'"),
+        ('[{"shop": 1, "reviews": [{"by": "Ann", "says": "ok"}]}]', "r.json", "lists or objects under 'reviews'"),
+        ('[{"a": {"text": "ok"}, "b": {"text": "no"}}]', "r.json", "several texts.*'a.text', 'b.text'"),
         ("Customer feedback,,\nName,Opinion,Stars\nAnn,ok,5\n", "r.csv", "no text column among 'Name', 'Opinion'"),
         ("Reviews\nName;Opinion\nAnn;ok\n", "r.csv", "no text column among 'Name', 'Opinion'"),
         ("Product,Reviews,Opinion\nA,120,ok\n", "r.csv", "'Reviews' .* holds numbers"),
@@ -263,7 +285,7 @@ def test_limits_and_a_late_change_of_encoding_are_named(load, monkeypatch):
     for module, limit in [(files, "ENCODING_SEARCH"), (files, "MAX_LINE"), (prepare, "MAX_REVIEWS")]:
         monkeypatch.setattr(module, limit, 20)
     for content, message in [
-        ("ok\n" * 10 + "é", "Save it as UTF-8"),
+        ("ok\n" * 10 + "é", "Line 12 .* encoding=cp1251"),
         ("a" * 21, "a line of"),
         ("ok\n" * 21, "max_rev"),
     ]:

@@ -2,9 +2,11 @@ import asyncio
 import contextlib
 import json
 import sys
+from importlib import metadata
 
 import nbformat
 import pytest
+from packaging.requirements import Requirement
 
 from reviewlm import InputError
 from reviewlm.report import notebooks
@@ -51,3 +53,8 @@ def test_it_runs_inside_another_notebook(tmp_path):
             return printed(kernel, "print(1)", tmp_path), await other
 
     assert asyncio.run(cell()) == (["1"], "untouched")
+
+
+def test_the_oldest_jupyter_core_allowed_has_ensure_event_loop():
+    (required,) = (Requirement(line) for line in metadata.requires("reviewlm") if line.startswith("jupyter-core"))
+    assert "5.6.1" not in required.specifier

@@ -1,7 +1,9 @@
 """What `data` can be: files, folders, named corpora, and reviews in Python."""
 
+import contextlib
 import gzip
 import hashlib
+import http.server
 import os
 import shutil
 import subprocess
@@ -12,7 +14,7 @@ import pandas as pd
 import pytest
 
 from reviewlm import InputError, build_report
-from reviewlm.corpus import named, prepare, sources
+from reviewlm.corpus import download, named, prepare, sources
 from reviewlm.run.uploads import as_sources
 from reviewlm.settings import CorpusSettings
 
@@ -88,6 +90,33 @@ def test_amazon_is_fetched_once_by_category(server, tmp_path, monkeypatch):
         texts("amazon:Boks")
 
 
+def test_a_web_page_is_not_kept_as_a_corpus(server, tmp_path, monkeypatch):
+    monkeypatch.setattr(named, "AMAZON_URL", server + "/{}.json.gz")
+    (tmp_path / "cache").mkdir()
+    for folder in ("served", "cache"):
+        (tmp_path / folder / "Books.json.gz").write_text("<html>Sign in</html>")
+    with pytest.raises(InputError, match="a web page"):
+        texts("amazon:Books")
+    (tmp_path / "served/Books.json.gz").write_bytes(gzip.compress(b'{"text": "good"}'))
+    assert texts("amazon:Books") == ["good"]
+
+
+def test_a_dropped_download_goes_on_where_it_stopped(server, monkeypatch, rng):
+    content, starts = b"PK" + rng.bytes(300_000), []
+
+    def drops(handler):
+        starts.append(start := int(handler.headers.get("Range", "0").strip("bytes=-")))
+        handler.send_response(206 if start else 200)
+        handler.send_header("Content-Length", len(content) - start)
+        handler.end_headers()
+        with contextlib.suppress(ConnectionError):
+            handler.wfile.write(content[start : start + 140_000])
+
+    monkeypatch.setattr(http.server.SimpleHTTPRequestHandler, "do_GET", drops)
+    monkeypatch.setattr(download, "PAUSE", 0)
+    assert Path(download.fetch(f"{server}/r.zip")).read_bytes() == content and max(starts) > 160_000
+
+
 def test_sst2_is_fetched_and_checked(server, tmp_path, monkeypatch):
     (tmp_path / "SST-2").mkdir()
     for name in ("train", "dev", "test"):
@@ -115,6 +144,10 @@ def test_reviews_in_python_read_like_a_file(tmp_path, data):
     assert corpus.reviews["text"].tolist() == ["n /", "fine fine"] and corpus.rows == 4
 
 
+def test_half_an_emoji_is_left_out(tmp_path):
+    assert texts(as_sources(["fine \ud83d", "good"], tmp_path)) == ["fine", "good"]
+
+
 def test_a_list_of_files_is_not_taken_for_reviews(shop):
     assert as_sources(["a.csv", shop / "b c.txt"], shop / "run") == ["a.csv", str(shop / "b c.txt")]
 
@@ -125,6 +158,9 @@ def test_a_list_of_files_is_not_taken_for_reviews(shop):
         ([], {}, "no reviews"),
         (5, {}, "from int"),
         ([("good", 5)], {}, "lists or objects"),
+        (np.array([["good kettle", "5"], ["bad kettle", "1"]]), {}, "one column of it"),
+        (["a" * 5_000_000], {}, "more than 1,000,000 characters"),
+        ("a" * 5_000_000, {}, "no file"),
         (["typo.csv", "other.csv"], {}, "no file typo.csv"),
         (pd.DataFrame({"opinion": ["a"]}), {}, "no text column among 'opinion'"),
         (["a"], {"cluster": 2}, "Did you mean clusters"),

@@ -1,5 +1,7 @@
 """Which column holds the reviews, and what becomes of the others."""
 
+import difflib
+from collections import Counter
 from collections.abc import Iterable, Sequence
 
 import pandas as pd
@@ -7,6 +9,7 @@ import regex
 
 from reviewlm.errors import InputError
 
+MAX_COLUMNS = 10_000
 # A name in the first set wins over one in the second, which shops also use for a review's title.
 _TEXT_NAMES = (
     "text reviewtext reviewstext reviewbody reviewcontent reviewdescription reviewfull verifiedreviews "
@@ -23,8 +26,8 @@ def matching(names: Sequence[str], wanted: str) -> list[str]:
     if wanted and wanted in names:
         return [wanted]
     wanted = f"column_{wanted}" if is_position(wanted) else wanted
-    for accepted in [[_plain(wanted)]] if wanted else map(str.split, _TEXT_NAMES):
-        if found := [name for name in names if name and _plain(name) in accepted]:
+    for accepted in [[plain(wanted)]] if wanted else map(str.split, _TEXT_NAMES):
+        if found := [name for name in names if name and plain(name) in accepted]:
             return found
     return []
 
@@ -40,22 +43,30 @@ def choose(names: Sequence[str], wanted: str, *, setting: str, file: str) -> str
     if len(found) == 1:
         return found[0]
     if found:
-        problem = f"has several columns that could hold the reviews: {_listed(found)}"
+        problem = f"has several columns that could hold the reviews: {listed(found)}"
     else:
-        problem = f"has no {f'column {wanted!r}' if wanted else 'text column'} among {_listed(names)}"
+        problem = f"has no {f'column {wanted!r}' if wanted else 'text column'} among {listed(names)}"
+    if wanted and not found and (near := _nearest(names, wanted)):
+        raise InputError(f"{file} has no column {wanted!r}. Did you mean {setting}={near}? It has {listed(names)}.")
     or_else = ", or with its number if there is no header" if setting == "text_column" and not found else ""
     raise InputError(f"{file} {problem}. Name the right one with the setting {setting}=NAME{or_else}.")
 
 
+def check_count(count: int, file: str) -> None:
+    if count > MAX_COLUMNS:
+        raise InputError(
+            f"{file} has more than {MAX_COLUMNS:,} columns. Give it a row for each review, or fewer columns."
+        )
+
+
 def unique(names: Iterable[str], taken: Iterable[str] = ()) -> list[str]:
     """Column names with blanks filled in, and a number after any that is repeated or `taken`."""
-    used, result = set(taken), []
+    used, copies, result = set(taken), Counter[str](), []
     for position, name in enumerate(names, 1):
         stem = name = name.strip() or f"column_{position}"
-        copy = 1
         while name in used:
-            copy += 1
-            name = f"{stem}_{copy}"
+            copies[stem] += 1
+            name = f"{stem}_{copies[stem] + 1}"
         used.add(name)
         result.append(name)
     return result
@@ -77,9 +88,19 @@ def with_numbers(table: pd.DataFrame) -> pd.DataFrame:
     return table
 
 
-def _plain(name: str) -> str:
+def _nearest(names: Sequence[str], wanted: str) -> str:
+    """As reviews.rating is to rating; or else the name that is spelt most like it."""
+    by_plain, sought = {plain(name): name for name in names if name.strip()}, plain(wanted)
+    if is_position(wanted):
+        return ""
+    alike = [name for name in by_plain if name and (name.endswith(sought) or sought.endswith(name))]
+    near = difflib.get_close_matches(sought, alike or by_plain, 1, 0 if alike else 0.75)
+    return by_plain[near[0]] if near else ""
+
+
+def plain(name: str) -> str:
     return regex.sub(r"[\s_.:*-]+", "", name).casefold()
 
 
-def _listed(names: Sequence[str]) -> str:
+def listed(names: Sequence[str]) -> str:
     return ", ".join(repr(name[:40]) for name in names[:20]) + (", ..." if len(names) > 20 else "")

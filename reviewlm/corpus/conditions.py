@@ -6,13 +6,15 @@ import pandas as pd
 from reviewlm.errors import InputError
 from reviewlm.settings import MAX_CLUSTERS
 
-_NO_VALUE = ["n/a", "#n/a", "nan", "null"]  # as spreadsheets and databases write an empty cell
+# As databases, pandas and spreadsheets write an empty cell. "None" and "N/A" are things that people write.
+EMPTY = ["", "null", "nan", "\\n", "<na>"]
+EMPTY += ["#n/a", "#name?", "#value!", "#ref!", "#div/0!", "#num!", "#null!", "#error!"]
 
 
 def tidy(values: pd.Series) -> pd.Series:
     """Each value as text with single spaces, or "" where there is none."""
     text = values.astype("string").fillna("").str.replace(r"\s+", " ", regex=True).str.strip()
-    return text.mask(text.str.lower().isin(_NO_VALUE), "")
+    return text.mask(text.str.lower().isin([*EMPTY, "n/a"]), "")
 
 
 def as_clusters(values: pd.Series, column: str) -> tuple[np.ndarray, list[str]]:

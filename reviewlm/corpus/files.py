@@ -1,17 +1,21 @@
-"""A file, plain, gzipped or in a zip archive, as a stream of bytes or of lines."""
+"""A file, plain or compressed, as a stream of bytes or of lines."""
 
+import bz2
 import gzip
 import io
+import lzma
+import tarfile
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import cached_property, partial
-from pathlib import Path, PurePosixPath
+from functools import cached_property
+from pathlib import PurePosixPath
 from typing import IO, Any
 
-from bs4 import UnicodeDammit
+import chardet
+import ftfy
 
 from reviewlm.errors import InputError
 
@@ -19,8 +23,13 @@ MAX_BYTES = 2**38  # of one file, unpacked
 SMALL, MAX_PACKING = 2**26, 200  # past the first, a file may unpack to this many times its size; reviews reach 10
 MAX_LINE = 10_000_000  # characters
 ENCODING_SEARCH = 2**26  # bytes, at the top of a file, that decide its encoding
-KINDS = (".csv", ".tsv", ".json", ".jsonl", ".ndjson", ".parquet", ".xlsx", ".txt", ".zip")
-FORMATS = "Give CSV, TSV, JSON, Parquet, xlsx or a .txt with one review a line; plain, gzipped or zipped"
+# A few reviews cannot tell more code pages apart.
+GUESSES = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-32", "cp1252")
+COMPRESSIONS: dict[str, Callable[[IO[bytes]], Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
+WORKBOOKS, ARCHIVES = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"), (".zip", ".tar")
+JSON = (".json", ".jsonl", ".ndjson")
+KINDS = (".csv", ".tsv", ".parquet", ".txt", *JSON, *WORKBOOKS, *ARCHIVES)
+FORMATS = "Give CSV, TSV, JSON, Parquet, a workbook or a .txt with one review a line; plain, compressed or archived"
 
 
 @dataclass(frozen=True)
@@ -28,41 +37,56 @@ class File:
     name: str
     size: int  # as stored
     opener: Callable[[], IO[bytes]]
+    place: PurePosixPath  # with its folders
+    given_encoding: str = ""
 
     @property
     def kind(self) -> str:
-        return _kind(self.name)
+        return kind(self.name)
 
     @contextmanager
     def open(self) -> Iterator[Any]:
-        with _reading(self.name), self.opener() as stream:
-            yield gzip.GzipFile(fileobj=stream, mode="rb") if self.name.lower().endswith(".gz") else stream
+        with reading(self.name), self.opener() as stream:
+            suffix = PurePosixPath(_spelt_out(self.name)).suffix
+            yield COMPRESSIONS[suffix](stream) if suffix in COMPRESSIONS else stream
+
+    def checked(self) -> "File":
+        """Unpacking alone is quick, so a file past the limits is refused before any of it is parsed."""
+        self.check_size(self.size)
+        if _spelt_out(self.name).endswith(tuple(COMPRESSIONS)):
+            with self.open() as stream:
+                while stream.read(2**22):
+                    self.check_size(stream.tell())
+        return self
 
     @cached_property
     def encoding(self) -> str:
+        if self.given_encoding:
+            return self.given_encoding
         with self.open() as stream:
             top = stream.read(ENCODING_SEARCH)
-        if not (end := len(top)):
-            return "utf-8"
-        while len(top) == ENCODING_SEARCH and end and (end % 2 or top[end - 1] > 127):  # in the middle of a character
-            end -= 1
-        decoded = UnicodeDammit(top[:end], user_encodings=["utf-8", "windows-1252"])
-        if "\0" in (decoded.unicode_markup or "")[:1_000].partition("\n")[0] or top.startswith(b"%PDF"):
-            raise InputError(f"{self.name} is not a text file. {FORMATS}.")
-        return decoded.original_encoding or "utf-8"
+        guess = chardet.detect(top, max_bytes=ENCODING_SEARCH, include_encodings=GUESSES, no_match_encoding="utf-8")
+        return (guess["encoding"] or "ascii").lower().replace("ascii", "utf-8").removesuffix("-sig")
 
     def pieces(self) -> Iterator[str]:
         """Its lines, each with its ending. One that is over the limit comes in several pieces."""
+        # UTF-8 with one broken byte passes for Windows-1252, which garbles each accent in a way that can be undone.
+        mend = self.encoding == "windows-1252" and not self.given_encoding
         with self.open() as stream:
-            text, unpacked = io.TextIOWrapper(stream, self.encoding, newline=""), 0
+            text, line = io.TextIOWrapper(stream, self.encoding, newline=""), 0
             try:
                 while piece := text.readline(MAX_LINE + 1):
-                    piece = piece if unpacked else piece.removeprefix("\ufeff")
-                    if (unpacked := unpacked + len(piece)) > SMALL:
-                        self.check_size(unpacked)
-                    yield piece.replace("\0", " ")
-            except UnicodeDecodeError:
-                raise InputError(f"{self.name} is not {self.encoding} text throughout. Save it as UTF-8.") from None
+                    if not line and ("\0" in piece[:1_000] or piece.startswith("%PDF")):
+                        raise InputError(f"{self.name} is not a text file. {FORMATS}; or set its encoding.")
+                    piece = ftfy.fix_encoding(piece) if mend and not piece.isascii() else piece
+                    yield (piece if line else piece.removeprefix("\ufeff")).replace("\0", " ")
+                    line += 1
+            except UnicodeError as error:
+                line += 1 + getattr(error, "object", b"")[: getattr(error, "start", 0)].count(b"\n")
+                raise InputError(
+                    f"Line {line} of {self.name} is not {self.encoding} text. Mend it, or name the file's code page, "
+                    "as in encoding=cp1251."
+                ) from None
 
     def lines(self) -> Iterator[str]:
         for line in self.pieces():
@@ -80,25 +104,9 @@ class File:
             )
 
 
-def within(path: Path) -> Iterator[File]:
-    """The file itself, or the data files in it if it is a zip archive."""
-    whole = File(path.name, path.stat().st_size, lambda: path.open("rb"))
-    whole.check_size(whole.size)
-    if whole.kind != ".zip":
-        yield whole
-        return
-    with whole.open() as stream, zipfile.ZipFile(stream) as archive:
-        members = [info for info in archive.infolist() if is_data(info.filename) and _kind(info.filename) != ".zip"]
-        if not members:
-            raise InputError(f"{path.name} holds no file of reviews. {FORMATS}.")
-        whole.check_size(sum(info.file_size for info in members))
-        for info in sorted(members, key=lambda info: info.filename):
-            yield File(f"{path.name}/{info.filename}", info.compress_size, partial(archive.open, info))
-
-
 def is_data(name: str) -> bool:
     """Whether a file in a folder or an archive is to be read."""
-    return _kind(name) in KINDS and not is_clutter(name)
+    return kind(name) in KINDS and not is_clutter(name)
 
 
 def is_clutter(name: str) -> bool:
@@ -107,14 +115,21 @@ def is_clutter(name: str) -> bool:
     return last.startswith((".", "~$")) or last.partition(".")[0] in ("readme", "license", "licence")
 
 
-def _kind(name: str) -> str:
-    return PurePosixPath(name.lower().removesuffix(".gz")).suffix
+def kind(name: str) -> str:
+    """Its ending, less that of any compression."""
+    path = PurePosixPath(_spelt_out(name))
+    return PurePosixPath(path.stem).suffix if path.suffix in COMPRESSIONS else path.suffix
 
 
 @contextmanager
-def _reading(name: str) -> Iterator[None]:
+def reading(name: str) -> Iterator[None]:
+    damaged = (EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, tarfile.TarError)
     try:
         yield
-    except (OSError, EOFError, zlib.error, zipfile.BadZipFile, RuntimeError) as error:  # the last for a password
+    except (OSError, RuntimeError, *damaged) as error:  # the second for a password
         cause = str(error).partition("\n")[0].rstrip(".")
         raise InputError(f"Cannot read {name}: {cause}. Check the file, or fetch it again.") from None
+
+
+def _spelt_out(name: str) -> str:
+    return name.lower()[:-4] + ".tar.gz" if name.lower().endswith(".tgz") else name.lower()

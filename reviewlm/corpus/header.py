@@ -42,6 +42,18 @@ def find(readings: Mapping[str, Sequence[Cells]], text_column: str) -> tuple[int
     return max(((number, separator) for number in range(lines) for separator in readings), key=fit)
 
 
+def further_rows(names: Cells, rows: Sequence[Cells]) -> int:
+    """How many of the first rows a survey tool has filled with its questions and their ids."""
+
+    def belongs(row: Cells) -> bool:
+        restated = sum(columns.plain(name) == columns.plain(cell) != "" for name, cell in zip(names, row, strict=False))
+        is_copy = row[1:] == names[1:]  # as in joined files, where the rows above it are reviews
+        is_marked = any(cell.startswith('{"ImportId"') or cell == "Open-Ended Response" for cell in row)
+        return is_marked or (restated > 1 and not is_copy)
+
+    return max((number for number, row in enumerate(rows[:2], 1) if belongs(row)), default=0)
+
+
 def _under_title(readings: Mapping[str, Sequence[Cells]]) -> tuple[int, str] | None:
     """The first line of names with a row under it, if all above are single cells or labels, such as "Shop:"."""
     for separator, lines in readings.items():

@@ -11,7 +11,7 @@ from reviewlm.corpus import columns, conditions
 from reviewlm.corpus.reading import SPLITS, VALUE, Origin, read
 from reviewlm.errors import InputError
 from reviewlm.settings import MAX_REVIEWS, CorpusSettings
-from reviewlm.text.cleaning import clean
+from reviewlm.text.cleaning import clean, lacks_spaces
 
 HELD_OUT = 0.1  # of the distinct texts, for validation and again for test
 _DRAW, _CLEANED = " draw", " cleaned"  # working columns; the user's own have had their spaces stripped
@@ -32,13 +32,13 @@ class Corpus:
     @property
     def sources(self) -> pd.DataFrame:
         """Each file, its rows and the column taken from it."""
-        taken = [(o.name, o.rows, o.text_column or "none, so it is left out", o.encoding) for o in self.origins]
+        taken = [(o.name, o.rows, o.text_column or f"left out, {o.left_out}", o.encoding) for o in self.origins]
         return pd.DataFrame(taken, columns=["file", "rows", "text column", "encoding"])
 
     def summary(self) -> str:
         """Which columns were taken, and what became of the rows."""
         counts = [f"{len(self.reviews):,} reviews kept", *(f"{n:,} {why}" for why, n in self.dropped.items())]
-        return "\n".join([*map(str, self.origins), "; ".join(counts)])
+        return "\n".join([*map(str, self.origins), "; ".join(counts), spacing_advice(self.reviews)]).rstrip()
 
 
 def load(settings: CorpusSettings) -> Corpus:
@@ -54,7 +54,7 @@ def load(settings: CorpusSettings) -> Corpus:
     for block in read(settings, origins):
         block = block.set_axis(range(rows, rows + len(block))).assign(**{_DRAW: rng.random(len(block))})
         rows += len(block)
-        has_text = block["text"].fillna("").str.strip() != ""
+        has_text = ~block["text"].fillna("").str.strip().str.lower().isin(conditions.EMPTY)
         has_value = block[VALUE] != "" if settings.condition else has_text
         dropped += Counter({f"without a value for {settings.condition}": int((has_text & ~has_value).sum())})
         candidates = block[has_text & has_value & (block[_DRAW] < highest)].sort_values(_DRAW)
@@ -68,11 +68,17 @@ def load(settings: CorpusSettings) -> Corpus:
             raise InputError(f"There are more than {MAX_REVIEWS:,} reviews. Take a sample with max_reviews=N.")
 
     table = pd.concat(kept).sort_index().reset_index(drop=True)
+    if settings.condition and settings.split_column and (table["split"] == "train").any():
+        values = pd.Series(conditions.as_clusters(table[VALUE], settings.condition)[0])
+        learnt = values.isin(values[table["split"] == "train"])
+        dropped += Counter({f"with a {settings.condition} that no training review has": int((~learnt).sum())})
+        table = table[learnt].reset_index(drop=True)
     if table.empty:
         taken = ", ".join(f"column {o.text_column!r} of {o.name}" for o in origins[:5] if o.text_column)
         which, setting = (f"with a {settings.condition} ", "condition") if settings.condition else ("", "text_column")
         raise InputError(f"There are no reviews {which}in {taken}. Check the file and the setting {setting}.")
     dropped += Counter({"not drawn for the sample (max_reviews)": rows - len(table) - dropped.total()})
+    dropped += Counter({"of the header": sum(origin.header_rows for origin in origins)})
     names: list[str] = []
     if settings.condition:
         table["cluster"], names = conditions.as_clusters(table.pop(VALUE), settings.condition)
@@ -81,7 +87,10 @@ def load(settings: CorpusSettings) -> Corpus:
 
 
 def split(reviews: pd.DataFrame, seed: int) -> pd.Series:
-    """The split of each review. All copies of a text share one, unless the user's own column says otherwise."""
+    """The split of each review. All copies of a text share one, unless the user's own column says otherwise.
+
+    Each value of a `condition` gets a training review, since no model could write one that has none.
+    """
     if "split" in reviews:
         if missing := [name for name in SPLITS if name not in set(reviews["split"])]:
             raise InputError(f"The split column marks no usable review as {missing[0]}. All three splits need some.")
@@ -94,7 +103,16 @@ def split(reviews: pd.DataFrame, seed: int) -> pd.Series:
         )
     held_out = max(1, round(HELD_OUT * len(texts)))
     labels = np.repeat(SPLITS, [len(texts) - 2 * held_out, held_out, held_out])
-    return pd.Series(np.random.default_rng(seed).permutation(labels)[text_ids], reviews.index)
+    labels = np.random.default_rng(seed).permutation(labels)
+    if "cluster" in reviews:
+        clusters = reviews["cluster"].to_numpy()
+        for cluster in np.setdiff1d(clusters, clusters[labels[text_ids] == "train"]):
+            labels[text_ids[(clusters == cluster).argmax()]] = "train"
+        if len(set(labels)) < len(SPLITS):
+            raise InputError(
+                "Too few reviews share a value to hold any out. Give the setting condition another column."
+            )
+    return pd.Series(labels[text_ids], reviews.index)
 
 
 def check_enough(reviews: pd.DataFrame, k: int) -> None:
@@ -108,6 +126,17 @@ def check_enough(reviews: pd.DataFrame, k: int) -> None:
             f"The training split has only {distinct} distinct reviews, fewer than the {k} clusters asked for. "
             "Give more reviews, or lower the setting clusters."
         )
+
+
+def spacing_advice(reviews: pd.DataFrame) -> str:
+    """Empty, unless the cleaned reviews' "words" are whole clauses, of which a word-level model can learn nothing."""
+    if not lacks_spaces(" ".join(reviews["text"].head(1_000))):
+        return ""
+    return (
+        "These reviews are in a script without spaces between its words, such as Chinese, Japanese or Thai. Set "
+        "tokenizer=characters embedder=sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2 fluency_model= "
+        "detector_model= models=wide,narrow,narrow-zero,steered"
+    )
 
 
 def _clean_until(enough: float, block: pd.DataFrame, settings: CorpusSettings) -> tuple[pd.DataFrame, int]:

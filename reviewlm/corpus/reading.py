@@ -1,20 +1,24 @@
 """The rows of all the sources, with the columns that the settings name."""
 
 import itertools
+import json
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 
 import pandas as pd
+import regex
 
-from reviewlm.corpus import columns, conditions, files, named, sources
-from reviewlm.corpus.tables import Table, read_tables
-from reviewlm.errors import InputError
+from reviewlm.corpus import columns, conditions, files, folders, named, sources
+from reviewlm.corpus.tables import Table, of_other_formats, read_tables
+from reviewlm.errors import MAX_LENGTH, InputError, whole_characters
 from reviewlm.settings import CorpusSettings
 
 SPLITS = ("train", "validation", "test")
-MAX_LENGTH = 1_000_000  # characters of one review
 VALUE = " value"  # the working column for `condition`; the user's own have had their spaces stripped
+# An escape that neither a path such as C:\new nor "yes\no" would pass for; and those that such a file is read with.
+_ESCAPED = r"[.!?]\\[nr]|\\[nr]\\n|[a-z]\\n[A-Z]|\\u(?:00|20|[dD]8)[0-9a-fA-F]{2}"
+_ESCAPES = regex.compile(r"""(?:\\(?:[nrt"\\/]|u[0-9a-fA-F]{4}))++""")
 
 
 @dataclass
@@ -22,13 +26,15 @@ class Origin:
     """A file or a sheet, and what was taken from it."""
 
     name: str
-    encoding: str = ""  # empty for what is in no format that we read
-    text_column: str = ""  # empty if it has none, and is left out
+    encoding: str
+    left_out: str  # why; empty if it is read
+    text_column: str = ""
     rows: int = 0
+    header_rows: int = 0  # among those
 
     def __str__(self) -> str:
-        if not self.text_column:
-            return f"{self.name}: left out, " + ("for it has no text column" if self.encoding else "for its format")
+        if self.left_out:
+            return f"{self.name}: left out, {self.left_out}"
         return f"{self.name}: {self.rows:,} rows, text in column {self.text_column!r}" + (
             f", read as {self.encoding}" if self.encoding != "utf-8" else ""
         )
@@ -46,28 +52,40 @@ def read(settings: CorpusSettings, origins: list[Origin]) -> Iterator[pd.DataFra
     for source, paths in located:
         without: dict[str, list[str]] = {}
         before = len(origins)
-        for table in (table for path in paths for table in read_tables(path, settings.text_column)):
-            origins.append(origin := Origin(table.name, table.encoding))
+        tables = read_tables([folders.on_disk(path, settings.encoding) for path in paths], settings.text_column)
+        for table in itertools.chain(tables, of_other_formats(sources.passed_over(source, paths))):
+            origins.append(origin := Origin(table.name, "" if table.left_out else table.encoding, table.left_out))
             first = next(table.blocks)
-            if not columns.matching(list(first), settings.text_column):
-                without[table.name] = list(first)
+            if not columns.matching(list(first), table.text_column):
+                without[table.name] = [*first, *table.nested]
+                origin.left_out = table.left_out or "for it has no text column"
                 continue
             for block, origin.text_column in _named_columns(table, first, settings):
                 block = block[block["source"] == site] if (site := named.MOVIES.get(source)) else block
                 origin.rows += len(block)
                 yield block
-        if not any(origin.text_column for origin in origins[before:]):
+            origin.rows, origin.header_rows = origin.rows + table.header_rows, table.header_rows
+        if all(origin.left_out for origin in origins[before:]):
             name = max(without, key=lambda name: len(without[name]), default=source)
             if not without.get(name):
                 raise InputError(f"{name} is empty. {files.FORMATS}.")
-            columns.choose(without[name], settings.text_column, setting="text_column", file=name)
-        if rest := sources.passed_over(source):
-            origins.append(Origin(", ".join(rest[:5]) + (f" and {len(rest) - 5:,} more" if rest[5:] else "")))
+            columns.check_count(len(without[name]), name)
+            found = columns.choose(without[name], settings.text_column, setting="text_column", file=name)
+            raise InputError(f"{name} has its {found!r} too far down to be found. Give the rows with reviews first.")
+
+
+def check_lengths(texts: pd.Series, file: str) -> None:
+    if (too_long := texts[texts.fillna("").str.len() > MAX_LENGTH]).size:
+        raise InputError(
+            f"{file} has a review of more than {MAX_LENGTH:,} characters, which starts "
+            f"{too_long.iloc[0][:40]!r}. Shorten it, or look for a quote mark that is not closed."
+        )
 
 
 def _named_columns(table: Table, first: pd.DataFrame, settings: CorpusSettings) -> Iterator[tuple[pd.DataFrame, str]]:
     def choose(setting: str) -> str:
-        return columns.choose(list(first), getattr(settings, setting), setting=setting, file=table.name)
+        wanted = table.text_column if setting == "text_column" else getattr(settings, setting)
+        return columns.choose(list(first), wanted, setting=setting, file=table.name)
 
     own = {"text": choose("text_column")} | ({"split": choose("split_column")} if settings.split_column else {})
     is_number = first[own["text"]].head(1_000).replace("", None).dropna().str.fullmatch(r"[\d.,]+")
@@ -76,13 +94,13 @@ def _named_columns(table: Table, first: pd.DataFrame, settings: CorpusSettings) 
             f"Column {own['text']!r} of {table.name} holds numbers. Name that of the reviews with text_column=NAME."
         )
     condition = settings.condition and choose("condition")
+    texts = first[own["text"]].dropna()
+    escaped = texts.str.contains(_ESCAPED).any() and not texts.str.contains("\n", regex=False).any()
     for rows in itertools.chain([first], table.blocks):
         block = rows.reindex(columns=list(own.values())).set_axis(list(own), axis="columns").astype("string")
-        if (too_long := block["text"][block["text"].fillna("").str.len() > MAX_LENGTH]).size:
-            raise InputError(
-                f"{table.name} has a review of more than {MAX_LENGTH:,} characters, which starts "
-                f"{too_long.iloc[0][:40]!r}. Shorten it, or look for a quote mark that is not closed."
-            )
+        check_lengths(block["text"], table.name)
+        if escaped:
+            block["text"] = block["text"].map(_unescaped, na_action="ignore").astype("string")
         if settings.split_column:
             block["split"] = block["split"].fillna("").str.strip().str.lower()
             if wrong := sorted(set(block["split"]) - set(SPLITS)):
@@ -92,3 +110,7 @@ def _named_columns(table: Table, first: pd.DataFrame, settings: CorpusSettings) 
         if condition:
             block[VALUE] = conditions.tidy(rows.reindex(columns=[condition])[condition])
         yield block.join(columns.others(rows, rows.columns.intersection(list(own.values())))), own["text"]
+
+
+def _unescaped(text: str) -> str:
+    return whole_characters(_ESCAPES.sub(lambda escapes: json.loads(f'"{escapes[0]}"'), text))

@@ -2,17 +2,15 @@
 
 import json
 from collections.abc import Iterator
-from typing import Any
 
 import pandas as pd
 
 from reviewlm.corpus import columns
 from reviewlm.corpus.files import File
+from reviewlm.corpus.nesting import Record
 from reviewlm.errors import InputError
 
 MAX_DOCUMENT = 2**30  # characters of a JSON file that is not a record a line, and so is read whole
-
-Record = dict[str, Any]
 
 
 def read_json(file: File, text_column: str) -> Iterator[Record]:
@@ -72,6 +70,9 @@ def _rows_in(document: Record, text_column: str) -> list:
         names = {name for item in items for name in (item if isinstance(item, dict) else [key])}
         return bool(columns.matching(list(names), text_column))
 
+    titles, rows = document.get("columns"), document.get("data", document.get("rows"))
+    if isinstance(titles, list) and isinstance(rows, list) and all(isinstance(row, list) for row in rows):
+        return [dict(zip(columns.unique(map(str, titles)), row, strict=False)) for row in rows]
     shapes = {(type(value), len(value)) if isinstance(value, dict | list) else None for value in document.values()}
     if len(shapes) == 1 and None not in shapes and (names := columns.matching(list(document), text_column)):
         table = pd.DataFrame(document, dtype=object)

@@ -3,11 +3,11 @@
 import glob
 import hashlib
 import shlex
-import zipfile
 from contextlib import suppress
-from pathlib import Path
+from functools import partial
+from pathlib import Path, PurePosixPath
 
-from reviewlm.corpus import files, named
+from reviewlm.corpus import files, folders, named
 from reviewlm.errors import InputError
 
 
@@ -32,9 +32,7 @@ def locate(source: str) -> list[Path]:
     found = []
     for path in matches:
         if path.is_dir():
-            if not (inside := [file for file in sorted(path.iterdir()) if file.is_file() and files.is_data(file.name)]):
-                raise InputError(f"The folder {path} has no file of reviews directly in it. {files.FORMATS}.")
-            found += inside
+            found += _in_folder(path)
         elif path.is_file():
             found.append(path)
         else:
@@ -42,14 +40,20 @@ def locate(source: str) -> list[Path]:
     return found
 
 
-def passed_over(source: str) -> list[str]:
-    """What its folders and archives hold that is not read."""
-    names = [file.name for path in _matches(source) if path.is_dir() for file in sorted(path.iterdir())]
-    for path in locate(source):
-        if path.suffix.lower() == ".zip":
-            with zipfile.ZipFile(path) as archive:
-                names += [info.filename for info in archive.infolist() if not info.is_dir()]
-    return [name for name in names if not files.is_data(name) and not files.is_clutter(name)]
+def passed_over(source: str, paths: list[Path]) -> list[str]:
+    """What its folders hold that is neither among `paths` nor leads to one."""
+    used = {*paths, *(parent for folder in {path.parent for path in paths} for parent in folder.parents)}
+    used |= {path.parent for path in paths}
+    return [
+        file.name for path in _matches(source) if path.is_dir() for file in sorted(path.iterdir()) if file not in used
+    ]
+
+
+def identity(source: str) -> list[str]:
+    """All that decides which reviews it gives. A file's name and place do not, but its format and its subfolder do."""
+    paths = [path for part in split(source) for path in locate(part)]
+    parents = [path.parent.name for path in paths] if len({path.parent for path in paths}) > 1 else []
+    return [checksum(source), named.MOVIES.get(source) or "", *(files.kind(path.name) for path in paths), *parents]
 
 
 def checksum(source: str) -> str:
@@ -59,6 +63,19 @@ def checksum(source: str) -> str:
         with path.open("rb") as file:
             digests.append(hashlib.file_digest(file, "sha256").digest())
     return (digests[0] if len(digests) == 1 else hashlib.sha256(b"".join(digests)).digest()).hex()
+
+
+def _in_folder(folder: Path) -> list[Path]:
+    """Its own files; or, if those hold no reviews, a file for each review in its subfolders."""
+    own = [path for path in sorted(folder.iterdir()) if path.is_file() and files.is_data(path.name)]
+    lines_of = partial(folders.on_disk, encoding="latin-1")  # whatever the true one is, it finds the lines
+    if any(map(Path.is_dir, folder.iterdir())) and all(folders.is_a_list(lines_of(path)) for path in own):
+        below = [path for path in sorted(folder.glob("[!.]*/**/*.[tT][xX][tT]")) if files.is_data(path.name)]
+        texts = {file.place for file in folders.with_one_review_each(list(map(lines_of, below)))}
+        own += [path for path in below if PurePosixPath(path.absolute()) in texts]
+    if not own:
+        raise InputError(f"The folder {folder} has no file of reviews directly in it. {files.FORMATS}.")
+    return own
 
 
 def _matches(source: str) -> list[Path]:

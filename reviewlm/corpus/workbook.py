@@ -1,14 +1,12 @@
-"""The sheets of an xlsx file, each as a header and then rows of cells."""
+"""The sheets of a workbook, each as a header and then rows of cells."""
 
+import io
 import itertools
-import warnings
 import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
 
-import openpyxl
-from openpyxl.utils.escape import unescape
+import python_calamine as calamine
 
 from reviewlm.corpus import columns, header
 from reviewlm.corpus.files import File
@@ -18,24 +16,30 @@ from reviewlm.errors import InputError
 MAX_UNPACKED = 2**32  # bytes; its texts are all held in memory
 
 
-def read_sheets(file: File, text_column: str) -> Iterator[tuple[str, Iterator[Cells]]]:
+def read_sheets(file: File, text_column: str) -> Iterator[tuple[str, Iterator[Cells] | None]]:
+    """A hidden sheet has no rows to give."""
     with file.open() as stream:
-        with _parsing(file):
-            unpacked = sum(info.file_size for info in zipfile.ZipFile(stream).infolist())
-        file.check_size(unpacked)
+        content = io.BytesIO(stream.read(MAX_UNPACKED + 1))
+    with _parsing(file):
+        parts = zipfile.ZipFile(content).infolist() if zipfile.is_zipfile(content) else []
+        file.check_size(unpacked := sum(info.file_size for info in parts) or content.getbuffer().nbytes)
         if unpacked > MAX_UNPACKED:
             raise InputError(f"{file.name} holds more than {MAX_UNPACKED // 2**30} GB. Save it as CSV.")
-        with _parsing(file), warnings.catch_warnings(action="ignore"):  # about styles, which are not read
-            sheets = openpyxl.load_workbook(stream, read_only=True, data_only=True).worksheets
-        for sheet in sheets:
-            yield f"{file.name}, sheet {sheet.title}" if len(sheets) > 1 else file.name, _rows(file, sheet, text_column)
+        content.seek(0)
+        book = calamine.load_workbook(content)
+    sheets = [sheet for sheet in book.sheets_metadata if sheet.typ == calamine.SheetTypeEnum.WorkSheet]
+    for sheet in sheets:
+        name = f"{file.name}, sheet {sheet.name}" if len(sheets) > 1 else file.name
+        shown = sheet.visible == calamine.SheetVisibleEnum.Visible
+        yield name, _rows(file, book, sheet.name, text_column) if shown else None
 
 
-def _rows(file: File, sheet: Any, text_column: str) -> Iterator[Cells]:
-    sheet.reset_dimensions()  # some programs record too small a range
-    rows = ([_as_text(cell) for cell in row] for row in sheet.iter_rows())
-    filled = (row for row in rows if any(row))
+def _rows(file: File, book: calamine.CalamineWorkbook, name: str, text_column: str) -> Iterator[Cells]:
     with _parsing(file):
+        if not (sheet := book.get_sheet_by_name(name)).start:
+            return
+        margin = [""] * sheet.start[1]  # so that a column keeps its number
+        filled = (margin + list(map(_as_text, row)) for row in sheet.iter_rows() if row.count("") < len(row))
         top = list(itertools.islice(filled, header.SEARCH))
         if top and columns.is_position(text_column):
             top.insert(0, columns.unique([""] * max(map(len, top))))
@@ -44,14 +48,16 @@ def _rows(file: File, sheet: Any, text_column: str) -> Iterator[Cells]:
         yield from itertools.chain(top, filled)
 
 
-def _as_text(cell: Any) -> str:
-    is_empty = cell.value is None or cell.data_type == "e"  # an error, such as #NAME?
-    return "" if is_empty else unescape(str(cell.value))
+def _as_text(value: object) -> str:
+    """A workbook keeps every number as a float."""
+    return str(value).removesuffix(".0") if isinstance(value, float) else str(value)
 
 
 @contextmanager
 def _parsing(file: File) -> Iterator[None]:
     try:
         yield
-    except (zipfile.BadZipFile, KeyError, ValueError, TypeError, IndexError, SyntaxError):  # the last for bad XML
-        raise InputError(f"{file.name} is not a whole xlsx file, or has a password. Save it again.") from None
+    except (calamine.CalamineError, zipfile.BadZipFile):
+        raise InputError(
+            f"{file.name} is not a whole {file.kind[1:]} file, or has a password. Save it again."
+        ) from None

@@ -1,17 +1,40 @@
 """Raw review text to its cleaned form: lower-case tokens with one space between them."""
 
 import html
+import itertools
 import unicodedata
 from collections.abc import Iterator
 
 import regex
 
+from reviewlm.errors import InputError
+
+MAX_MARKS = 1_000  # accents on one letter; putting them in order takes the square of their number
+_TOO_MANY_MARKS = regex.compile(rf"(?<![\p{{M}}\uff9e\uff9f])[\p{{M}}\uff9e\uff9f]{{{MAX_MARKS + 1}}}")
 # A tag starts with a letter and any attribute has a value, so "<3" and "<a week, >2 hours" survive.
 _MARKUP = regex.compile(
-    r"""<!--[^<>]*+>|</?[a-z][a-z0-9:]*+(?:\s++[\w:-]++\s*+=\s*+(?:"[^"<]*+"|'[^'<]*+'|[^\s<>]++))*+\s*+/?>"""
-    r"|\x1b\[[0-9;]*+m",  # a terminal's colour code
-    regex.IGNORECASE,
+    r"""
+      <(?<name>[a-z]++)> | \[(?<name>[a-z][a-z0-9]*+)(?:=[^\[\]]*+)?\]          # perhaps a word, as in "I <love> it"
+    | <!--[^<>]*+> | </?[a-z][a-z0-9:]*+(?:\s++[\w:-]++\s*+=\s*+(?:"[^"<]*+"|'[^'<]*+'|[^\s<>]++))*+\s*+/?>
+    | \[/[a-z][a-z0-9]*+\] | \[\*\]                                             # BBCode, as on Steam
+    | \[\[(?:ASIN|VIDEOID):\w++(?<label>[^\[\]]*+)\]\]                          # Amazon's links
+    | (?<=\])\(https?://[^()\s]*+\)                                             # Markdown's
+    | \x1b\[[0-9;]*+m                                                           # a terminal's colour code
+    """,
+    regex.IGNORECASE | regex.VERBOSE,
 )
+_CLOSED = regex.compile(r"([<\[])/([a-z][a-z0-9]*+)\s*+[>\]]", regex.IGNORECASE)
+# Those that are tags even if they are never closed.
+_TAGS = {
+    "<": "a b i u s p br hr em ul ol li dl dt dd tr td th tt div img pre sub sup wbr unk eor pad span font html head "
+    "body meta table tbody thead center strong strike blockquote",
+    "[": "br hr url",
+}
+_OPEN_TAGS = {(bracket, name) for bracket, names in _TAGS.items() for name in names.split()}
+_ITEM = regex.compile(r"(?<![^\s(])(\d\d?)\.(?=\s*+[\p{L}\"'(]|\s++\S)")
+_BEFORE_A_LIST = regex.compile(r"(?r)(?:^|[\n\r:.!?;(-]|\s\s)\s*\Z")
+_UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}ー\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]"
+CHARACTER = regex.compile(rf"{_UNSPACED}\p{{M}}*+")
 _SPELLING = str.maketrans(
     dict.fromkeys("‘’‚‛ʼ´`′\x91\x92", "'") | dict.fromkeys("™®©\u00ad\ufe0f", "") | {"\x85": "..."}
 )
@@ -19,10 +42,13 @@ _TOKEN = regex.compile(
     r"""
       (?:mrs?|ms|dr|prof|jr|sr|st|vs|approx)\.      # abbreviations, whose stop ends no sentence
     | (?:[a-z]\.){2,}+(?![\p{L}\p{N}])              # u.s., e.g.
+    | (?:https?://|www\.)[^\s<>"()\[\]]*[\p{L}\p{N}/]                           # a link
+    | [a-z0-9][\w+-]{0,63}+(?:\.[\w+-]++){0,4}+@[\w-]++(?:\.[a-z]{2,}+)++       # an address
     | [\p{L}\p{N}]                                  # a word in any script, which may hold
       (?: [\p{L}\p{M}\p{N}\u200c]                   #   letters, accents and digits,
         | ['-](?=[\p{L}\p{N}])                      #   don't, well-made,
         | (?<=\d)[.,:/](?=\d)                       #   3.5, 1,000, 8/10,
+        | \.(?:co\.(?:uk|jp|nz|za)|com\.au)\b       #   example.co.uk,
         | \.(?=(?:com|org)\b)                       #   example.com
       )*+
     | (?<ellipsis>\.{2,}+)
@@ -41,7 +67,7 @@ def clean(text: str, *, tokenizer: str = "words", sentences: int = 0, max_words:
 
     Past `max_words` tokens the text is cut back to its last whole sentence, or cut short if it has none.
     """
-    tokens = tokenise(text) if tokenizer == "words" else text.split()
+    tokens = text.split() if tokenizer == "whitespace" else tokenise(text, tokenizer)
     kept: list[str] = []
     sentence_ends: list[int] = []
     for token in tokens:
@@ -56,14 +82,41 @@ def clean(text: str, *, tokenizer: str = "words", sentences: int = 0, max_words:
     return " ".join(kept)
 
 
-def tokenise(text: str) -> Iterator[str]:
+def tokenise(text: str, tokenizer: str = "words") -> Iterator[str]:
     """Words, emoji and the punctuation that carries meaning. Quote marks, brackets and dashes are left out."""
-    return (token for token, _ in located_tokens(without_markup(text).lower()))
+    text = without_markup(text).lower()
+    text = CHARACTER.sub(r" \g<0> ", text) if tokenizer == "characters" else text
+    return (token for token, _ in located_tokens(text))
 
 
 def without_markup(text: str) -> str:
     """What a reader would see, with one form for each character."""
-    return unicodedata.normalize("NFKC", _MARKUP.sub(" ", html.unescape(text)).translate(_SPELLING))
+    if not (text := html.unescape(text)).isascii() and _TOO_MANY_MARKS.search(text.translate(_SPELLING)):
+        raise InputError(f"The text {text[:20]!a}... has more than {MAX_MARKS:,} accents in a row. Leave it out.")
+    tags = {(bracket, name.lower()) for bracket, name in _CLOSED.findall(text)}
+
+    def seen(markup: regex.Match) -> str:
+        tag = markup[0][0], (markup["name"] or "").lower()
+        return markup[0] if tag[1] and tag not in tags and tag not in _OPEN_TAGS else markup["label"] or " "
+
+    return _with_bracketed_items(unicodedata.normalize("NFKC", _MARKUP.sub(seen, text).translate(_SPELLING)))
+
+
+def lacks_spaces(cleaned: str) -> bool:
+    """Whether most of it is in long runs of a script that puts no space between its words."""
+    return sum(map(len, regex.findall(_UNSPACED + "{5,}", cleaned))) > len(cleaned) / 3
+
+
+def _with_bracketed_items(text: str) -> str:
+    """Turn the 1. 2. 3. of a list into 1) 2) 3), so that they end no sentence."""
+    runs: list[list[int]] = [[]]
+    for item in _ITEM.finditer(text):
+        if item[1] == "1" and _BEFORE_A_LIST.search(text[max(0, item.start() - 9) : item.start()]):
+            runs.append([item.end()])
+        elif runs[-1] and int(item[1]) == len(runs[-1]) + 1:
+            runs[-1].append(item.end())
+    ends = [end for run in runs if len(run) > 1 for end in run]
+    return ")".join(text[start : end - 1] for start, end in itertools.pairwise([0, *ends, len(text) + 1]))
 
 
 def located_tokens(text: str) -> Iterator[tuple[str, int]]:

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 
 import regex
 
-from reviewlm.text.cleaning import clean, located_tokens, without_markup
+from reviewlm.text.cleaning import CHARACTER, clean, located_tokens, without_markup
 from reviewlm.text.spelling import spell
 
 SENTENCE_END = regex.compile(r"""\p{Sentence_Terminal}["”»')]*$""")
@@ -25,6 +25,8 @@ def as_written(original: str, cleaned: str, spellings: Mapping[str, str]) -> str
     An original that came in lower case with spaces before its stops is not as it was written, and is spelt back.
     """
     text = running_text(original)
+    if CHARACTER.search(cleaned) and all(len(CHARACTER.findall(token)) < 2 for token in cleaned.split()):
+        return spell(cleaned.split(), spellings)  # its tokens are characters, and not those that are located below
     if text == text.lower() and _TOKENISED.search(text):
         return spell(clean(cleaned).split(), spellings) or text
     lower = text.replace("İ", "I").lower()  # the one letter that would become two, and shift the places

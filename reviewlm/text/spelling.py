@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 
 import regex
 
-from reviewlm.text.cleaning import STOP, tokenise
+from reviewlm.text.cleaning import CHARACTER, STOP, tokenise
 from reviewlm.text.vocabulary import Vocabulary
 
 READ = 1_000  # characters of each review that `usual_spellings` looks at
@@ -54,6 +54,8 @@ def spell(words: Sequence[str], spellings: Mapping[str, str], typed: str = "") -
 
 def _joined(last: str, word: str) -> bool:
     if not last or word in (",", ";", ":", "%", "...") or STOP.fullmatch(word):
+        return True
+    if CHARACTER.fullmatch(last) or CHARACTER.fullmatch(word):
         return True
     if "/" in (last, word):
         return not (last + word).strip("/").isdigit()

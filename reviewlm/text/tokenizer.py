@@ -37,7 +37,7 @@ class Words:
 
     def write(self, typed: str, ids: Sequence[int]) -> str:
         words = self.vocabulary.decode(ids).split()
-        if self.spellings is not None and self.splitting == "words":
+        if self.spellings is not None and self.splitting != "whitespace":
             return typed + spell(words, self.spellings, typed)
         return typed + " " * bool(words and typed[-1:].strip()) + " ".join(words)
 
@@ -57,4 +57,4 @@ class Words:
             (n for n, word in enumerate(words, 1) if word != "<UNK>" and word not in self.vocabulary), default=0
         )
         head = " ".join(words[:typed]).replace("<UNK>", "UNK")  # which is no HTML tag
-        return [*itertools.islice(tokenise(head), MAX_WORDS + 1), *words[typed:]]
+        return [*itertools.islice(tokenise(head, self.splitting), MAX_WORDS + 1), *words[typed:]]

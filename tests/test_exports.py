@@ -1,0 +1,189 @@
+"""Inputs in the layouts of real exports. Those in `exports/` were written for this project."""
+
+import gzip
+import json
+import shutil
+from pathlib import Path
+
+import pandas as pd
+import pytest
+from test_files import zipped
+
+from reviewlm import InputError
+from reviewlm.corpus import prepare
+from reviewlm.settings import CorpusSettings
+from reviewlm.text.cleaning import clean
+
+EXPORTS = Path(__file__).parent / "exports"
+
+
+def read(name, **settings):
+    return prepare.load(CorpusSettings(data=EXPORTS / name, **settings))
+
+
+def texts(corpus):
+    return corpus.reviews["text"].tolist()
+
+
+THREE = [
+    "the kettle boils fast . the lid is stiff .",
+    "battery died in a week , so i sent it back .",
+    "lovely café table , easy to build .",
+]
+
+
+@pytest.mark.parametrize(
+    ("name", "settings", "expected"),
+    [
+        ("appstore_connect.json", {}, THREE),
+        ("appstore_connect.json", {"text_column": "attributes.title"}, ["hi"] * 3),
+        ("pandas_split.json", {}, THREE),
+        ("qualtrics.csv", {"text_column": "Q2"}, THREE),
+        ("concat_headers.csv", {}, ["good kettle .", "bad kettle ."]),
+        ("null_words.csv", {}, ["n / a", "none", "works well ."]),
+        ("amazon2023.jsonl", {}, [*THREE, "the blender is loud .", "fits the small red case well ."]),
+        (
+            "steam.json",
+            {},
+            ["great game tight controls good music", "do not buy . see my notes .", "fun with friends ."],
+        ),
+        ("fasttext.ft.txt", {}, THREE),
+        (
+            "yelp_full_headerless.csv",
+            {"text_column": "2"},
+            ["good soup . the staff were kind .", "they call it fresh . never again .", "nice café by the river ."],
+        ),
+        ("spark_backslash.csv", {}, ["a 12 pan , and it heats well .", "broke on day two ."]),
+        (
+            "sentences.csv",
+            {},
+            [
+                "1 good battery 2 bad screen 3 cheap",
+                "see https://www.example.co.uk/p?id=3 for photos . it leaks .",
+                "mail me at someone@example.net about it . it leaks .",
+                "i love it and it is not bad .",
+            ],
+        ),
+        ("hidden_sheet.xlsx", {}, THREE),
+        ("imdb_like", {}, THREE),
+    ],
+)
+def test_an_export_gives_its_reviews(name, settings, expected):
+    assert texts(read(name, **settings)) == expected
+
+
+@pytest.mark.parametrize(
+    ("name", "column", "values"),
+    [
+        ("appstore_connect.json", "rating", [5, 5, 5]),
+        ("fasttext.ft.txt", "label", [1, 2, 1]),
+        ("imdb_like", "folder", ["neg", "pos", "pos"]),
+    ],
+)
+def test_what_stands_beside_a_review_becomes_a_column(name, column, values):
+    assert read(name).reviews[column].tolist() == values
+
+
+def test_what_is_left_out_is_counted_or_named():
+    assert read("qualtrics.csv", text_column="Q2").dropped == {"of the header": 2}
+    assert read("null_words.csv").dropped == {"without text": 4}
+    assert "left out, for it is hidden" in read("hidden_sheet.xlsx").summary()
+    assert "urls_pos.txt: left out" in read("imdb_like").summary()
+
+
+def test_one_broken_byte_spoils_no_other_review():
+    assert texts(read("one_broken_byte.csv"))[:2] == ["i don't like it .", "lovely café table ."]
+    with pytest.raises(InputError, match="Line 4 "):
+        read("one_broken_byte.csv", encoding="utf-8")
+
+
+@pytest.mark.parametrize(("encoding", "review"), [("cp1251", "чайник хороший"), ("shift_jis", "とても良い")])
+def test_any_code_page_can_be_named(load, encoding, review):
+    assert texts(load(f"text\n{review}\n".encode(encoding), encoding=encoding)) == [review]
+
+
+@pytest.mark.parametrize("kind", ["zip", "gztar"])
+def test_a_file_for_each_review_can_be_archived(tmp_path, kind):
+    assert texts(read(shutil.make_archive(str(tmp_path / "all"), kind, EXPORTS, "imdb_like"))) == THREE
+
+
+def test_characters_can_be_the_words():
+    assert "tokenizer=characters" in read("chinese_280.csv").summary()
+    corpus = read("chinese_280.csv", tokenizer="characters")
+    assert texts(corpus)[0].startswith("这 个 水 壶 ") and "tokenizer" not in corpus.summary()
+
+
+@pytest.mark.parametrize(
+    "document",
+    [
+        {"results": {"product": {"reviews": [{"details": {"comments": "Good."}}, {"details": {"comments": "Bad."}}]}}},
+        [{"sku": 1, "reviews": [{"text": "Good."}, {"text": "Bad."}]}],
+        {
+            "reviews": [
+                {"comments": [{"userComment": {"text": text}}, {"developerComment": {"text": "Thanks."}}]}
+                for text in ("Good.", "Bad.")
+            ]
+        },
+        {
+            "data": {
+                "reviews": {
+                    "edges": [{"node": {"body": text, "reply": {"body": "Thanks."}}} for text in ("Good.", "Bad.")]
+                }
+            }
+        },
+    ],
+)
+def test_other_shops_nest_their_reviews_otherwise(load, document):
+    assert texts(load(json.dumps(document), "r.json")) == ["good .", "bad ."]
+
+
+def test_another_survey_tool_has_a_second_header_row(load):
+    survey = "Respondent ID,Stars,Comments\n,Response,Open-Ended Response\n1,5,Good.\n"
+    assert texts(load(survey)) == ["good ."]
+
+
+def test_an_open_document_reads_like_any_workbook(load):
+    cells = (
+        f"<table:table-cell office:value-type='string'><text:p>{text}</text:p></table:table-cell>"
+        for text in ["Review", "Good."]
+    )
+    rows = "".join(f"<table:table-row>{cell}</table:table-row>" for cell in cells)
+    parts = {
+        "mimetype": "application/vnd.oasis.opendocument.spreadsheet",
+        "META-INF/manifest.xml": "<manifest:manifest/>",
+        "content.xml": f"<office:spreadsheet><table:table table:name='May'>{rows}</table:table></office:spreadsheet>",
+    }
+    assert texts(load(zipped(parts), "r.ods")) == ["good ."]
+
+
+@pytest.mark.parametrize(
+    ("raw", "cleaned"),
+    [
+        (r"Saved it to C:\new\table.", "saved it to c : new table ."),
+        ("It got a 1. Never again.", "it got a 1 . never again ."),
+        ("Fits [most] phones <3", "fits most phones 3"),
+    ],
+)
+def test_what_only_looks_like_an_escape_a_list_or_a_tag_is_text(load, raw, cleaned):
+    assert texts(load(f"text\n{raw}\n")) == [cleaned] == [clean(raw)]
+
+
+def test_a_mistaken_column_brings_a_suggestion(load):
+    table = pd.DataFrame({f"reviews.{name}": ["a"] for name in [*range(30), "rating", "text"]})
+    with pytest.raises(InputError, match=r"Did you mean condition=reviews\.rating\?"):
+        load(table.to_csv(index=False), condition="rating")
+
+
+@pytest.mark.parametrize(
+    ("make", "name", "limit"),
+    [
+        (lambda: ("text" + ",c" * 20_000 + "\n") * 3, "r.csv", "10,000 columns"),
+        (lambda: json.dumps([{"text": "a"} | dict.fromkeys(map(str, range(20_000)))]), "r.json", "10,000 columns"),
+        (lambda: gzip.compress(b"good\n" * 2**21) * 100, "r.csv.gz", "200 times its size"),
+        (lambda: gzip.compress(b"\n" * 2**23) * 128, "r.txt.gz", "200 times its size"),
+        (lambda: "text\na" + "\u0301\u0316" * 100_000, "r.csv", "1,000 accents"),
+    ],
+)
+def test_input_past_a_limit_is_refused(load, make, name, limit):
+    with pytest.raises(InputError, match=limit):
+        load(make(), name)
