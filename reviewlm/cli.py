@@ -20,20 +20,29 @@ _SOURCES = "files of reviews, a folder, or movies, amazon or sst2"
 
 
 def report(arguments: argparse.Namespace) -> None:
-    overrides: dict[str, object] = {**_assignments(arguments.set)}
-    if arguments.data:
-        overrides["data"] = arguments.data
-    settings = from_preset(arguments.preset, overrides)
-    folder = Path(arguments.out or f"reports/{arguments.preset}").expanduser()
+    from reviewlm.report.own_data import settings_for
+
+    overrides = _assignments(arguments.set) | ({"data": arguments.data} if arguments.data else {})
+    folder = Path(arguments.out or f"reports/{arguments.preset or 'standard'}").expanduser()
+    settings = settings_for(folder, arguments.preset, overrides)
+    options = {"notebooks": arguments.notebooks, "own_data": "data" not in overrides}
     if "TORCHELASTIC_RUN_ID" not in os.environ:  # which torchrun sets
         from reviewlm.report import pipeline
 
-        print(pipeline.build_report(settings, folder, notebooks=arguments.notebooks))
+        print(pipeline.build_report(settings, folder, **options))
     else:
         from reviewlm.report import distributed
 
-        if page := distributed.build_report(settings, folder, notebooks=arguments.notebooks):
+        if page := distributed.build_report(settings, folder, **options):
             print(page)
+
+
+def restore(arguments: argparse.Namespace) -> None:
+    from reviewlm.run import formats, ledger
+
+    ledger.restore(folder := _path(arguments.run))
+    trained = ", ".join(formats.model_names(folder))
+    print(f"{folder} has its earlier results again, with {trained or 'no model'}. The same command swaps them back.")
 
 
 def lecture(arguments: argparse.Namespace) -> None:
@@ -148,9 +157,13 @@ def _parser() -> argparse.ArgumentParser:
 
     reporting = command(report, "report", "Run the notebooks that are out of date, and build report.html.")
     reporting.add_argument(
-        "--data", nargs="+", action="extend", metavar="PATH_OR_NAME", help=f"{_SOURCES} (default: movies)"
+        "--data",
+        nargs="+",
+        action="extend",
+        metavar="PATH_OR_NAME",
+        help=f"{_SOURCES} (default: the run's own, or movies)",
     )
-    reporting.add_argument("--preset", choices=PRESETS, default="standard", help="(default: standard)")
+    reporting.add_argument("--preset", choices=PRESETS, help="(default: standard)")
     reporting.add_argument("--out", metavar="DIR", help="the run folder (default: reports/PRESET)")
 
     teaching = command(lecture, "lecture", "Run the lecture's walkthrough: an LSTM with and without word vectors.")
@@ -175,7 +188,8 @@ def _parser() -> argparse.ArgumentParser:
     writing = command(generate, "generate", "Write synthetic reviews with a trained model.")
     scoring = command(score, "score", "Print the log-likelihood and perplexity of texts, as JSON lines.")
     naming = command(rename, "rename", "Give a cluster a name of your own.")
-    for subparser in (writing, scoring, naming):
+    restoring = command(restore, "restore", "Bring back the results that a run last discarded with a trained model.")
+    for subparser in (writing, scoring, naming, restoring):
         subparser.add_argument("run", metavar="RUN", help="a run folder")
     for subparser in (writing, scoring):
         subparser.add_argument("--model", metavar="NAME", help="fluent, steered (the default), wide, narrow...")

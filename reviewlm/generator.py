@@ -48,6 +48,7 @@ class Generator:
     real_texts: Callable[[], Iterable[str]] = field(default=tuple, repr=False)  # for `novel`
     judge: Callable[[list[str]], np.ndarray] | None = field(default=None, repr=False)  # for `verify`
     barred: tuple[int, ...] = field(default=(), repr=False)  # words that it never writes by itself
+    unlearnt: tuple[int, ...] = field(default=(), repr=False)  # clusters without a training review
 
     def generate(
         self,
@@ -154,7 +155,7 @@ class Generator:
         measures = ["log_likelihood", "perplexity"]
         columns = ["word", "known", *measures] if by_word else [*measures, "probability"]
         table = pd.DataFrame(itertools.chain(*rows), columns=["text", "cluster", "cluster_name", *columns])
-        tried_all = sorted(clusters) == list(range(len(self.cluster_names)))
+        tried_all = sorted(clusters) == self._ids("all")
         return table if by_word or tried_all else table.drop(columns="probability")
 
     def _decode(self, prompts: list[Prompt], n: int, request: Request, sieve: Sieve) -> Iterator[list[Draft]]:
@@ -231,4 +232,4 @@ class Generator:
         return words, ids
 
     def _ids(self, cluster: Cluster | Sequence[Cluster]) -> list[int]:
-        return names.find(cluster, self.cluster_names)
+        return names.find(cluster, self.cluster_names, self.unlearnt)

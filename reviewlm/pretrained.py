@@ -2,9 +2,10 @@
 
 import gc
 import hashlib
+import itertools
 import logging
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -18,32 +19,53 @@ ENCODER_LAYERS = 8  # the strong detector reads the last of these
 
 
 @cache
-def sentence_embedder(name: str, device: str = "auto") -> Any:
+def sentence_embedder(name: str, device: str = "auto", revision: str = "") -> Any:
     from reviewlm.device import resolve
     from reviewlm.linear import speed_up
 
     target = str(resolve(device))  # first, since a wrong device is quicker to find than the library is to import
+    _check_unchanged("embedder", name := located(name), revision)
     from sentence_transformers import SentenceTransformer
 
     with _loading("embedder", name):
-        model = SentenceTransformer(name, device=target, local_files_only=_offline(name))
+        model = SentenceTransformer(name, device=target, revision=revision or None, local_files_only=_offline(name))
     speed_up(model)
     return model
+
+
+def embedder_revision(name: str) -> str:
+    """The newest commit of a hub's model, or a hash of a folder's files. Empty if there is no such model."""
+    if Path(name := located(name)).is_dir():
+        return _checksum(identity(name), Path(name))
+    repositories, offline = [name] if "/" in name else [f"sentence-transformers/{name}", name], _offline(name)
+    for repository, file in itertools.product(repositories, ["modules.json", "config.json"]):
+        with suppress(InputError), _loading("embedder", name):
+            return _commit(repository, file, offline)
+    return ""
 
 
 @cache
 def language_model(name: str, device: str = "auto") -> tuple[Any, Any]:
     """A causal language model and its tokenizer."""
+    import torch
     from transformers import AutoModelForCausalLM, AutoTokenizer
 
     from reviewlm.device import resolve
     from reviewlm.linear import speed_up
 
     target = resolve(device)
-    with _loading("fluency_model", name):
+    with _loading("fluency_model", name := located(name)):
         # The tokenizer comes first: offline, one that a broken download left out would load as an empty one.
         tokenizer = AutoTokenizer.from_pretrained(name, local_files_only=(offline := _offline(name)))
         model = AutoModelForCausalLM.from_pretrained(name, local_files_only=offline).to(target)
+        if tokenizer.eos_token_id is None:
+            raise ValueError("it is no causal language model")
+        one, other = tokenizer.encode("A short review.", add_special_tokens=False)[:2]
+        ids = torch.tensor([[tokenizer.eos_token_id, one], [tokenizer.eos_token_id, other]], device=target)
+        with torch.inference_mode():
+            first, second = model(ids, attention_mask=torch.ones_like(ids)).logits[:, 0]
+        if not torch.allclose(first, second, 1e-4, 1e-4):
+            raise ValueError("it is no causal language model, for it sees the word that it should predict")
     speed_up(model)
     return model, tokenizer
 
@@ -57,12 +79,13 @@ def encoder(name: str, device: str = "auto") -> tuple[Any, Any]:
     from reviewlm.linear import speed_up
 
     target = resolve(device)
-    with _loading("detector_model", name):
+    with _loading("detector_model", name := located(name)):
         tokenizer = AutoTokenizer.from_pretrained(name, local_files_only=(offline := _offline(name)))
         model = AutoModel.from_pretrained(name, local_files_only=offline)
         if not hasattr(getattr(model, "encoder", None), "layer"):
             raise ValueError("it is no encoder of BERT's kind")
         model.encoder.layer = model.encoder.layer[:ENCODER_LAYERS]
+        model(**tokenizer(["A short review.", "Fine."], padding=True, return_tensors="pt"))
     speed_up(model.to(target))
     return model, tokenizer
 
@@ -74,16 +97,12 @@ def backbone(name: str, device: str = "auto", revision: str | None = None) -> "B
     """
     from reviewlm.device import resolve
 
-    target, folder = str(resolve(device)), Path(name).expanduser()
-    if folder.is_dir():
-        name, found = str(folder.resolve()), _checksum(identity(name), folder)
-        if revision not in (None, found):
-            raise InputError(f"The backbone in {name} has changed since training. Restore it, or run the report again.")
-        return _backbone(name, target, found)
-    from transformers.utils import cached_file
-
+    target = str(resolve(device))
+    if Path(name := located(name)).is_dir():
+        _check_unchanged("backbone", name, revision or "")
+        return _backbone(name, target, _checksum(identity(name), Path(name)))
     with _loading("backbone", name):
-        revision = revision or Path(cached_file(name, "config.json", local_files_only=_offline(name))).parent.name
+        revision = revision or _commit(name, "config.json", _offline(name))
     return _backbone(name, target, revision)
 
 
@@ -110,22 +129,43 @@ def _backbone(name: str, device: str, revision: str) -> "Backbone":
     return loaded
 
 
-@cache
-def _checksum(identity: str, folder: Path) -> str:
-    """Of a folder's files. They are read again only when their `identity` is new."""
-    digest = hashlib.sha256()
-    for path in sorted(filter(Path.is_file, folder.glob("[!.]*"))):
-        with path.open("rb") as file:
-            digest.update(hashlib.file_digest(file, "sha256").digest())
-    return digest.hexdigest()
+def located(name: str) -> str:
+    """A folder's whole path, or else the name as it is."""
+    folder = Path(name).expanduser()
+    return str(folder.resolve()) if folder.is_dir() else name
 
 
 def identity(name: str) -> str:
     """Text that changes when `name` comes to mean another model: for a path, when one of its files is rewritten."""
     if not (folder := Path(name).expanduser().resolve()).exists():
         return name
-    found = [folder, *folder.glob("[!.]*"), *folder.glob("[!.]*/*")]  # a model's modules have a subfolder each
-    return str([(str(path), path.stat().st_size, path.stat().st_mtime_ns) for path in sorted(found) if path.is_file()])
+    return str([(str(path), path.stat().st_size, path.stat().st_mtime_ns) for path in _files(folder)])
+
+
+def _files(folder: Path) -> list[Path]:
+    """A model's modules have a subfolder each."""
+    return sorted(filter(Path.is_file, [folder, *folder.glob("[!.]*"), *folder.glob("[!.]*/*")]))
+
+
+@cache
+def _checksum(identity: str, folder: Path) -> str:
+    """Of a folder's files. They are read again only when their `identity` is new."""
+    digest = hashlib.sha256()
+    for path in _files(folder):
+        with path.open("rb") as file:
+            digest.update(hashlib.file_digest(file, "sha256").digest())
+    return digest.hexdigest()
+
+
+def _check_unchanged(setting: str, name: str, revision: str) -> None:
+    if revision and Path(name).is_dir() and revision != _checksum(identity(name), Path(name)):
+        raise InputError(f"The {setting} in {name} has changed since the run. Restore it, or run the report again.")
+
+
+def _commit(name: str, file: str, offline: bool) -> str:
+    from huggingface_hub import hf_hub_download
+
+    return Path(hf_hub_download(name, file, local_files_only=offline)).parent.name
 
 
 def unload() -> None:

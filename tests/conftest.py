@@ -22,7 +22,7 @@ with contextlib.suppress(ImportError):  # the GPU tests do without
 
 
 def pytest_make_parametrize_id(val):
-    return "bytes" if isinstance(val, bytes) else None
+    return "bytes" if isinstance(val, bytes) else "long" if isinstance(val, str) and len(val) > 999 else None
 
 
 TOPICS = [

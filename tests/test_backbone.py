@@ -84,5 +84,5 @@ def test_a_folders_revision_follows_its_bytes_and_not_its_dates(tiny_backbone, t
     copy = shutil.copytree(tiny_backbone, tmp_path / "copy", copy_function=shutil.copy)
     assert pretrained.backbone(str(copy), "cpu", revision).revision == revision
     (weights := copy / "model.safetensors").write_bytes(weights.read_bytes()[:-4] + b"1234")
-    with pytest.raises(InputError, match="has changed since training"):
+    with pytest.raises(InputError, match="has changed since the run"):
         pretrained.backbone(str(copy), "cpu", revision)

@@ -1,13 +1,14 @@
 import numpy as np
 import pandas as pd
 import pytest
+import torch
 from sklearn.cluster import KMeans
 
-from reviewlm import pretrained
+from reviewlm import InputError, pretrained
 from reviewlm.clusters import description, embedding
 from reviewlm.clusters.assignment import Clustering
 from reviewlm.clusters.embedding import Embedder
-from reviewlm.run import cache
+from reviewlm.run import cache, formats, ledger
 from reviewlm.settings import Settings
 
 MINILM = Settings().embedder
@@ -29,7 +30,46 @@ def test_cached_texts_need_no_model(tmp_path, monkeypatch):
     reopened = cache.embedder(tmp_path, MINILM)
     np.testing.assert_array_equal(reopened(texts[::-1]), vectors[::-1])
     assert reopened.missing(["bad", "not to be saved"]) == [["not to be saved"]]
-    assert cache.embedder(tmp_path, "another/model").missing(["bad"]) == [["bad"]]
+    assert cache.embedder(tmp_path, "another/model", revision="1").missing(["bad"]) == [["bad"]]
+
+
+def test_a_prefix_stands_before_each_text_and_has_its_own_cache(tmp_path):
+    plain = cache.embedder(tmp_path, MINILM, "cpu", save=True)(["good", "query: good"])
+    np.testing.assert_allclose(cache.embedder(tmp_path, MINILM, "cpu", prefix="query:")(["good"]), plain[1:], atol=1e-5)
+
+
+def test_texts_past_the_window_are_counted():
+    assert Embedder(MINILM, "cpu").cut_short(["good " * n for n in (1, 254, 255, 999)]) == (2, 256)
+
+
+def saved_with(embedder, folder):
+    files = formats.cluster_files(pd.DataFrame(), pd.DataFrame(), Clustering(embedder, np.eye(2, 384)))
+    ledger.commit(folder, "02_clustering", ledger.Record({}), files, {})
+
+
+def test_a_run_stays_with_the_revision_that_made_its_clusters(tmp_path, monkeypatch):
+    saved_with(first := cache.embedder(tmp_path, MINILM, "cpu", prefix="query:"), tmp_path)
+    assert len(first.revision) == 40
+    asked = []
+    monkeypatch.setattr(pretrained, "embedder_revision", lambda name: "newer")
+    monkeypatch.setattr(
+        "sentence_transformers.SentenceTransformer", lambda *_, **options: asked.append(options) or torch.nn.ReLU()
+    )
+    pretrained.unload()
+    reopened = formats.read_clustering(tmp_path, "cpu").embedder
+    assert reopened.model and [options["revision"] for options in asked] == [first.revision]
+    pretrained.unload()
+    assert reopened.prefix == "query: " and cache.embedder(tmp_path, MINILM).revision == first.revision
+
+
+def test_an_embedder_in_the_home_folder_is_found_and_must_not_change(tmp_path, monkeypatch):
+    pretrained.sentence_embedder(MINILM, "cpu").save(str(tmp_path / "model"), create_model_card=False)
+    monkeypatch.setenv("HOME", str(tmp_path))
+    saved_with(embedder := cache.embedder(run := tmp_path / "run", "~/model", "cpu"), run)
+    assert embedder(["good"]).shape == (1, 384)
+    (tmp_path / "model/1_Pooling/config.json").write_text("{}")
+    with pytest.raises(InputError, match="has changed since the run"):
+        formats.read_clustering(run, "cpu").assign(["bad"])
 
 
 def test_assignment_equals_kmeans_predict(rng):

@@ -31,6 +31,18 @@ def test_a_pretrained_model_gives_the_same_after_it_is_sped_up():
     assert [event.name for event in profile.events()].count("aten::conv2d") == 5
 
 
+def test_a_layer_with_an_adapter_keeps_it():
+    class Linear(torch.nn.Linear):  # as LoRA's is named
+        def forward(self, x):
+            return super().forward(x) + 1
+
+    pytest.importorskip("transformers")
+    layer, x = Linear(200, 8), torch.randn(300, 200)
+    expected = layer(x)
+    speed_up(layer)
+    assert_close(layer(x), expected)
+
+
 @pytest.mark.parametrize(
     ("choice", "weights"),
     [

@@ -1,9 +1,11 @@
+import contextlib
 import errno
 import itertools
 import json
 import os
 
 import nbformat
+import pandas as pd
 import pytest
 
 from reviewlm import InputError, Run
@@ -17,6 +19,23 @@ STAGES = ["01_first", "02_model-a", "02_model-b", "03_last"]
 def commit(folder, stage, content=b"same", exhibit="figure"):
     record = ledger.Record({stage: 1}, {"models": {stage: {"score": float("nan")}}})
     ledger.commit(folder, stage, record, {f"{stage}/data": content}, {f"{stage}/{exhibit}": b""})
+
+
+@contextlib.contextmanager
+def dying(monkeypatch, survived):
+    def mortal(operation):
+        def counted(*arguments, **options):
+            if next(steps) >= survived:
+                raise SystemExit
+            return operation(*arguments, **options)
+
+        return counted
+
+    steps = itertools.count()
+    with monkeypatch.context() as patch:
+        for name in ("unlink", "replace", "rename"):
+            patch.setattr(os, name, mortal(getattr(os, name)))
+        yield
 
 
 @pytest.fixture
@@ -41,6 +60,64 @@ def test_a_new_result_discards_later_stages_but_not_its_siblings(folder):
     assert run.metrics == {"models": {stage: {"score": None} for stage in STAGES[:3]}}
     assert [path.name for path in (folder / "03_last").iterdir()] == ["notes.txt"]
     assert not (folder / "report.html").exists()
+
+
+def train(folder, model, weights):
+    files = {f"models/{model}/weights.safetensors": weights}
+    ledger.commit(folder, f"03_training-{model}", ledger.Record({}), files, {})
+
+
+def weights(folder):
+    return {path.parent.name: path.read_bytes() for path in folder.glob("models/*/weights.safetensors")}
+
+
+@pytest.fixture
+def trained(tmp_path):
+    commit(tmp_path, "02_clustering")
+    for model in "ab":
+        train(tmp_path, model, b"old")
+    commit(tmp_path, "04_evaluation")
+    return tmp_path
+
+
+def test_models_that_are_replaced_one_by_one_come_back_together(trained, capsys):
+    train(trained, "a", b"old")
+    assert not capsys.readouterr().err
+    for model in "ab":
+        train(trained, model, b"new")
+        assert f"Discarding the trained {model}. `reviewlm restore {trained}`" in capsys.readouterr().err
+    ledger.restore(trained)
+    assert weights(trained) == {"a": b"old", "b": b"old"} and ledger.has(trained, "04_evaluation")
+    ledger.restore(trained)
+    assert weights(trained) == {"a": b"new", "b": b"new"} and not ledger.has(trained, "04_evaluation")
+
+
+def test_a_second_change_without_a_model_keeps_the_discarded_ones(trained):
+    for clusters in (b"8", b"9"):
+        commit(trained, "02_clustering", clusters)
+    ledger.restore(trained)
+    assert weights(trained) == {"a": b"old", "b": b"old"}
+
+
+@pytest.mark.parametrize("survived", range(0, 40, 3))
+def test_a_restore_that_stops_anywhere_loses_neither_side(trained, monkeypatch, survived):
+    train(trained, "a", b"new")
+    with dying(monkeypatch, survived), contextlib.suppress(SystemExit):
+        ledger.restore(trained)
+    ledger.restore(trained)
+    assert {weights(trained)["a"], weights(trained / ledger.DISCARDED)["a"]} == {b"old", b"new"}
+
+
+def test_a_new_figure_about_the_same_clusters_costs_no_model(trained):
+    ledger.commit(trained, "02_clustering", ledger.Record({}, {"new": 1}), {"02_clustering/data": b"same"}, {})
+    assert len(weights(trained)) == 2 and not ledger.has(trained, "04_evaluation")
+
+
+def test_an_equal_table_from_another_writer_is_no_new_result(tmp_path):
+    table = pd.DataFrame({"text": ["good", "bad"]})
+    (tmp_path / "r.parquet").write_bytes(saved := table.to_parquet(compression="gzip"))
+    assert formats.as_saved_if_equal(tmp_path, {"r.parquet": table.to_parquet()}) == {"r.parquet": saved}
+    assert formats.as_saved_if_equal(tmp_path, other := {"r.parquet": table[:1].to_parquet()}) == other
 
 
 def test_a_figure_that_two_stages_saved_stays_until_both_are_gone(tmp_path):
@@ -93,18 +170,7 @@ def test_a_full_disk_leaves_the_run_as_it_was(folder, monkeypatch):
 
 @pytest.mark.parametrize("survived", range(16))
 def test_a_commit_that_stops_anywhere_mixes_nothing(folder, monkeypatch, survived):
-    def mortal(operation):
-        def counted(*arguments, **options):
-            if next(steps) >= survived:
-                raise SystemExit
-            return operation(*arguments, **options)
-
-        return counted
-
-    steps = itertools.count()
-    with monkeypatch.context() as patch, pytest.raises(SystemExit):
-        for name in ("unlink", "replace"):
-            patch.setattr(os, name, mortal(getattr(os, name)))
+    with dying(monkeypatch, survived), pytest.raises(SystemExit):
         commit(folder, "01_first", b"other")
     found = {stage: ledger.read(folder, stage, f"{stage}/data") for stage in Run(folder).settings}
     assert found in [{"01_first": b"other"}, *(dict.fromkeys(STAGES[:n], b"same") for n in range(5))]

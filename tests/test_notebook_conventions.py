@@ -5,6 +5,7 @@ import ast
 import nbformat
 import pytest
 
+from reviewlm.report.cell_order import Names
 from reviewlm.report.notebooks import NOTEBOOKS
 from reviewlm.report.plan import SECTIONS, notebook_defaults
 
@@ -41,3 +42,20 @@ def test_exempt_cells_assert_a_bound_and_others_are_compared(cells):
     for cell in exempt:
         assert any(isinstance(node, ast.Assert) for node in ast.walk(ast.parse(cell.source))), cell.source
     assert sum(bool(cell.outputs) for cell in cells if cell not in exempt) >= 2
+
+
+def test_no_cell_changes_a_variable_that_cells_hand_on(cells):
+    """Or a cell that is run again could give something else."""
+    names = [Names.of(cell.source) for cell in cells]
+    handed_on = set().union(*(one.read for one in names))
+    assert [name for name in handed_on if sum(name in one.written for one in names) > 1] == []
+    for cell, own in zip(cells, names, strict=True):
+        stores = [node for node in ast.walk(ast.parse(cell.source)) if isinstance(getattr(node, "ctx", 0), ast.Store)]
+        assert (
+            not {
+                ast.unparse(node).partition("[")[0].partition(".")[0]
+                for node in stores
+                if not isinstance(node, ast.Name)
+            }
+            & own.read
+        )

@@ -5,6 +5,7 @@ import importlib.util
 import io
 import json
 import re
+import shlex
 import shutil
 import subprocess
 import sys
@@ -14,6 +15,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from bs4 import BeautifulSoup
+from test_exports import EXPORTS
 
 from reviewlm import InputError, Run
 from reviewlm.cli import main
@@ -147,8 +149,11 @@ def test_an_edited_notebook_runs_alone_and_a_failure_is_named(data, copy, tmp_pa
     nbformat.write(notebook, path)
     assert "left 10 as they were" in reviewlm("init", mine)[1]
     status, _, log = report(data, copy, "--notebooks", mine)
-    assert (status, stages_run(log)) == (0, ["01_data_prep"])
+    assert (status, stages_run(log)) == (0, [])
     assert "A new remark." in (copy / "report.html").read_text(encoding="utf-8")
+    notebook.cells[-2].source += "\nprint(1)"
+    nbformat.write(notebook, path)
+    assert stages_run(report(data, copy, "--notebooks", mine)[2]) == ["01_data_prep"]
 
     before = contents(copy)
     notebook.cells.insert(3, nbformat.v4.new_code_cell("1 / 0"))
@@ -168,6 +173,53 @@ def test_copies_of_the_notebooks_from_before_fluent_leave_it_out(tmp_path):
     assert not any(
         {"backbone", "detector_model"} & set(step.parameters) for step in plan.plan(Settings(), {}, tmp_path)
     )
+
+
+def test_a_setting_that_a_copy_of_a_notebook_lacks_is_not_ignored(tmp_path):
+    reviewlm("init", tmp_path)
+    for path in tmp_path.glob("*.ipynb"):
+        path.write_bytes(re.sub(rb' *"encoding = .*\n', b"", path.read_bytes()))
+    assert "encoding" not in plan.plan(Settings(), {}, tmp_path)[0].parameters
+    with pytest.raises(InputError, match="older than the setting encoding"):
+        plan.plan(Settings(encoding="cp1251"), {}, tmp_path)
+
+
+def test_renamed_data_is_up_to_date(data, copy, tmp_path):
+    status, _, log = report(moved := shutil.copy(data, tmp_path / "may.csv"), copy)
+    assert (status, stages_run(log)) == (0, []) and Run(copy).settings["data"] == [str(moved)]
+
+
+def test_the_command_that_a_damaged_run_names_mends_it(copy):
+    before = Run(copy).settings
+    (copy / "settings.json").unlink()
+    command = re.search("`reviewlm (.*)`", reviewlm("generate", copy)[2])[1]
+    status, _, log = reviewlm(*shlex.split(command))
+    assert (status, stages_run(log), Run(copy).settings) == (0, [], before)
+
+
+@pytest.mark.parametrize("fate", ["deleted", "changed"])
+def test_a_report_without_data_never_replaces_the_runs_own(data, copy, tmp_path, fate):
+    report(moved := shutil.copy(data, tmp_path / "may.csv"), copy)
+    moved.unlink() if fate == "deleted" else moved.write_text("text\n" + "\n".join(map(str, range(99))))
+    status, _, log = reviewlm("report", "--out", copy)
+    assert (status, stages_run(log)) == (0, []) and "keeps its reviews" in log
+    assert "Of 300 rows" in (copy / "report.html").read_text(encoding="utf-8")
+    status, _, log = reviewlm("report", "--out", copy, "--preset", "quick")
+    assert status == 2 and "Name it with --data" in log and Run(copy).models == ["wide", "narrow"]
+
+
+def test_discarded_models_are_named_and_one_command_brings_them_back(data, copy):
+    before = {path: content for path, content in contents(copy).items() if "cache" not in path.parts}
+    status, _, log = report(data, copy, "clusters=2", "models=narrow", "epochs=1")
+    assert status == 0 and "Discarding the trained" in log and len(Run(copy).clusters) == 2
+    assert reviewlm(*shlex.split(re.search("`reviewlm (.*)`", log)[1]))[0] == 0
+    assert before.items() <= contents(copy).items() and stages_run(report(data, copy)[2]) == []
+    assert reviewlm("restore", copy)[0] == 0 and Run(copy).models == ["narrow"]
+
+
+def test_a_script_without_spaces_is_met_before_any_work(tmp_path):
+    status, _, err = reviewlm("report", "--data", EXPORTS / "chinese_280.csv", "--out", tmp_path / "run")
+    assert (status, err.count("\n")) == (2, 1) and "tokenizer=characters" in err and not (tmp_path / "run").exists()
 
 
 def test_a_smaller_set_of_models_reruns_only_the_comparison(data, copy):
@@ -210,6 +262,12 @@ def test_a_model_folder_that_changes_in_place_is_noticed(tmp_path):
 def test_a_wrong_call_in_python_names_its_cause(finished):
     with pytest.raises(InputError, match="Cannot use None"):
         Run(finished).assign(["fine", None])
+    for call in (Run(finished).assign, Run(finished).generator().score):
+        with pytest.raises(InputError, match="Cannot use a dict"):
+            call({"first": "The soup was salty."})
+        with pytest.raises(InputError, match="more than 1,000,000 characters"):
+            call("a" * 5_000_000)
+        assert len(call("The soup \ud83d was salty.")) == 1
     with pytest.raises(InputError, match="list of clusters is empty"):
         Run(finished).generator().generate([])
 

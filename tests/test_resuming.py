@@ -1,6 +1,7 @@
 """Work that is cut short goes on where it stopped, and ends as if it never had."""
 
 import contextlib
+import itertools
 import os
 import signal
 import subprocess
@@ -52,6 +53,18 @@ def test_training_that_is_resumed_equals_unbroken_training(start, tmp_path, reci
     assert_close(resumed[0].state_dict(), unbroken[0].state_dict(), rtol=0, atol=0)
 
 
+@pytest.mark.parametrize("first", ["whole", "interrupted", "saved and discarded"])
+def test_training_a_second_time_starts_from_the_first_weights(start, tmp_path, first):
+    unbroken = start(OURS)
+    expected = [epoch["validation_loss"] for epoch in train(*unbroken)]
+    saved = SavedEpochs(tmp_path, "stage", *(twice := start(OURS)))
+    list(itertools.islice(saved.train(), 2 if first == "interrupted" else None))
+    if first == "saved and discarded":
+        cache.discard_epochs(tmp_path, "stage")
+    assert [epoch["validation_loss"] for epoch in saved.train()] == expected
+    assert_close(twice[0].state_dict(), unbroken[0].state_dict(), rtol=0, atol=0)
+
+
 def test_saved_epochs_serve_no_other_training_and_not_when_damaged(start, tmp_path):
     def done(model, training, validation, recipe):
         return SavedEpochs(tmp_path, "stage", model, training, validation, recipe).done
@@ -68,12 +81,12 @@ def test_saved_epochs_serve_no_other_training_and_not_when_damaged(start, tmp_pa
 def test_embedding_goes_on_with_the_same_blocks(tmp_path, monkeypatch):
     monkeypatch.setattr(embedding, "BLOCK", 4)
     texts = [f"review {i**3}" for i in range(18)]
-    first = cache.embedder(tmp_path, "any", save=True)
+    first = cache.embedder(tmp_path, "any", save=True, revision="1")
     blocks = first.missing(texts)
     for i, block in enumerate(blocks[:3]):
         first.store.add(str(i), embedding.text_keys(block), np.ones((len(block), 2)))
     os.truncate(next(tmp_path.rglob("2.safetensors")), 150)
-    assert cache.embedder(tmp_path, "any").missing(texts) == blocks[2:]
+    assert cache.embedder(tmp_path, "any", revision="1").missing(texts) == blocks[2:]
 
 
 @pytest.fixture

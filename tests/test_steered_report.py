@@ -1,8 +1,10 @@
 """A report of `steered` alone, conditioned on a column, and what a data scientist does with it."""
 
+import contextlib
 import io
 import json
 import shutil
+from types import SimpleNamespace
 
 import nbformat
 import pandas as pd
@@ -11,6 +13,8 @@ from bs4 import BeautifulSoup
 from test_report import report, reviewlm, stages_run
 
 from reviewlm import InputError, Run
+from reviewlm.report import chapter
+from reviewlm.report.kernel import Kernel
 from reviewlm.report.notebooks import NOTEBOOKS
 from reviewlm.run import formats
 
@@ -45,6 +49,23 @@ def test_the_values_are_the_clusters_and_the_judge_is_measured(finished):
     findings = BeautifulSoup((finished / "report.html").read_bytes(), "html.parser").select_one(".findings").text
     assert "by the values of a column" in (finished / "report.html").read_text(encoding="utf-8")
     assert "The judge is right about 100%" in findings and "A second judge accepts" in findings
+
+
+def test_real_reviews_are_judged_like_generated_ones(finished, tmp_path):
+    copy = shutil.copytree(finished, tmp_path / "copy")
+    notebook = nbformat.read(NOTEBOOKS / "05_thesis_tables.ipynb", 4)
+    cells = [cell for cell in notebook.cells if cell.cell_type == "code"][:3]
+    wrong_judge = "type(clustering).assign = lambda _, texts: [1] * len(texts)"
+    show = "print(*side_by_side(0).query('`written by` == \"real\"')['in the cluster?'], sep=';', end='')"
+    notebook.cells = [*cells, nbformat.v4.new_code_cell(f"{wrong_judge}\n{show}")]
+    with contextlib.closing(Kernel()) as kernel:
+        shown = kernel.run_notebook(notebook, {"out": str(copy)}, tmp_path / "out.ipynb").cells[-1].outputs
+    assert "".join(output.text for output in shown).split(";") == ["no: stars=3"] * 4
+
+
+@pytest.mark.parametrize(("data", "expected"), [(["amazon"], True), (["amazon:Books"], False), (["movies"], False)])
+def test_the_chapters_corpus_is_known_by_its_name(data, expected):
+    assert chapter.has_its_corpus(SimpleNamespace(settings={"data": data})) == expected
 
 
 def test_the_saved_guidance_writes_the_measured_reviews_again(finished):

@@ -139,6 +139,8 @@ def test_divergence_is_explained(random_model):
     model.output_bias.data[0] = torch.nan
     with pytest.raises(InputError, match="learning_rate"):
         next(train(model, SEQUENCES, SEQUENCES, Recipe()))
+    with pytest.raises(InputError, match="another seed"):
+        next(train(model, SEQUENCES, SEQUENCES, Recipe(fixed=("learning_rate",))))
 
 
 def test_a_sampled_softmax_that_draws_every_word_is_the_full_one(random_model):

@@ -2,7 +2,8 @@
 
 import hashlib
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 
@@ -34,6 +35,8 @@ class Embedder:
     name: str
     device: str = "auto"
     store: Store = field(default_factory=Store, repr=False)
+    revision: str = ""  # without one, the newest
+    prefix: str = ""  # that models such as e5 expect before each text
 
     def __call__(self, texts: Iterable[str], *, label: str = "") -> np.ndarray:
         """One vector per text, (N, D). With a `label`, shows a progress bar."""
@@ -44,7 +47,20 @@ class Embedder:
 
     def once(self, texts: Iterable[str]) -> np.ndarray:
         """The same, but neither reads nor fills the store."""
-        return Embedder(self.name, self.device)(texts)
+        return replace(self, store=Store())(texts)
+
+    @property
+    def model(self) -> Any:
+        return pretrained.sentence_embedder(self.name, self.device, self.revision)
+
+    def cut_short(self, texts: Iterable[str]) -> tuple[int, int]:
+        """How many of the texts run past the model's window, whose ends it never sees, and that window in pieces."""
+        if not isinstance(window := self.model.max_seq_length, int):
+            return 0, 0
+        long = [self.prefix + text for text in texts if len((self.prefix + text).encode()) > window / 3]
+        blocks = (long[start : start + BLOCK] for start in range(0, len(long), BLOCK))
+        encoded = (self.model.tokenizer(block, truncation=True, max_length=window + 1)["input_ids"] for block in blocks)
+        return sum(len(ids) > window for block in encoded for ids in block), window
 
     def missing(self, texts: Sequence[str], keys: np.ndarray | None = None) -> list[list[str]]:
         """The distinct texts that have no vector yet, in blocks of like length, which waste little on padding."""
@@ -56,8 +72,8 @@ class Embedder:
 
     def embed(self, blocks: Sequence[list[str]], *, label: str = "") -> None:
         for block in progress(blocks, label if blocks else ""):
-            model = pretrained.sentence_embedder(self.name, self.device)
-            vectors = model.encode(block, batch_size=BATCH[model.device.type], show_progress_bar=False)
+            batch = BATCH[self.model.device.type]
+            vectors = self.model.encode(block, prompt=self.prefix or None, batch_size=batch, show_progress_bar=False)
             keys = text_keys(block)
             self.store.add(hashlib.sha256(keys.tobytes()).hexdigest()[:16], keys, vectors.astype(np.float32))
 

@@ -4,17 +4,17 @@ from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 
-from reviewlm.errors import InputError
+from reviewlm.errors import InputError, whole_characters
 
 MAX_LENGTH = 200  # characters in a name that the user gives
 
 Cluster = int | str
 
 
-def find(cluster: Cluster | Sequence[Cluster], names: Sequence[str]) -> list[int]:
-    """The ids of an id, a name, a list of them, or "all"."""
+def find(cluster: Cluster | Sequence[Cluster], names: Sequence[str], unlearnt: Sequence[int] = ()) -> list[int]:
+    """The ids of an id, a name, a list of them, or "all", which leaves out the `unlearnt`."""
     known = {name.casefold(): [i] for i, name in enumerate(names)}
-    known |= {str(i): [i] for i in range(len(names))} | {"all": list(range(len(names)))}
+    known |= {str(i): [i] for i in range(len(names))} | {"all": [i for i in range(len(names)) if i not in unlearnt]}
     ids = []
     for one in np.atleast_1d(np.array(cluster, dtype=object)):
         if (key := " ".join(str(one).split()).casefold()) not in known:
@@ -23,6 +23,8 @@ def find(cluster: Cluster | Sequence[Cluster], names: Sequence[str]) -> list[int
                 f"There is no cluster {one!r}. Give an id from 0 to {len(names) - 1}, a name such as {near!r}, or all."
             )
         ids += known[key]
+    if asked := [names[i] for i in ids if i in unlearnt]:
+        raise InputError(f"No training review is in the cluster {asked[0]!r}, so no model knows it. Ask for another.")
     if not ids:
         raise InputError("The list of clusters is empty. Give an id, a name, a list of them, or all.")
     return ids
@@ -35,7 +37,7 @@ def renamed(present: Iterable[str], changes: Mapping[Cluster, str]) -> list[str]
     before = list(present)
     names = before.copy()
     for cluster, given in changes.items():
-        name = " ".join(given.split()) if isinstance(given, str) else ""
+        name = " ".join(whole_characters(given).split()) if isinstance(given, str) else ""
         if not 0 < len(name) <= MAX_LENGTH or name.isdigit() or name.casefold() == "all":
             raise InputError(
                 f"Cannot name a cluster {given!r:.40}. Give up to {MAX_LENGTH} characters, and not a number or all."

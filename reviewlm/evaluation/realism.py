@@ -81,7 +81,7 @@ def outside_perplexity(texts: Sequence[str], model_name: str, device: str = "aut
     import torch
 
     model, tokenizer = pretrained.language_model(model_name, device)
-    limit = model.config.max_position_embeddings - 1
+    limit = getattr(model.config, "max_position_embeddings", 1_024) - 1  # BLOOM and its like name none
     encoded = sorted(([tokenizer.eos_token_id, *tokenizer.encode(text)[:limit]] for text in texts), key=len)
     total, batch_size = 0.0, max(1, 512 // len(encoded[-1]))
     for start in range(0, len(encoded), batch_size):

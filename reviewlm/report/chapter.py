@@ -1,7 +1,10 @@
 """What the thesis chapter did, and where a run departs from it."""
 
+from pathlib import Path
+
 import pandas as pd
 
+from reviewlm.corpus.named import AMAZON_CATEGORIES
 from reviewlm.run.reader import Run
 from reviewlm.settings import from_preset
 
@@ -36,6 +39,12 @@ _PROTOCOL = {
     "allow_unknown": "<UNK> may be generated",
     "epoch_samples": "reviews per cluster after each epoch",
 }
+
+
+def has_its_corpus(run: Run) -> bool:
+    """By name, or as the files of its three categories."""
+    given = sorted(Path(source).name.removeprefix("amazon:").partition(".")[0] for source in run.settings["data"])
+    return run.settings["data"] == ["amazon"] or given == sorted(AMAZON_CATEGORIES)
 
 
 def departures(run: Run) -> pd.DataFrame:

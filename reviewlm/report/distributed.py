@@ -29,7 +29,9 @@ PATIENCE = timedelta(days=7)  # the others wait while a notebook runs; torchrun 
 _STOP = "stop"
 
 
-def build_report(settings: Settings, folder: Path, *, notebooks: Path | None = None) -> Path | None:
+def build_report(
+    settings: Settings, folder: Path, *, notebooks: Path | None = None, own_data: bool = False
+) -> Path | None:
     """As `pipeline.build_report` in the first process. The others help, and give None."""
     os.environ.update(text_bars())
     with _joined(settings.device) as store:
@@ -44,7 +46,7 @@ def build_report(settings: Settings, folder: Path, *, notebooks: Path | None = N
             _work_ahead(stage, settings, folder)
 
         try:
-            return pipeline.build_report(settings, folder, notebooks=notebooks, before=call_on_all)
+            return pipeline.build_report(settings, folder, notebooks=notebooks, before=call_on_all, own_data=own_data)
         finally:
             store.set(next(turns), _STOP)
 
@@ -76,7 +78,7 @@ def _work_ahead(stage: str, settings: Settings, folder: Path) -> None:
 
 
 def _embed(settings: Settings, folder: Path) -> None:
-    embedder = cache.embedder(folder, settings.embedder, settings.device, save=True)
+    embedder = cache.embedder(folder, settings.embedder, settings.device, save=True, prefix=settings.embedder_prefix)
     blocks = embedder.missing(formats.read_corpus(folder)["text"].tolist())
     dist.barrier()  # all have seen the same cache, before any adds to it
     embedder.embed(team.share(blocks), label=_label("embedding"))

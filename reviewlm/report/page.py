@@ -40,11 +40,7 @@ def build(folder: Path, stages: Sequence[str]) -> str:
     """The page for the finished `stages` of the run in `folder`."""
     copies: dict[str, list[NotebookNode]] = {}
     for stage in stages:
-        try:
-            notebook = nbformat.read(path := folder / ledger.notebook_name(stage), as_version=4)
-        except (ValueError, nbformat.ValidationError):
-            raise InputError(f"{path} is damaged. Delete it, and `reviewlm report` runs that stage again.") from None
-        copies.setdefault(stage.partition("-")[0], []).append(notebook)
+        copies.setdefault(stage.partition("-")[0], []).append(executed(folder, stage))
     chapters = [_fold(_cells(notebooks)) for notebooks in copies.values()]
 
     headings: list[Heading] = []
@@ -72,6 +68,13 @@ def build(folder: Path, stages: Sequence[str]) -> str:
         code_style=Markup(HtmlFormatter(style="friendly").get_style_defs(".code")),
         today=date.today(),
     )
+
+
+def executed(folder: Path, stage: str) -> NotebookNode:
+    try:
+        return nbformat.read(path := folder / ledger.notebook_name(stage), as_version=4)
+    except (ValueError, nbformat.ValidationError):
+        raise InputError(f"{path} is damaged. Delete it, and `reviewlm report` runs that stage again.") from None
 
 
 def duration(seconds: float) -> str:

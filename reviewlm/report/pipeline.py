@@ -5,6 +5,7 @@ import tempfile
 import time
 from collections.abc import Callable
 from contextlib import closing, suppress
+from dataclasses import replace
 from pathlib import Path
 
 import nbformat
@@ -12,10 +13,11 @@ from nbclient.exceptions import DeadKernelError
 from papermill import PapermillExecutionError
 
 from reviewlm import models
-from reviewlm.corpus import prepare
+from reviewlm.corpus import prepare, sources
 from reviewlm.errors import InputError, NotebookError
 from reviewlm.report import page
 from reviewlm.report.kernel import Kernel
+from reviewlm.report.own_data import PREPARATION, keeps_saved_reviews
 from reviewlm.report.plan import Step, check_folder, plan, plan_lecture, trainable
 from reviewlm.run import cache, formats, ledger, storage
 from reviewlm.settings import STRONG_REVIEWS, LectureSettings, Settings
@@ -28,10 +30,12 @@ def build_report(
     *,
     notebooks: Path | None = None,
     before: Callable[[str], None] = lambda stage: None,
+    own_data: bool = False,
 ) -> Path:
     """Bring the run in `folder` up to date, and give the path of its page.
 
-    `before` is called with the name of each stage that is about to run.
+    `before` is called with the name of each stage that is about to run. With `own_data`, the user named none, and
+    the run's reviews are not replaced.
     """
     check_folder(folder, lecture=False)
     if (able := trainable(settings, notebooks)) != settings.models:
@@ -40,18 +44,24 @@ def build_report(
             raise InputError(advice)
         _log(advice)
         settings = settings.model_copy(update={"models": able})
-    every_step = plan(settings, formats.read_names(folder), notebooks)
+    if kept := own_data and keeps_saved_reviews(folder, settings):
+        _log("The files of this run are gone or have changed. It keeps its reviews; to read others, give --data.")
+    every_step = plan(settings, formats.read_names(folder), notebooks, read=not kept)
     steps = [step for step in every_step if step.wanted]
     with closing(Kernel(storage.lend(folder))) as kernel:
+        prepared = kept or _is_current(steps[0], folder)
         if not all(_is_current(step, folder) for step in steps):
-            _check_input(settings, kernel, folder if _is_current(steps[0], folder) else None)
+            _check_input(settings, kernel, folder, prepared=prepared)
         ledger.create(folder)
         with storage.locked(folder):
+            if prepared and not kept:
+                _follow_renaming(folder, settings.data)
             # A model that this report leaves out is kept for a later one, unless it was trained with other settings.
             for step in every_step:
-                if not step.wanted and ledger.has(folder, step.name) and not _is_current(step, folder):
+                if not step.wanted and ledger.has(folder, step.name) and _is_unlike(step, folder):
                     ledger.discard(folder, step.name)
-            return _run(steps, folder, kernel, before)
+            _run(steps, folder, kernel, before)
+            return _write_page(folder, [PREPARATION] * kept + [step.name for step in steps])
 
 
 def build_lecture(settings: LectureSettings, folder: Path, *, notebooks: Path | None = None) -> Path:
@@ -62,15 +72,17 @@ def build_lecture(settings: LectureSettings, folder: Path, *, notebooks: Path | 
     step = plan_lecture(settings, notebooks)
     ledger.create(folder)
     with storage.locked(folder), closing(Kernel(storage.lend(folder))) as kernel:
-        return _run([step], folder, kernel, lambda stage: None)
+        _run([step], folder, kernel, lambda stage: None)
+        return _write_page(folder, [step.name])
 
 
-def _run(steps: list[Step], folder: Path, kernel: Kernel, before: Callable[[str], None]) -> Path:
+def _run(steps: list[Step], folder: Path, kernel: Kernel, before: Callable[[str], None]) -> None:
     for position, step in enumerate(steps, 1):
         heading = f"[{position}/{len(steps)}] {step.name}"
         (folder / ledger.notebook_name(f"{step.name}.failed")).unlink(missing_ok=True)
         if _is_current(step, folder):
             _log(f"{heading}: up to date")
+            _renew_prose(step, folder)
             continue
         _log(heading)
         started = time.perf_counter()
@@ -79,7 +91,10 @@ def _run(steps: list[Step], folder: Path, kernel: Kernel, before: Callable[[str]
         ledger.sign(folder, step.name, executed, step.recipe, seconds := time.perf_counter() - started)
         cache.discard_epochs(folder, step.name)
         _log(f"      done in {page.duration(seconds)}")
-    storage.write(folder, {ledger.PAGE: page.build(folder, [step.name for step in steps]).encode()})
+
+
+def _write_page(folder: Path, stages: list[str]) -> Path:
+    storage.write(folder, {ledger.PAGE: page.build(folder, stages).encode()})
     return folder / ledger.PAGE
 
 
@@ -115,25 +130,61 @@ def _is_current(step: Step, folder: Path) -> bool:
     return bool(record and record.recipe == step.recipe and ledger.is_whole(folder, record))
 
 
-def _check_input(settings: Settings, kernel: Kernel, prepared: Path | None) -> None:
+def _is_unlike(step: Step, folder: Path) -> bool:
+    """Of a stage that the report leaves out. A trained model is not given up for a change of code alone."""
+    if not step.name.startswith("03_training"):
+        return not _is_current(step, folder)
+    saved = ledger.records(folder)[step.name].settings
+    return any(step.parameters.get(key, value) != value for key, value in saved.items() if key != "device")
+
+
+def _follow_renaming(folder: Path, data: list[str]) -> None:
+    record = ledger.records(folder)[PREPARATION]
+    if record.settings["data"] != data:
+        inputs = {source: sources.checksum(source) for source in data}
+        ledger.amend(folder, PREPARATION, replace(record, settings=record.settings | {"data": data}, inputs=inputs))
+
+
+def _renew_prose(step: Step, folder: Path) -> None:
+    """A notebook whose text alone has changed need not run again."""
+    saved = page.executed(folder, step.name)
+    ran, cells = [cell for cell in saved.cells if cell.cell_type == "code"], []
+    for cell in step.notebook.cells:
+        cells.append(ran.pop(0) if cell.cell_type == "code" and ran else cell)
+        if ran and "injected-parameters" in ran[0].metadata.get("tags", []):
+            cells.append(ran.pop(0))
+    new, old = ([(cell.source, cell.metadata.get("tags", [])) for cell in one] for one in (cells, saved.cells))
+    if new != old:
+        saved.cells = cells
+        storage.write(folder, {ledger.notebook_name(step.name): nbformat.writes(saved).encode()})
+
+
+def _check_input(settings: Settings, kernel: Kernel, folder: Path, *, prepared: bool) -> None:
     """Meet every foreseeable error now, before the long work and before an earlier run is touched.
 
-    `prepared` is the run's folder if that already holds these reviews.
+    If it is `prepared`, the run already holds these reviews.
     """
     if settings.vectors:
         locate_vectors(settings.vectors)
     if prepared:
-        reviews, summary = formats.read_corpus(prepared), ""
+        reviews, summary = formats.read_corpus(folder), ""
     else:
         corpus = prepare.load(settings)
         reviews, summary = corpus.reviews.assign(split=prepare.split(corpus.reviews, settings.seed)), corpus.summary()
     prepare.check_enough(reviews, settings.clusters)
-    code = ["from reviewlm import pretrained", f"pretrained.sentence_embedder{settings.embedder, settings.device!r}"]
+    kinds = {models.find(name).kind for name in settings.models}
+    if "words" in kinds and (advice := prepare.spacing_advice(reviews)):
+        raise InputError(advice)
+    revision = f"cache.revision_for(Path({str(folder)!r}), {settings.embedder!r})"
+    code = [
+        "from pathlib import Path; from reviewlm import pretrained; from reviewlm.run import cache",
+        f"pretrained.sentence_embedder({settings.embedder!r}, {settings.device!r}, {revision})",
+    ]
     if settings.fluency_model:
         code.append(f"pretrained.language_model{settings.fluency_model, settings.device!r}")
     if settings.detector_model and (reviews["split"] == "test").sum() >= STRONG_REVIEWS:
         code.append(f"pretrained.encoder{settings.detector_model, settings.device!r}")
-    if any(models.find(name).kind == "backbone" for name in settings.models):
+    if "backbone" in kinds:
         code.append(f"pretrained.backbone{settings.backbone, settings.device!r}")
     try:
         kernel.run_code("\npretrained.unload()\n".join([*code, ""]))  # in the kernel, which needs the libraries anyway

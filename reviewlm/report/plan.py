@@ -3,7 +3,7 @@
 import hashlib
 import json
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +13,7 @@ from reviewlm import models, pretrained
 from reviewlm import settings as known
 from reviewlm.corpus import sources, sst2
 from reviewlm.errors import InputError
-from reviewlm.report import notebooks
+from reviewlm.report import dependencies, notebooks
 from reviewlm.run import ledger
 from reviewlm.settings import LectureSettings, Section, Settings
 
@@ -32,7 +32,13 @@ LECTURE = "09_word_vectors"  # stands alone, in a folder of its own
 _WORD_LEVEL = [name for name, model in models.MODELS.items() if model.kind == "words"]
 _ABOUT = {"06_decoding": _WORD_LEVEL, "07_steering": ["steered", "fluent"], "08_exposure_bias": _WORD_LEVEL}
 _PRETRAINED = ("embedder", "fluency_model", "detector_model", "backbone", "vectors")
-_NOT_RUN_BY_NOTEBOOKS = {"cli.py", "api.py", "pipeline.py", "kernel.py", "distributed.py", "page.py"}
+# Modules whose code is no reason to run a stage again. The settings count by their values.
+_PLUMBING = ("settings", "errors", "progress", "report.plan", "report.cell_order", "run.ledger", "run.storage")
+_BEFORE_TRAINING = ("run.reader",)  # `stage.run`, which would lead to every model
+_AFTER_READING = ("run.uploads",)  # which would lead to every file format
+# How a table or a diagram looks is not worth hours of training. A model's entry counts by its value.
+_NOT_TRAINING = ("report", "models", "decoding.beam", "decoding.scoring")
+_ONLY_BACKBONES = ("model.fluent", "model.backbone", "training.fluent", "text.subwords", "text.original")
 
 
 @dataclass(frozen=True)
@@ -42,7 +48,7 @@ class Step:
     name: str
     notebook: nbformat.NotebookNode
     parameters: dict[str, Any]
-    recipe: str  # a hash of its settings, its cells, the package's code and the files that it reads
+    recipe: str  # a hash of its settings, its code cells, the package's code that they reach, and its input files
     wanted: bool  # false if it is about a model that the setting `models` leaves out
 
 
@@ -69,15 +75,17 @@ def notebook_defaults(notebook: str) -> Section:
     )
 
 
-def plan(settings: Settings, given_names: Mapping[str, str] = {}, edited: Path | None = None) -> list[Step]:
+def plan(
+    settings: Settings, given_names: Mapping[str, str] = {}, edited: Path | None = None, *, read: bool = True
+) -> list[Step]:
     """The names that the user gave to clusters call for new pages, but not for new models.
 
-    `edited` is a folder of notebooks to run in place of the package's.
+    `edited` is a folder of notebooks to run in place of the package's. Without `read`, the first stage is left out.
     """
     steps = []
-    for name in [name for name in SECTIONS if name != LECTURE]:
+    for name in [name for name in SECTIONS if name != LECTURE and (read or name != "01_data_prep")]:
         values = settings.model_dump(include=set(SECTIONS[name].model_fields))
-        data = [sources.checksum(source) for source in values.get("data", [])]
+        data = [part for source in values.get("data", []) for part in sources.identity(source)]
         if name not in ("01_data_prep", "03_training"):
             data += map(str, given_names.items())
         for model in models.MODELS if name == "03_training" else [""]:
@@ -103,15 +111,25 @@ def plan_lecture(settings: LectureSettings, edited: Path | None = None) -> Step:
 def _step(
     name: str, edited: Path | None, values: dict[str, Any], data: list[str], model: str = "", *, wanted: bool = True
 ) -> Step:
-    modules = sorted(path for path in notebooks.PACKAGE.rglob("*.py") if path.name not in _NOT_RUN_BY_NOTEBOOKS)
-    code = [path.read_text(encoding="utf-8") for path in modules]
     others = [
         pretrained.identity(value) for key, value in in_effect(values, model).items() if key in _PRETRAINED and value
     ]
     notebook = notebooks.read(name, edited)
-    lacking = set(known.LATER_SETTINGS).difference(notebooks.parameters(notebook))
-    values = {key: value for key, value in values.items() if key not in lacking}
-    cells = [(cell.source, cell.metadata.get("tags", [])) for cell in notebook.cells]
+    for key in sorted(values.keys() & set(known.LATER_SETTINGS) - notebooks.parameters(notebook)):
+        if values[key] and not SECTIONS[name].model_fields[key].default:
+            raise InputError(f"{name} in {edited} is older than the setting {key}. Let `reviewlm init` copy a new one.")
+        values = {other: value for other, value in values.items() if other != key}
+    cells = [(cell.source, cell.metadata.get("tags", [])) for cell in notebook.cells if cell.cell_type == "code"]
+    code = dependencies.reachable((source for source, _ in cells), notebooks.PACKAGE, _ignored(name, model))
     parameters = values | ({"model": model} if model else {})
-    recipe = json.dumps([in_effect(parameters, model), cells, code, data, others], sort_keys=True)
+    counted = in_effect(parameters, model) | ({"data": ""} if name == "01_data_prep" else {})  # by content, not name
+    entry = repr(replace(models.find(model), colour="")) if model else ""
+    recipe = json.dumps([counted, cells, code, data, others, entry], sort_keys=True)
     return Step(stage_name(name, model), notebook, parameters, hashlib.sha256(recipe.encode()).hexdigest(), wanted)
+
+
+def _ignored(notebook: str, model: str) -> tuple[str, ...]:
+    always = _PLUMBING + _AFTER_READING * (notebook > "02")
+    if not model:
+        return always + _BEFORE_TRAINING * (notebook < "03" or notebook == LECTURE)
+    return always + _NOT_TRAINING + _ONLY_BACKBONES * (models.find(model).kind == "words")

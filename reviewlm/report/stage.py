@@ -9,12 +9,14 @@ from typing import Any
 
 import matplotlib.pyplot as plt
 import pandas as pd
+from IPython import get_ipython
 from IPython.display import display
 from matplotlib.figure import Figure
 
 from reviewlm import models
 from reviewlm.errors import InputError
 from reviewlm.report import figures, tables
+from reviewlm.report.cell_order import cell_order
 from reviewlm.report.plan import LECTURE, SECTIONS, check_folder, in_effect, notebook_defaults, stage_name
 from reviewlm.run import cache, formats, ledger, storage
 from reviewlm.run.reader import Run
@@ -31,7 +33,7 @@ class Stage:
         `after` names a notebook whose metrics this one needs.
         """
         section, is_training = SECTIONS[notebook], notebook == "03_training"
-        self._variables = parameters
+        self._variables, shell = parameters, get_ipython()
         # A copy of an earlier notebook lacks the settings that came later, and takes their defaults.
         keys = [key for key in section.model_fields if key in parameters or key not in LATER_SETTINGS]
         self._given = {key: parameters[key] for key in [*keys, "out", *["model"] * is_training]}
@@ -52,6 +54,10 @@ class Stage:
         self._built_on = ledger.earlier_results(self.folder, self.name)
         self.run = Run(self.folder, device=getattr(self.settings, "device", "auto"))
         self._exhibits: storage.Files = {}
+        by_hand = shell and shell.user_ns is parameters and not storage.is_lent(self.folder)
+        self._order = cell_order(shell) if by_hand else None
+        if self._order:
+            self._order.begin(notebook, self._changed)
         figures.use_theme()
 
     @property
@@ -92,14 +98,14 @@ class Stage:
         """Show a table, and keep it as CSV and LaTeX. `number` is the chapter's, `styles` are formats by column."""
         lead, rest = _split_caption("Table", number, caption)
         latex = tables.to_latex(table, styles, f"{lead} {rest}")
-        self._exhibits |= formats.table_files(_file_name(number, name), tables.to_csv(table), latex)
+        self._keep(formats.table_files(_file_name(number, name), tables.to_csv(table), latex))
         _show(tables.to_html(table, styles, _paragraph("caption", lead, rest)), f"[table: {name}]")
 
     def figure(self, figure: Figure, name: str, caption: str, *, number: str = "") -> None:
         """Show a figure, and keep it as PNG and PDF."""
         png, pdf = figures.render(figure)
         plt.close(figure)
-        self._exhibits |= formats.figure_files(_file_name(number, name), png, pdf)
+        self._keep(formats.figure_files(_file_name(number, name), png, pdf))
         lead, rest = _split_caption("Figure", number, caption)
         image = {"image/png": base64.b64encode(png).decode(), "text/plain": lead}
         display(image, raw=True, metadata={"image/png": {"width": round(90 * figure.get_figwidth())}})
@@ -123,21 +129,30 @@ class Stage:
     ) -> None:
         """Save the stage. If `files` or `metrics` differ from last time, the later stages' results are discarded."""
         record = ledger.Record(in_effect(self.settings.model_dump(), self._model), dict(metrics), dict(inputs))
+        if self._order:
+            self._order.require(self._exhibits)
         with storage.locked(self.folder):
-            if problem := self._out_of_date():
+            skipped = "" if self._exhibits else "the cells above have not run since the stage began"
+            if problem := self._changed() or skipped:
                 raise InputError(f"Nothing is saved, because {problem}. Run this notebook from top to bottom.")
-            ledger.commit(self.folder, self.name, record, files or {}, self._exhibits)
+            handed_on = formats.as_saved_if_equal(self.folder, files or {})
+            ledger.commit(self.folder, self.name, record, handed_on, self._exhibits)
             if not storage.is_lent(self.folder):  # a report needs them until it has the executed notebook
                 cache.discard_epochs(self.folder, self.name)
 
-    def _out_of_date(self) -> str:
+    def _keep(self, exhibit: storage.Files) -> None:
+        self._exhibits |= exhibit
+        if self._order:
+            self._order.note(exhibit)
+
+    def _changed(self) -> str:
         """In JupyterLab, cells and notebooks can be run in any order."""
         for key, before in self._given.items():
             if (now := self._variables.get(key)) is not before and repr(now) != repr(before):
                 return f"{key} has changed since the stage began"
         if ledger.earlier_results(self.folder, self.name) != self._built_on:
             return "an earlier notebook has saved new results meanwhile"
-        return "" if self._exhibits else "the cells above have not run since the stage began"
+        return ""
 
 
 def _split_caption(kind: str, number: str, caption: str) -> tuple[str, str]:

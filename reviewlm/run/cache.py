@@ -2,6 +2,7 @@
 
 import hashlib
 import shutil
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -10,13 +11,27 @@ from safetensors import SafetensorError, safe_open
 
 from reviewlm import pretrained
 from reviewlm.clusters.embedding import Embedder, Store
+from reviewlm.errors import InputError
+from reviewlm.run import formats
 from reviewlm.run.storage import write
 
 
-def embedder(folder: Path, name: str, device: str = "auto", *, save: bool = False) -> Embedder:
+def embedder(
+    folder: Path, name: str, device: str = "auto", *, save: bool = False, prefix: str = "", revision: str | None = None
+) -> Embedder:
     """The embedder `name`, knowing every vector that this run has cached for it. With `save`, it adds new ones."""
-    directory = folder / f"cache/embeddings-{hashlib.sha256(pretrained.identity(name).encode()).hexdigest()[:12]}"
-    return Embedder(name, device, _FileStore(directory, save))
+    revision = revision_for(folder, name) if revision is None else revision
+    prefix += " " * bool(prefix[-1:].strip())  # which a command line would lose
+    key = hashlib.sha256(f"{pretrained.identity(name)}{revision}{prefix}".encode()).hexdigest()[:12]
+    return Embedder(name, device, _FileStore(folder / f"cache/embeddings-{key}", save), revision, prefix)
+
+
+def revision_for(folder: Path, name: str) -> str:
+    """A run stays with the commit of a hub's model that it began with, so a change there costs it no trained model."""
+    with suppress(InputError):  # it has no clusters yet
+        if (saved := formats.read_embedder(folder))["name"] == name and saved["revision"] and not Path(name).is_dir():
+            return saved["revision"]
+    return pretrained.embedder_revision(name)
 
 
 class _FileStore(Store):

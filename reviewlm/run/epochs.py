@@ -2,6 +2,7 @@
 
 import dataclasses
 import hashlib
+import itertools
 import json
 from collections.abc import Iterator
 from pathlib import Path
@@ -35,26 +36,29 @@ class SavedEpochs:
             digest.update(path.read_bytes())
         self._directory = cache.epochs_folder(folder, stage) / digest.hexdigest()[:16]
         self._model, self._training, self._validation, self._recipe = model, training, validation, recipe
+        self._first = {key: tensor.cpu().clone() for key, tensor in model.state_dict().items()}
 
-        self.done = 0  # epochs
-        for epoch in range(1, recipe.epochs + 1):
-            if not cache.is_readable(self._path("weights", epoch)):
-                break
-            if cache.is_readable(self._path("state", epoch)):
-                self.done = epoch
+    @property
+    def done(self) -> int:
+        """The epochs that need no training."""
+        epochs = range(1, self._recipe.epochs + 1)
+        saved = itertools.takewhile(lambda epoch: cache.is_readable(self._path("weights", epoch)), epochs)
+        return max((epoch for epoch in saved if cache.is_readable(self._path("state", epoch))), default=0)
 
     def train(self, label: str = "") -> Iterator[Epoch]:
-        """As `loop.train`. The saved epochs come first, each with its weights put back into the model."""
-        for epoch in range(1, self.done + 1):
+        """As `loop.train`, always from the first weights. Saved epochs come first, each put back into the model."""
+        self._model.load_state_dict(self._first)
+        done = self.done
+        for epoch in range(1, done + 1):
             with safe_open(self._path("weights", epoch), "pt") as file:
                 self._model.load_state_dict({key: file.get_tensor(key) for key in self._model.state_dict()})
                 figures = json.loads(file.metadata()["epoch"])
             yield figures
-        if self.done == self._recipe.epochs:
+        if done == self._recipe.epochs:
             return
         trainer = Trainer(self._model, self._training, self._recipe)
-        if self.done:
-            trainer.restore(safetensors.torch.load(self._path("state", self.done).read_bytes()), self.done)
+        if done:
+            trainer.restore(safetensors.torch.load(self._path("state", done).read_bytes()), done)
         for figures in trainer.epochs(self._validation, label):
             if team.rank() == 0:
                 self._save(figures, trainer)

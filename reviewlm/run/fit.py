@@ -11,6 +11,7 @@ from reviewlm import pretrained
 from reviewlm.clusters.assignment import Clustering
 from reviewlm.corpus.reading import SPLITS
 from reviewlm.decoding.step import GRACE
+from reviewlm.errors import InputError
 from reviewlm.evaluation import novelty
 from reviewlm.generator import Generator
 from reviewlm.run import formats
@@ -30,7 +31,7 @@ from reviewlm.training.setup import new_model
 SCORED, SCORED_TOKENS = 100, 64  # the reviews behind a backbone's perplexity, and the tokens read of each
 
 
-@dataclass(frozen=True)
+@dataclass
 class Fitting:
     """A model in training. Its `generator` writes cleaned text, with the weights of the moment."""
 
@@ -42,10 +43,13 @@ class Fitting:
     clustering: Clustering
     rare: frozenset[str]  # the words that only one training review holds
     pretrained_words: int  # that start from given vectors
+    trained: bool = False
 
     def epochs(self, label: str = "") -> Iterator[Epoch]:
         """Train, or go on from the saved epochs. After the last, the model has the weights of its best."""
-        return keep_best(self.generator.lstm, self.saved.train(label))
+        self.trained = False
+        yield from keep_best(self.generator.lstm, self.saved.train(label))
+        self.trained = True
 
     def perplexity(self, split: str) -> float:
         """Per token of the model's own. A backbone is slow, and reads only a sample."""
@@ -61,6 +65,8 @@ class Fitting:
 
     def finished(self) -> Generator:
         """The trained model with the decoder settings that it is saved with."""
+        if not self.trained:
+            raise InputError(f"The training of {self.generator.name} has not ended. Run the cell that trains it again.")
         splits, seed = dict(list(self.reviews.groupby("split"))), self.recipe.seed
         if self.recipe.backbone:
             return calibration.tilted(self.generator, splits["train"], seed)
@@ -79,7 +85,7 @@ def fit(run: Run, stage: str, name: str, settings: TrainingSettings, recipe: Rec
     vectors = None
     if recipe.backbone:
         backbone = pretrained.backbone(recipe.backbone, settings.device)
-        originals = formats.read_originals(run.path) if cleaning["tokenizer"] == "words" else None
+        originals = formats.read_originals(run.path) if cleaning["tokenizer"] != "whitespace" else None
         reviews = fluent.with_written(reviews, originals, formats.read_spellings(run.path))
         distinct = reviews[reviews["split"] == "train"].drop_duplicates("text")
         tokens = Subwords.build(backbone.tokenizer, distinct["written"], cleaning)

@@ -10,13 +10,16 @@ import dataclasses
 import io
 import json
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
 import pandas as pd
 import safetensors.numpy
 from pydantic import TypeAdapter
 
+from reviewlm import pretrained
 from reviewlm.corpus.columns import unique
 from reviewlm.errors import InputError
 from reviewlm.models import BUILT_IN
@@ -29,7 +32,7 @@ if TYPE_CHECKING:
     from reviewlm.clusters.assignment import Clustering
     from reviewlm.generator import Generator
 
-NAMES = "clusters/names.json"
+NAMES, EMBEDDER = "clusters/names.json", "clusters/embedder.json"
 _GUIDANCE_TENSORS = ("strengths", "tilt")
 
 
@@ -42,6 +45,8 @@ def corpus_files(
 ) -> Files:
     """The `originals` become the column original_text, or get a number after it if the user has a column so named."""
     text = {"cleaning": settings.cleaning(), "vocabulary": vocabulary.words, "spellings": spellings}
+    if settings.condition:  # it names the clusters, so the later stages depend on it
+        text["condition"] = settings.condition
     if originals is not None:
         text["originals"] = column = unique(["original_text"], taken=reviews.columns)[0]
         reviews = reviews.assign(**{column: originals})
@@ -72,14 +77,14 @@ def read_cleaning(folder: Path) -> dict[str, Any]:
 
 
 def cluster_files(reviews: pd.DataFrame, table: pd.DataFrame, clustering: Clustering) -> Files:
-    name = clustering.embedder.name
-    embedder = str(Path(name).resolve()) if Path(name).is_dir() else name
+    used = clustering.embedder
+    embedder = {"name": pretrained.located(used.name), "revision": used.revision, "prefix": used.prefix}
     judge = {"centroids": clustering.centroids, "classifier": clustering.classifier}
     return {
         "reviews.parquet": reviews.to_parquet(index=False),
         "clusters/clusters.parquet": table.to_parquet(index=False),
         "clusters/centroids.safetensors": safetensors.numpy.save({k: v for k, v in judge.items() if v is not None}),
-        "clusters/embedder.json": to_json({"name": embedder}),
+        EMBEDDER: to_json(embedder),
     }
 
 
@@ -118,9 +123,22 @@ def read_clustering(folder: Path, device: str = "auto") -> Clustering:
     from reviewlm.clusters.assignment import Clustering
     from reviewlm.run import cache
 
-    name = _json(folder, "02_clustering", "clusters/embedder.json")["name"]
-    judge = safetensors.numpy.load(ledger.read(folder, "02_clustering", "clusters/centroids.safetensors"))
-    return Clustering(cache.embedder(folder, name, device), **judge)
+    return Clustering(cache.embedder(folder, device=device, **read_embedder(folder)), **_judge(folder))
+
+
+def read_embedder(folder: Path) -> dict[str, Any]:
+    """Its name, revision and prefix. Format 1 has only the name."""
+    return {"revision": ""} | _json(folder, "02_clustering", EMBEDDER)
+
+
+def read_unlearnt(folder: Path) -> tuple[int, ...]:
+    """The values of a `condition` that no training review has, which a run of format 1 may hold."""
+    classifier = _judge(folder).get("classifier")
+    return () if classifier is None else tuple(np.flatnonzero(np.isinf(classifier[:, -1])).tolist())
+
+
+def _judge(folder: Path) -> dict[str, np.ndarray]:
+    return safetensors.numpy.load(ledger.read(folder, "02_clustering", "clusters/centroids.safetensors"))
 
 
 def model_files(generator: Generator, history: pd.DataFrame, samples: pd.DataFrame) -> Files:
@@ -165,7 +183,6 @@ def model_kind(folder: Path, name: str) -> str:
 def read_generator(folder: Path, name: str, device: str) -> Generator:
     import safetensors.torch
 
-    from reviewlm import pretrained
     from reviewlm.decoding.guidance import Guidance
     from reviewlm.device import resolve
     from reviewlm.generator import Generator
@@ -198,6 +215,18 @@ def read_history(folder: Path, name: str) -> pd.DataFrame:
 
 def read_samples(folder: Path, name: str) -> pd.DataFrame:
     return _table(folder, _training(name), f"models/{name}/samples.parquet")
+
+
+def as_saved_if_equal(folder: Path, files: Files) -> Files:
+    """Parquet names its writer's version, so after an upgrade an equal table would pass for a new result."""
+    same = {}
+    for name in (name for name in files if name.endswith(".parquet")):
+        with suppress(OSError, ValueError):
+            saved = (folder / name).read_bytes()
+            tables = (pd.read_parquet(io.BytesIO(content)) for content in (saved, files[name]))
+            if saved != files[name] and pd.DataFrame.equals(*tables):
+                same[name] = saved
+    return files | same
 
 
 def figure_files(name: str, png: bytes, pdf: bytes) -> Files:

@@ -2,14 +2,16 @@
 
 A stage's name starts with its notebook's number, and it builds on all stages with a lower one. It is finished once its
 record is there, which is written last and removed first. When what a stage hands on changes, the later stages are
-discarded, so a folder never holds stale results.
+discarded, so a folder never holds stale results. Before that costs a trained model, the run is copied to `DISCARDED`.
 """
 
 import hashlib
 import importlib.metadata
 import json
 import platform
-from collections.abc import Iterable
+import shlex
+import shutil
+import sys
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -21,9 +23,9 @@ from reviewlm.run import storage
 from reviewlm.run.storage import Files, to_json
 
 FORMAT_VERSION = 2
-PAGE = "report.html"
+PAGE, DISCARDED = "report.html", "discarded"
+_TRAINING, _WEIGHTS, _SWAPPED = "03", "weights.safetensors", ".discarded.next"
 _PACKAGES = ("reviewlm", "torch", "sentence-transformers", "transformers", "scikit-learn", "numpy", "pandas")
-_MEND = "Run `reviewlm report` on it again, or restore a copy."
 
 
 @dataclass(frozen=True)
@@ -61,10 +63,14 @@ def check_writable(folder: Path) -> None:
 
 
 def check_readable(folder: Path) -> None:
+    if is_damaged(folder):
+        raise InputError(f"The run {folder} is damaged: its settings.json cannot be read. {_mend(folder)}")
     if _format_version(folder) is None:
-        if _was_a_run(folder):
-            raise InputError(f"The run {folder} is damaged: its settings.json cannot be read. {_MEND}")
         raise InputError(f"{folder} is not a reviewlm run. Give a folder that `reviewlm report` wrote.")
+
+
+def is_damaged(folder: Path) -> bool:
+    return _format_version(folder) is None and _was_a_run(folder)
 
 
 def create(folder: Path) -> None:
@@ -100,7 +106,7 @@ def read(folder: Path, stage: str, name: str) -> bytes:
     path, record = folder / name, _read_record(folder / _record_name(stage))
     if path.is_file() and _checksum(content := path.read_bytes()) == record.checksums.get(name):
         return content
-    raise InputError(f"The run {folder} is damaged: {name} is missing or was changed. {_MEND}")
+    raise InputError(f"The run {folder} is damaged: {name} is missing or was changed. {_mend(folder)}")
 
 
 def is_whole(folder: Path, record: Record) -> bool:
@@ -114,9 +120,8 @@ def commit(folder: Path, stage: str, record: Record, handed_on: Files, exhibits:
     versions = {"python": platform.python_version()} | {name: importlib.metadata.version(name) for name in _PACKAGES}
     checksums = {name: _checksum(content) for name, content in handed_on.items()}
     record = replace(record, versions=versions, files=sorted(files), checksums=checksums)
-    before = records(folder).get(stage)
     with storage.staged(folder, files | {_record_name(stage): to_json(asdict(record))}):
-        _remove(folder, [*(_later(folder, stage) if not before or before.results != record.results else []), stage])
+        _remove(folder, [*_outdated(folder, stage, record), stage], checksums)
     _summarise(folder)
 
 
@@ -127,9 +132,32 @@ def sign(folder: Path, stage: str, notebook: bytes, recipe: str, seconds: float)
     storage.write(folder, {name: notebook, _record_name(stage): to_json(asdict(record))})
 
 
-def discard(folder: Path, stage: str) -> None:
-    _remove(folder, [*_later(folder, stage), stage])
+def amend(folder: Path, stage: str, record: Record) -> None:
+    """Change what a record says of its inputs, where the results stand."""
+    storage.write(folder, {_record_name(stage): to_json(asdict(record))})
     _summarise(folder)
+
+
+def discard(folder: Path, stage: str) -> None:
+    _remove(folder, [*_later(folder, stage), stage], {})
+    _summarise(folder)
+
+
+def restore(folder: Path) -> None:
+    """Swap a run's results with those that it last discarded. If that is cut short, a second call completes it."""
+    kept, swapped = folder / DISCARDED, folder / _SWAPPED
+    check_writable(folder)
+    if not records(kept) and not swapped.exists():
+        raise InputError(f"{folder} has no discarded results to bring back.")
+    with storage.locked(folder):
+        if kept.exists():
+            if not swapped.exists():
+                _copy(folder, swapped)
+            _delete(folder, list(reversed(records(folder))))
+            for name in _contents(kept):
+                storage.write(folder, {name: (kept / name).read_bytes()})
+            _summarise(folder)
+        storage.replace_folder(swapped, kept)
 
 
 def notebook_name(stage: str) -> str:
@@ -146,6 +174,10 @@ def _format_version(folder: Path) -> int | None:
     if version > FORMAT_VERSION:
         raise InputError(f"{folder} was saved in a newer format, {version}. Upgrade reviewlm.")
     return version if {"settings", "inputs", "versions"} <= set(summary) else None
+
+
+def _mend(folder: Path) -> str:
+    return f"Run `reviewlm report --out {shlex.quote(str(folder))}` to mend it."
 
 
 def _was_a_run(folder: Path) -> bool:
@@ -171,16 +203,61 @@ def _later(folder: Path, stage: str) -> list[str]:
     return [name for name in reversed(records(folder)) if name[:2] > stage[:2]]
 
 
-def _remove(folder: Path, stages: Iterable[str]) -> None:
+def _outdated(folder: Path, stage: str, new: Record) -> list[str]:
+    """The stages that `new` results leave stale. Those up to training read only files, and no metrics."""
+    before, later = records(folder).get(stage), _later(folder, stage)
+    if not (before.checksums == new.checksums if before else is_whole(folder, replace(new, files=list(new.checksums)))):
+        return later
+    return [] if before and before.results == new.results else [name for name in later if name[:2] > _TRAINING]
+
+
+def _remove(folder: Path, stages: list[str], coming: dict[str, str]) -> None:
+    """`coming` are the checksums of the files that take their place."""
+
+    def weights(run: Path, names: list[str]) -> set[tuple[str, str]]:
+        files = (file for name, record in records(run).items() if name in names for file in record.checksums.items())
+        return {file for file in files if file[0].endswith(_WEIGHTS)}
+
+    shutil.rmtree(folder / _SWAPPED, ignore_errors=True)  # of a `restore` that was given up halfway
+    if lost := weights(folder, stages) - coming.items():
+        if not lost <= weights(folder / DISCARDED, stages):  # a report replaces its models one by one
+            _copy(folder, folder / DISCARDED)
+        names, run = ", ".join(sorted(Path(name).parent.name for name, _ in lost)), shlex.quote(str(folder))
+        print(f"Discarding the trained {names}. `reviewlm restore {run}` undoes that.", file=sys.stderr, flush=True)
+    _delete(folder, stages)
+
+
+def _delete(folder: Path, stages: list[str]) -> None:
     (folder / PAGE).unlink(missing_ok=True)
     finished = records(folder)
     for stage in filter(finished.__contains__, stages):
         (folder / _record_name(stage)).unlink()
         files = set(finished.pop(stage).files)
         files -= {name for record in finished.values() for name in record.files}  # the models share their diagrams
-        for path in (folder / name for name in files):
-            if path.resolve().is_relative_to(folder.resolve()):  # a record is data, and may come from anyone
-                path.unlink(missing_ok=True)
+        for name in files:
+            if _is_inside(folder, name):
+                (folder / name).unlink(missing_ok=True)
+
+
+def _contents(folder: Path) -> list[str]:
+    """The files of the finished stages, each stage's record after them, and the page."""
+    names = [name for stage, record in records(folder).items() for name in [*record.files, _record_name(stage)]]
+    return [name for name in dict.fromkeys([*names, PAGE]) if _is_inside(folder, name) and (folder / name).is_file()]
+
+
+def _copy(folder: Path, target: Path) -> None:
+    partial = folder / f".{DISCARDED}.partial"
+    shutil.rmtree(partial, ignore_errors=True)
+    for name in _contents(folder):
+        storage.write(partial, {name: (folder / name).read_bytes()})
+    _summarise(partial)
+    storage.replace_folder(partial, target)
+
+
+def _is_inside(folder: Path, name: str) -> bool:
+    """A record is data, and may come from anyone."""
+    path = Path(name)
+    return not (path.is_absolute() or ".." in path.parts) and (folder / name).resolve().is_relative_to(folder.resolve())
 
 
 def _summarise(folder: Path) -> None:

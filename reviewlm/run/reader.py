@@ -68,6 +68,7 @@ class Run:
             spellings=None if cleaned else formats.read_spellings(self.path),
             real_texts=lambda: self.reviews["text"],
             judge=self._judge,
+            unlearnt=() if cleaned else formats.read_unlearnt(self.path),
         )
 
     def rename(self, names: Mapping[int | str, str]) -> None:
@@ -97,6 +98,7 @@ class Run:
 def runs_with_models(folder: Path) -> list[Path]:
     """`folder` if it is such a run, and those directly in it; the newest first."""
     runs = [path for path in (folder, *folder.glob("*/")) if formats.model_names(path)]
+    runs = [path for path in runs if path == folder or path.name != ledger.DISCARDED]
     if not runs:
         raise InputError(f"{folder} has no run with a saved model. Run `make report` first, or give another folder.")
     return sorted(runs, key=lambda path: -path.stat().st_mtime)

@@ -90,7 +90,8 @@ class Trainer:
             self.done += 1
             validation_loss = mean_loss(self.model, validation)
             if not math.isfinite(validation_loss):
-                raise InputError(f"Training diverged in epoch {self.done}. Lower the setting learning_rate.")
+                remedy = "Try another seed" if "learning_rate" in recipe.fixed else "Lower the setting learning_rate"
+                raise InputError(f"Training diverged in epoch {self.done}. {remedy}.")
             random_state = torch.get_rng_state()
             yield {
                 "epoch": self.done,

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields
 from typing import TYPE_CHECKING
 
 from reviewlm import models
@@ -39,12 +39,13 @@ class Recipe:
     embedded_words: bool = False  # word vectors start from the embedder's
     distinct: bool = False  # a review with copies counts once
     backbone: str = ""  # the pretrained model that the LSTM steers; without one it writes words itself
+    fixed: tuple[str, ...] = field(default=(), compare=False)  # the fields that no setting changes
 
     @classmethod
     def of(cls, model: str, settings: TrainingSettings) -> Recipe:
-        entry, names = models.find(model), {field.name for field in fields(cls)}
+        entry, names = models.find(model), {one.name for one in fields(cls)} - {"fixed"}
         if unknown := entry.recipe.keys() - names:
             raise InputError(f"A recipe has no {min(unknown)!r}. It has: {', '.join(sorted(names))}.")
         shared = settings.model_dump(include=names - models.unused_settings(model))
-        own = {field: value for field, setting in entry.settings.items() if (value := getattr(settings, setting))}
-        return cls(**shared | own | dict(entry.recipe))
+        own = {name: value for name, setting in entry.settings.items() if (value := getattr(settings, setting))}
+        return cls(**shared | own | dict(entry.recipe), fixed=tuple(entry.recipe))

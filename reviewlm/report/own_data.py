@@ -1,0 +1,42 @@
+"""A report that is given no data keeps that of its folder."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from reviewlm.corpus import sources
+from reviewlm.errors import InputError
+from reviewlm.run import ledger
+from reviewlm.settings import Settings, from_preset
+
+PREPARATION = "01_data_prep"
+_READING = ("data", "text_column", "encoding", "split_column")
+
+
+def settings_for(folder: Path, preset: str | None, overrides: Mapping[str, Any]) -> Settings:
+    """With neither data nor a preset, a run of other than the default reviews keeps all its settings, as does a
+    damaged one. So the command that mends a run costs it no model.
+    """
+    if "data" in overrides or not ledger.has(folder, PREPARATION):
+        return from_preset(preset or "standard", overrides)
+    own = ledger.merged(folder)["settings"]
+    whole = not preset and (own["data"] != Settings.model_fields["data"].default or ledger.is_damaged(folder))
+    kept = {key: own[key] for key in (Settings.model_fields if whole else _READING) if key in own}
+    return from_preset(preset or "standard", kept | dict(overrides))
+
+
+def keeps_saved_reviews(folder: Path, settings: Settings) -> bool:
+    """Whether its files are gone or have changed, so that the reviews which it saved must stand in for them."""
+    if not (record := ledger.records(folder).get(PREPARATION)):
+        return False
+    changed = [source for source, saved in record.inputs.items() if _checksum(source) != saved]
+    same = all(getattr(settings, key) == value for key, value in record.settings.items())
+    if changed and not (same and record.recipe and ledger.is_whole(folder, record)):
+        raise InputError(
+            f"The reviews of {folder} must be read again, but {changed[0]} is gone or has changed. Name it with --data."
+        )
+    return bool(changed)
+
+
+def _checksum(source: str) -> str:
+    return sources.checksum(source) if all(map(sources.exists, sources.split(source))) else ""
