@@ -231,6 +231,7 @@ def test_the_text_column_can_be_named(load):
         ('{"text": "ok"}\n{"text": "cut', "r.jsonl", "Line 2 .* JSON"),
         (b"PK\x03\x04\x14\x00\x00\x00", "r.csv", "not a text file"),
         (FORMS["book.xlsx"][:-30], "r.xlsx", "not a whole xlsx"),
+        (workbook(S=[*SHEET, *[[]] * 9_000, [None] * 16_000 + ["stray"]]), "r.xlsx", "100 million cells.*stray cell"),
         (FORMS["table.parquet"][:-9], "r.parquet", "not a whole Parquet"),
         (FORMS["text.zip"][:-30], "r.zip", "Cannot read r.zip"),
         (zipped({"photo.png": ""}), "r.zip", "holds no file of reviews"),

@@ -57,7 +57,12 @@ def _as_text(value: object) -> str:
 def _parsing(file: File) -> Iterator[None]:
     try:
         yield
-    except (calamine.CalamineError, zipfile.BadZipFile):
+    except (calamine.CalamineError, zipfile.BadZipFile) as error:
+        if "Cell limit" in str(error):
+            raise InputError(
+                f"A sheet of {file.name} spans more than 100 million cells. Delete any stray cell far from the table, "
+                "or save it as CSV."
+            ) from None
         raise InputError(
             f"{file.name} is not a whole {file.kind[1:]} file, or has a password. Save it again."
         ) from None
