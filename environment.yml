@@ -7,7 +7,7 @@ dependencies:
   - make
   - pip
   - beautifulsoup4>=4.12
-  - chardet>=7.0
+  - chardet>=7.2
   - filelock>=3.15
   - ftfy>=6.2
   - ipykernel>=6.29
@@ -29,10 +29,10 @@ dependencies:
   - pyarrow>=17
   - pydantic>=2.8
   - pygments>=2.18
-  - python-calamine>=0.4
+  - python-calamine>=0.11
   - pytorch>=2.6
   - regex>=2024.5
-  - requests>=2.32
+  - requests>=2.33
   - sacrebleu>=2.4
   - safetensors>=0.4
   - scikit-learn>=1.6

@@ -26,6 +26,7 @@ def build_report(
     folder = Path(out or f"reports/{preset or 'standard'}").expanduser()
     if data is not None:  # the settings are checked first, so that a wrong one leaves no folder
         settings["data"] = as_sources(data, folder, from_preset(preset or "standard", settings).text_column)
-    chosen, edited = settings_for(folder, preset, settings), Path(notebooks).expanduser() if notebooks else None
+    chosen = settings_for(folder, preset, settings, named=bool(out))
+    edited = Path(notebooks).expanduser() if notebooks else None
     pipeline.build_report(chosen, folder, notebooks=edited, own_data=data is None)
     return Run(folder, device=chosen.device)

@@ -24,7 +24,7 @@ def report(arguments: argparse.Namespace) -> None:
 
     overrides = _assignments(arguments.set) | ({"data": arguments.data} if arguments.data else {})
     folder = Path(arguments.out or f"reports/{arguments.preset or 'standard'}").expanduser()
-    settings = settings_for(folder, arguments.preset, overrides)
+    settings = settings_for(folder, arguments.preset, overrides, named=bool(arguments.out))
     options = {"notebooks": arguments.notebooks, "own_data": "data" not in overrides}
     if "TORCHELASTIC_RUN_ID" not in os.environ:  # which torchrun sets
         from reviewlm.report import pipeline

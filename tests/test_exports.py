@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
-from test_files import zipped
+from test_files import workbook, zipped
 
 from reviewlm import InputError
 from reviewlm.corpus import prepare
@@ -140,6 +140,40 @@ def test_other_shops_nest_their_reviews_otherwise(load, document):
 def test_another_survey_tool_has_a_second_header_row(load):
     survey = "Respondent ID,Stars,Comments\n,Response,Open-Ended Response\n1,5,Good.\n"
     assert texts(load(survey)) == ["good ."]
+
+
+def test_a_survey_may_spell_its_names_out_but_a_ticked_box_is_no_header(load):
+    assert texts(load("StartDate,EndDate,Comments\nStart Date,End Date,Anything else?\n1,2,Good.\n")) == ["good ."]
+    assert texts(load("Review,Verified,Liked\nBad.,,\nGood.,Verified,Liked\n")) == ["bad .", "good ."]
+
+
+def test_a_review_is_not_passed_over_for_the_remarks_under_it(load):
+    record = json.dumps([{"content": "Good.", "comments": [{"text": "Me too."}]}])
+    with pytest.raises(InputError, match=r"several texts.*'content', 'comments\.text'"):
+        load(record, "r.json")
+    assert texts(load(record, "r.json", text_column="content")) == ["good ."]
+
+
+@pytest.mark.parametrize(("folders", "files", "reviews"), [(50, 1, 150), (12, 30, 1_080), (2, 100, 200)])
+def test_only_very_many_files_of_several_lines_are_a_review_each(load, folders, files, reviews):
+    archive = {f"{folder}/{file}.txt": "Good.\nBad.\nFine.\n" for folder in range(folders) for file in range(files)}
+    assert len(load(zipped(archive), "r.zip").reviews) == reviews
+
+
+def test_a_title_of_two_cells_does_not_head_a_sheet(load):
+    sheet = [["Customer Feedback", "May 2024"], ["Name", "Stars", "Review"], ["Ann", 5, "Good."]]
+    assert texts(load(workbook(S=sheet), "r.xlsx")) == ["good ."]
+
+
+def test_a_shop_may_call_its_text_file_a_workbook(load):
+    assert texts(load("Stars\tReview\n5\tGood.\n", "r.xls")) == ["good ."]
+
+
+@pytest.mark.parametrize("name", ["r.xlsm", "photos.tar.gz", "r.csv.bz2"])
+def test_what_a_folders_reviews_were_made_from_is_named_and_not_read_too(tmp_path, name):
+    (tmp_path / "r.csv").write_text("text\nGood.\n")
+    (tmp_path / name).write_bytes(workbook(S=[["text"], ["Good."]]))
+    assert texts(corpus := read(tmp_path)) == ["good ."] and f"{name}: left out" in corpus.summary()
 
 
 def test_an_open_document_reads_like_any_workbook(load):

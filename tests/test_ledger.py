@@ -92,6 +92,15 @@ def test_models_that_are_replaced_one_by_one_come_back_together(trained, capsys)
     assert weights(trained) == {"a": b"new", "b": b"new"} and not ledger.has(trained, "04_evaluation")
 
 
+def test_a_second_report_keeps_all_that_the_first_one_left(trained):
+    train(trained, "b", b"second")
+    commit(trained, "04_evaluation")
+    for model in "ab":
+        train(trained, model, b"third")
+    ledger.restore(trained)
+    assert weights(trained) == {"a": b"old", "b": b"second"} and ledger.has(trained, "04_evaluation")
+
+
 def test_a_second_change_without_a_model_keeps_the_discarded_ones(trained):
     for clusters in (b"8", b"9"):
         commit(trained, "02_clustering", clusters)

@@ -7,7 +7,7 @@ import lzma
 import tarfile
 import zipfile
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
@@ -29,6 +29,7 @@ COMPRESSIONS: dict[str, Callable[[IO[bytes]], Any]] = {".gz": gzip.open, ".bz2":
 WORKBOOKS, ARCHIVES = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"), (".zip", ".tar")
 JSON = (".json", ".jsonl", ".ndjson")
 KINDS = (".csv", ".tsv", ".parquet", ".txt", *JSON, *WORKBOOKS, *ARCHIVES)
+_OTHERS = (".xls", ".xlsm", ".xlsb", ".ods", ".tar", ".bz2", ".xz")
 FORMATS = "Give CSV, TSV, JSON, Parquet, a workbook or a .txt with one review a line; plain, compressed or archived"
 
 
@@ -107,6 +108,12 @@ class File:
 def is_data(name: str) -> bool:
     """Whether a file in a folder or an archive is to be read."""
     return kind(name) in KINDS and not is_clutter(name)
+
+
+def chosen(names: Iterable[str]) -> set[str]:
+    """The data of a folder or an archive. Beside the usual formats, one of the others is as a rule their source."""
+    data = set(filter(is_data, names))
+    return {name for name in data if not _spelt_out(name).endswith(_OTHERS) and kind(name) not in _OTHERS} or data
 
 
 def is_clutter(name: str) -> bool:

@@ -48,14 +48,14 @@ def members(archive: File, opened: ExitStack) -> list[File]:
 
 
 def with_one_review_each(found: Sequence[File]) -> list[File]:
-    """The deepest text files, if each has one line; or if they are sorted into folders, and outnumber their lines."""
+    """The deepest text files, if each has one line; or if each folder has very many, which outnumber their lines."""
     texts = [file for file in found if file.kind == ".txt"]
     depth = max((len(file.place.parts) for file in texts), default=0)
     texts = [file for file in texts if len(file.place.parts) == depth]
-    sorted_by_folder = len({file.place.parent for file in texts}) > 1
-    if len(texts) < (2 if sorted_by_folder else LOOKED_AT):  # a few give the same when they are read by line
+    parents = len({file.place.parent for file in texts})
+    if len(texts) < (2 if parents > 1 else LOOKED_AT):  # a few give the same when they are read by line
         return []
-    most = len(texts) - 1 if sorted_by_folder else 1
+    most = len(texts) // parents if parents > 1 and len(texts) >= parents * LOOKED_AT else 1
     sample = texts[:: 1 + len(texts) // LOOKED_AT]
     return texts if all(len(_filled_lines(file.checked(), most + 1)) <= most for file in sample) else []
 

@@ -46,10 +46,10 @@ def further_rows(names: Cells, rows: Sequence[Cells]) -> int:
     """How many of the first rows a survey tool has filled with its questions and their ids."""
 
     def belongs(row: Cells) -> bool:
-        restated = sum(columns.plain(name) == columns.plain(cell) != "" for name, cell in zip(names, row, strict=False))
-        is_copy = row[1:] == names[1:]  # as in joined files, where the rows above it are reviews
+        pairs = ((name.lower(), cell.lower()) for name, cell in zip(names, row, strict=False))
+        spelt_out = sum(name == cell.replace(" ", "") != cell.strip() for name, cell in pairs)  # StartDate, Start Date
         is_marked = any(cell.startswith('{"ImportId"') or cell == "Open-Ended Response" for cell in row)
-        return is_marked or (restated > 1 and not is_copy)
+        return is_marked or spelt_out > 1
 
     return max((number for number, row in enumerate(rows[:2], 1) if belongs(row)), default=0)
 

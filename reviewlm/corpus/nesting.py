@@ -54,13 +54,16 @@ def _text_path(paths: list[Keys], text_column: str, name: str) -> Keys:
     """The shortest that ends in `text_column`, or else in a usual name."""
     if text_column:
         ends = {path: [".".join(path[start:]) for start in range(len(path))] for path in paths}
-        found = [path for path in paths if columns.matching(ends[path], text_column)]
+        found = doubtful = [path for path in paths if columns.matching(ends[path], text_column)]
     else:
         theirs = [path for path in paths if not _NO_CUSTOMER.search(".".join(path))]
         keys = {path: path[-2 if len(path) > 1 and path[-1] in _WRAPPERS else -1] for path in theirs}
         usual = columns.matching(list(keys.values()), "")
         found = [path for path, key in keys.items() if key in usual]
-    shortest = [path for path in found if len(path) == min(map(len, found))]
+        # A name that is less usual but lies nearer the top may be the review, and the other a remark on it.
+        doubtful = [path for path, key in keys.items() if columns.matching([key], "")]
+    depth = min(map(len, found), default=0)
+    shortest = [path for path in doubtful if len(path) < depth] + [path for path in found if len(path) == depth]
     if len(shortest) > 1:
         raise InputError(
             f"{name} has several texts that could be the reviews: {columns.listed(list(map('.'.join, shortest)))}. "

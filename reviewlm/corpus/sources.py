@@ -67,7 +67,7 @@ def checksum(source: str) -> str:
 
 def _in_folder(folder: Path) -> list[Path]:
     """Its own files; or, if those hold no reviews, a file for each review in its subfolders."""
-    own = [path for path in sorted(folder.iterdir()) if path.is_file() and files.is_data(path.name)]
+    own = [folder / name for name in sorted(files.chosen(path.name for path in folder.iterdir() if path.is_file()))]
     lines_of = partial(folders.on_disk, encoding="latin-1")  # whatever the true one is, it finds the lines
     if any(map(Path.is_dir, folder.iterdir())) and all(folders.is_a_list(lines_of(path)) for path in own):
         below = [path for path in sorted(folder.glob("[!.]*/**/*.[tT][xX][tT]")) if files.is_data(path.name)]

@@ -57,13 +57,13 @@ def of_other_formats(names: Sequence[str]) -> Iterator[Table]:
 def _of_archive(archive: File, text_column: str) -> Iterator[Table]:
     with ExitStack() as opened:
         inside = folders.members(archive, opened)
-        wanted = {file.name for file in inside if files.is_data(file.name) and file.kind not in files.ARCHIVES}
+        wanted = files.chosen(file.name for file in inside if file.kind not in files.ARCHIVES)
         yield from read_tables([file for file in inside if file.name in wanted], text_column)
         yield from of_other_formats([str(file.place) for file in inside if file.name not in wanted])
 
 
 def _of_file(file: File, text_column: str) -> Iterator[Table]:
-    if file.kind in files.WORKBOOKS:
+    if workbook.is_workbook(file):
         for name, rows in workbook.read_sheets(file, text_column):
             yield _of_rows(Table(name, text_column), rows) if rows else Table(name, left_out="for it is hidden")
     elif file.kind == ".parquet":

@@ -9,11 +9,19 @@ from contextlib import contextmanager
 import python_calamine as calamine
 
 from reviewlm.corpus import columns, header
-from reviewlm.corpus.files import File
+from reviewlm.corpus.files import WORKBOOKS, File
 from reviewlm.corpus.header import Cells
 from reviewlm.errors import InputError
 
 MAX_UNPACKED = 2**32  # bytes; its texts are all held in memory
+
+
+def is_workbook(file: File) -> bool:
+    """Many shops call their CSV or TSV .xls, so that Excel opens it."""
+    if file.kind != ".xls":
+        return file.kind in WORKBOOKS
+    with file.open() as stream:
+        return stream.read(4) in (b"\xd0\xcf\x11\xe0", b"PK\x03\x04")
 
 
 def read_sheets(file: File, text_column: str) -> Iterator[tuple[str, Iterator[Cells] | None]]:
@@ -44,8 +52,13 @@ def _rows(file: File, book: calamine.CalamineWorkbook, name: str, text_column: s
         if top and columns.is_position(text_column):
             top.insert(0, columns.unique([""] * max(map(len, top))))
         elif top:
-            del top[: header.find({"": top}, text_column)[0]]
+            del top[: header.find({"": list(map(_unpadded, top))}, text_column)[0]]
         yield from itertools.chain(top, filled)
+
+
+def _unpadded(row: Cells) -> Cells:
+    """So that a title is narrower than the header."""
+    return row[: max(position for position, cell in enumerate(row, 1) if cell)]
 
 
 def _as_text(value: object) -> str:

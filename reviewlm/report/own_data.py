@@ -13,14 +13,15 @@ PREPARATION = "01_data_prep"
 _READING = ("data", "text_column", "encoding", "split_column")
 
 
-def settings_for(folder: Path, preset: str | None, overrides: Mapping[str, Any]) -> Settings:
-    """With neither data nor a preset, a run of other than the default reviews keeps all its settings, as does a
-    damaged one. So the command that mends a run costs it no model.
+def settings_for(folder: Path, preset: str | None, overrides: Mapping[str, Any], *, named: bool = True) -> Settings:
+    """With neither data nor a preset, a run of other than the default reviews keeps all its settings.
+
+    So does any run that is `named` with nothing to change, as in the command that mends one.
     """
-    if "data" in overrides or not ledger.has(folder, PREPARATION):
+    own = {} if "data" in overrides else ledger.known_settings(folder)
+    if not isinstance(own.get("data"), list):  # a new folder, or the lecture's
         return from_preset(preset or "standard", overrides)
-    own = ledger.merged(folder)["settings"]
-    whole = not preset and (own["data"] != Settings.model_fields["data"].default or ledger.is_damaged(folder))
+    whole = not preset and (own["data"] != Settings.model_fields["data"].default or (named and not overrides))
     kept = {key: own[key] for key in (Settings.model_fields if whole else _READING) if key in own}
     return from_preset(preset or "standard", kept | dict(overrides))
 
@@ -39,4 +40,7 @@ def keeps_saved_reviews(folder: Path, settings: Settings) -> bool:
 
 
 def _checksum(source: str) -> str:
-    return sources.checksum(source) if all(map(sources.exists, sources.split(source))) else ""
+    try:
+        return sources.checksum(source)
+    except InputError:  # it is gone, or is a folder that was emptied
+        return ""

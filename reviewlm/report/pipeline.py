@@ -54,6 +54,7 @@ def build_report(
             _check_input(settings, kernel, folder, prepared=prepared)
         ledger.create(folder)
         with storage.locked(folder):
+            ledger.note_request(folder, settings.model_dump())
             if prepared and not kept:
                 _follow_renaming(folder, settings.data)
             # A model that this report leaves out is kept for a later one, unless it was trained with other settings.

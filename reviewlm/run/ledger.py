@@ -12,6 +12,7 @@ import platform
 import shlex
 import shutil
 import sys
+from contextlib import suppress
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -25,6 +26,7 @@ from reviewlm.run.storage import Files, to_json
 FORMAT_VERSION = 2
 PAGE, DISCARDED = "report.html", "discarded"
 _TRAINING, _WEIGHTS, _SWAPPED = "03", "weights.safetensors", ".discarded.next"
+_REQUEST = "cache/request.json"
 _PACKAGES = ("reviewlm", "torch", "sentence-transformers", "transformers", "scikit-learn", "numpy", "pandas")
 
 
@@ -63,14 +65,10 @@ def check_writable(folder: Path) -> None:
 
 
 def check_readable(folder: Path) -> None:
-    if is_damaged(folder):
+    if _format_version(folder) is None and _was_a_run(folder):
         raise InputError(f"The run {folder} is damaged: its settings.json cannot be read. {_mend(folder)}")
     if _format_version(folder) is None:
         raise InputError(f"{folder} is not a reviewlm run. Give a folder that `reviewlm report` wrote.")
-
-
-def is_damaged(folder: Path) -> bool:
-    return _format_version(folder) is None and _was_a_run(folder)
 
 
 def create(folder: Path) -> None:
@@ -97,6 +95,20 @@ def merged(folder: Path) -> dict[str, Any]:
     for record in records(folder).values():
         _merge(result, {key: getattr(record, key) for key in result})
     return result
+
+
+def note_request(folder: Path, settings: dict[str, Any]) -> None:
+    """Keep the settings of a report, which those of its stages cannot tell until all have finished."""
+    storage.write(folder, {_REQUEST: to_json({"settings": settings})})
+
+
+def known_settings(folder: Path) -> dict[str, Any]:
+    """Those of the finished stages; and for a stage that is missing, those that it had or was about to have."""
+    known: dict[str, Any] = {}
+    for name in (_REQUEST, "settings.json"):
+        with suppress(OSError, ValueError, KeyError, TypeError):
+            known |= json.loads((folder / name).read_bytes())["settings"]
+    return known | merged(folder)["settings"]
 
 
 def read(folder: Path, stage: str, name: str) -> bytes:
@@ -220,7 +232,8 @@ def _remove(folder: Path, stages: list[str], coming: dict[str, str]) -> None:
 
     shutil.rmtree(folder / _SWAPPED, ignore_errors=True)  # of a `restore` that was given up halfway
     if lost := weights(folder, stages) - coming.items():
-        if not lost <= weights(folder / DISCARDED, stages):  # a report replaces its models one by one
+        # A report replaces its models one by one. The first takes the measures with it, and the copy is made then.
+        if any(name[:2] > _TRAINING for name in stages) or not lost <= weights(folder / DISCARDED, stages):
             _copy(folder, folder / DISCARDED)
         names, run = ", ".join(sorted(Path(name).parent.name for name, _ in lost)), shlex.quote(str(folder))
         print(f"Discarding the trained {names}. `reviewlm restore {run}` undoes that.", file=sys.stderr, flush=True)

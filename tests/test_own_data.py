@@ -1,0 +1,57 @@
+"""What a report that is given no data takes from its folder."""
+
+import pytest
+
+from reviewlm.corpus import sources
+from reviewlm.report.own_data import keeps_saved_reviews, settings_for
+from reviewlm.run import ledger
+from reviewlm.settings import from_preset
+
+
+def prepared(folder, data, content=b"reviews"):
+    ledger.commit(folder, "01_data_prep", ledger.Record({"data": data}), {"corpus/reviews": content}, {})
+
+
+def clustered(folder, data):
+    prepared(folder, data)
+    ledger.commit(folder, "02_clustering", ledger.Record({"clusters": 8}), {}, {})
+    return folder
+
+
+@pytest.mark.parametrize(
+    ("data", "preset", "overrides", "named", "clusters"),
+    [
+        ("mine.csv", None, {"epochs": 1}, False, 8),
+        ("mine.csv", "quick", {}, True, 5),
+        ("movies", None, {}, True, 8),
+        ("movies", None, {}, False, 20),
+        ("movies", None, {"epochs": 1}, True, 20),
+    ],
+)
+def test_which_settings_a_run_keeps(tmp_path, data, preset, overrides, named, clusters):
+    settings = settings_for(clustered(tmp_path, [data]), preset, overrides, named=named)
+    assert (settings.data, settings.clusters) == ([data], clusters)
+
+
+@pytest.mark.parametrize("name", ["stages/01_data_prep.json", "stages/02_clustering.json", "settings.json"])
+def test_a_deleted_record_costs_neither_data_nor_settings(tmp_path, name):
+    (clustered(tmp_path, ["mine.csv"]) / name).unlink()
+    settings = settings_for(tmp_path, None, {})
+    assert (settings.data, settings.clusters) == (["mine.csv"], 8)
+
+
+def test_the_same_command_after_an_interruption_has_the_same_settings(tmp_path):
+    first = settings_for(clustered(tmp_path, ["mine.csv"]), None, {"max_reviews": 50})
+    ledger.note_request(tmp_path, first.model_dump())
+    prepared(tmp_path, ["mine.csv"], b"fewer reviews")
+    assert not ledger.has(tmp_path, "02_clustering") and settings_for(tmp_path, None, {"max_reviews": 50}) == first
+
+
+def test_a_folder_that_was_emptied_counts_as_gone(tmp_path):
+    (data := tmp_path / "data").mkdir()
+    (data / "r.txt").write_text("Good.")
+    record = ledger.Record({"data": [str(data)]}, inputs={str(data): sources.checksum(str(data))}, recipe="any")
+    ledger.commit(run := tmp_path / "run", "01_data_prep", record, {}, {})
+    assert not keeps_saved_reviews(run, settings := from_preset("quick", {"data": data}))
+    (data / "r.txt").unlink()
+    assert keeps_saved_reviews(run, settings)
