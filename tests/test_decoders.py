@@ -173,7 +173,7 @@ def test_scores_by_word_and_in_total_are_the_models(make, monkeypatch, words_at_
     monkeypatch.setattr(scoring, "WORDS_AT_ONCE", words_at_once)
     generator, texts = make(), {"A zebra": [3, UNK, EOR], "f e d c b": [8, 7, 6, 5, 4, EOR], "c": [5, EOR]}
     expected = [word_scores(generator, cluster, ids) for ids in texts.values() for cluster in (0, 1)]
-    totals, words = generator.score(texts, "all"), generator.score(texts, "all", by_word=True)
+    totals, words = generator.score(list(texts), "all"), generator.score(list(texts), "all", by_word=True)
     np.testing.assert_allclose(words["log_likelihood"], np.concatenate(expected))
     np.testing.assert_allclose(totals["log_likelihood"], [sum(scores) for scores in expected])
     np.testing.assert_allclose(totals["perplexity"], [math.exp(-np.mean(scores)) for scores in expected])
