@@ -202,6 +202,8 @@ def _loading(setting: str, name: str) -> Iterator[None]:
         yield
     except Exception as error:  # the hub, its HTTP client and the file formats share no narrower class
         cause = str(error).strip().partition("\n")[0][:160].rstrip(".") or type(error).__name__
+        if name.startswith(("/", ".", "~")) and not Path(name).is_dir():
+            cause = "there is no such folder"
         raise InputError(
             f"Cannot load {setting}={name} ({cause}). Give a model on huggingface.co or a folder that holds one; "
             "the first use of a model needs the network."

@@ -147,6 +147,17 @@ def test_a_survey_may_spell_its_names_out_but_a_ticked_box_is_no_header(load):
     assert texts(load("Review,Verified,Liked\nBad.,,\nGood.,Verified,Liked\n")) == ["bad .", "good ."]
 
 
+def test_a_forms_answers_are_not_taken_for_reviews_unasked(load):
+    form = {"items": [{"answers": [{"field": "name", "text": "Ann"}, {"field": "opinion", "text": "Good."}]}]}
+    with pytest.raises(InputError, match="no text column"):
+        load(json.dumps(form), "r.json")
+
+
+def test_a_suggested_name_can_be_pasted_into_a_shell(load):
+    with pytest.raises(InputError, match="Did you mean text_column='Negative review'"):
+        load("Negative review,Stars\nBad.,1\n", text_column="Negative reviews")
+
+
 def test_a_review_is_not_passed_over_for_the_remarks_under_it(load):
     record = json.dumps([{"content": "Good.", "comments": [{"text": "Me too."}]}])
     with pytest.raises(InputError, match=r"several texts.*'content', 'comments\.text'"):

@@ -101,9 +101,22 @@ def test_a_second_report_keeps_all_that_the_first_one_left(trained):
     assert weights(trained) == {"a": b"old", "b": b"second"} and ledger.has(trained, "04_evaluation")
 
 
+def test_a_change_of_mind_halfway_does_not_cost_the_finished_run(trained, capsys):
+    commit(trained, "02_clustering", b"8")
+    train(trained, "a", b"of 8")
+    commit(trained, "02_clustering")
+    assert f"now in {trained / ledger.FINISHED}" in capsys.readouterr().err
+    assert weights(trained / ledger.FINISHED) == {"a": b"old", "b": b"old"}
+    assert "04_evaluation" in Run(trained / ledger.FINISHED).settings
+    ledger.restore(trained)
+    assert weights(trained) == {"a": b"of 8"}
+
+
 def test_a_second_change_without_a_model_keeps_the_discarded_ones(trained):
     for clusters in (b"8", b"9"):
         commit(trained, "02_clustering", clusters)
+    with pytest.raises(InputError, match="reviewlm restore"):
+        Run(trained).generator()
     ledger.restore(trained)
     assert weights(trained) == {"a": b"old", "b": b"old"}
 

@@ -1,6 +1,7 @@
 """Which column holds the reviews, and what becomes of the others."""
 
 import difflib
+import shlex
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
@@ -47,7 +48,8 @@ def choose(names: Sequence[str], wanted: str, *, setting: str, file: str) -> str
     else:
         problem = f"has no {f'column {wanted!r}' if wanted else 'text column'} among {listed(names)}"
     if wanted and not found and (near := _nearest(names, wanted)):
-        raise InputError(f"{file} has no column {wanted!r}. Did you mean {setting}={near}? It has {listed(names)}.")
+        meant = f"{setting}={shlex.quote(near)}"
+        raise InputError(f"{file} has no column {wanted!r}. Did you mean {meant}? It has {listed(names)}.")
     or_else = ", or with its number if there is no header" if setting == "text_column" and not found else ""
     raise InputError(f"{file} {problem}. Name the right one with the setting {setting}=NAME{or_else}.")
 
@@ -103,4 +105,6 @@ def plain(name: str) -> str:
 
 
 def listed(names: Sequence[str]) -> str:
-    return ", ".join(repr(name[:40]) for name in names[:20]) + (", ..." if len(names) > 20 else "")
+    return ", ".join(repr(name[:40] + "…" * (len(name) > 40)) for name in names[:20]) + (
+        ", ..." if len(names) > 20 else ""
+    )

@@ -10,7 +10,7 @@ from reviewlm.corpus import columns
 from reviewlm.errors import InputError
 
 SEARCH, DEEPEST = 1_000, 12  # records, and levels, in which the text is looked for
-_NO_CUSTOMER = regex.compile(r"repl(?:y|ies)|(?:^|\.).*(?:developer|owner|seller|merchant)|\.response\.", regex.I)
+_NO_CUSTOMER = regex.compile(r"repl(?:y|ies)|developer|owner|seller|merchant|\.response\.|answers\.", regex.I)
 _WRAPPERS = ("label", "value", "rendered", "_text", "#text")  # as in {"content": {"label": "..."}}
 
 Record = dict[str, Any]

@@ -45,7 +45,7 @@ def build_report(
         _log(advice)
         settings = settings.model_copy(update={"models": able})
     if kept := own_data and keeps_saved_reviews(folder, settings):
-        _log("The files of this run are gone or have changed. It keeps its reviews; to read others, give --data.")
+        _log("The data files are gone or have changed. The run keeps its reviews; to read others, give --data.")
     every_step = plan(settings, formats.read_names(folder), notebooks, read=not kept)
     steps = [step for step in every_step if step.wanted]
     with closing(Kernel(storage.lend(folder))) as kernel:

@@ -24,7 +24,7 @@ from reviewlm.run import storage
 from reviewlm.run.storage import Files, to_json
 
 FORMAT_VERSION = 2
-PAGE, DISCARDED = "report.html", "discarded"
+PAGE, DISCARDED, FINISHED = "report.html", "discarded", "last-finished"
 _TRAINING, _WEIGHTS, _SWAPPED = "03", "weights.safetensors", ".discarded.next"
 _REQUEST = "cache/request.json"
 _PACKAGES = ("reviewlm", "torch", "sentence-transformers", "transformers", "scikit-learn", "numpy", "pandas")
@@ -232,12 +232,21 @@ def _remove(folder: Path, stages: list[str], coming: dict[str, str]) -> None:
 
     shutil.rmtree(folder / _SWAPPED, ignore_errors=True)  # of a `restore` that was given up halfway
     if lost := weights(folder, stages) - coming.items():
+        kept, run = folder / DISCARDED, shlex.quote(str(folder))
+        names = ", ".join(sorted(Path(name).parent.name for name, _ in lost))
+        notice = f"Discarding the trained {names}. `reviewlm restore {run}` undoes that."
         # A report replaces its models one by one. The first takes the measures with it, and the copy is made then.
-        if any(name[:2] > _TRAINING for name in stages) or not lost <= weights(folder / DISCARDED, stages):
-            _copy(folder, folder / DISCARDED)
-        names, run = ", ".join(sorted(Path(name).parent.name for name, _ in lost)), shlex.quote(str(folder))
-        print(f"Discarding the trained {names}. `reviewlm restore {run}` undoes that.", file=sys.stderr, flush=True)
+        if _is_measured(folder) or not lost <= weights(kept, stages):
+            if _is_measured(kept) and not _is_measured(folder):  # a fragment must not cost a whole run
+                storage.replace_folder(kept, folder / FINISHED)
+                notice += f" The finished run from before is now in {folder / FINISHED}."
+            _copy(folder, kept)
+        print(notice, file=sys.stderr, flush=True)
     _delete(folder, stages)
+
+
+def _is_measured(folder: Path) -> bool:
+    return bool(_later(folder, _TRAINING))
 
 
 def _delete(folder: Path, stages: list[str]) -> None:

@@ -57,9 +57,10 @@ class Run:
         With `cleaned` it writes text in the form of `reviews`, which is what the measures read.
         """
         if not self.models:
-            raise InputError(
-                f"{self.path} has no saved model. Give a folder where 03_training or `reviewlm report` ran."
-            )
+            remedy = "Give a folder where 03_training or `reviewlm report` ran."
+            if formats.model_names(self.path / ledger.DISCARDED):
+                remedy = "Let `reviewlm report` finish, or bring back the discarded ones with `reviewlm restore`."
+            raise InputError(f"{self.path} has no saved model. {remedy}")
         if model is not None and model not in self.models:
             raise InputError(f"{self.path} has no model {model!r}. Choose one of: {', '.join(self.models)}.")
         name = model or ("steered" if "steered" in self.models else self.models[0])
