@@ -213,6 +213,24 @@ def test_what_only_looks_like_an_escape_a_list_or_a_tag_is_text(load, raw, clean
     assert texts(load(f"text\n{raw}\n")) == [cleaned] == [clean(raw)]
 
 
+def test_a_column_with_a_name_can_be_given_by_its_number(load):
+    rows = [["Stars", "Review"], ["5", "Good."], ["1", "Bad."]]
+    for content, name in [("\n".join(map(",".join, rows)), "r.csv"), (workbook(a=rows), "r.xlsx")]:
+        assert sorted(texts(load(content, name, text_column="2"))) == ["bad .", "good ."]
+
+
+@pytest.mark.parametrize(
+    ("content", "name"),
+    [
+        ('<?xml version="1.0"?>\n<reviews>\n<text>Good.</text>\n</reviews>', "r.xml"),
+        ("<table>\n<tr><td>text</td></tr>\n<tr><td>Good.</td></tr>\n</table>", "r.xls"),
+    ],
+)
+def test_markup_is_refused_as_such(load, content, name):
+    with pytest.raises(InputError, match="is XML or HTML"):
+        load(content, name)
+
+
 def test_a_mistaken_column_brings_a_suggestion(load):
     table = pd.DataFrame({f"reviews.{name}": ["a"] for name in [*range(30), "rating", "text"]})
     with pytest.raises(InputError, match=r"Did you mean condition=reviews\.rating\?"):

@@ -2,6 +2,7 @@
 
 import bz2
 import csv
+import functools
 import gzip
 import io
 import json
@@ -282,7 +283,8 @@ def test_the_top_of_a_file_decides_its_encoding(load, monkeypatch, encoding, top
     assert set(load(("text\n" + "été €5\n" * 20).encode(encoding)).reviews["text"]) == {"été € 5"}
 
 
-def test_limits_and_a_late_change_of_encoding_are_named(load, monkeypatch):
+def test_limits_and_a_late_change_of_encoding_are_named(load, monkeypatch, request):
+    request.addfinalizer(functools.partial(csv.field_size_limit, csv.field_size_limit()))  # it is process-wide
     for module, limit in [(files, "ENCODING_SEARCH"), (files, "MAX_LINE"), (prepare, "MAX_REVIEWS")]:
         monkeypatch.setattr(module, limit, 20)
     for content, message in [

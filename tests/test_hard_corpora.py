@@ -9,6 +9,7 @@ from reviewlm import InputError, build_report
 
 SMALL = {"models": "narrow,steered", "narrow_size": 16, "steered_size": 16, "fluency_model": "", "tuning_steps": 2}
 SMALL |= {"epochs": 3, "epoch_samples": 2, "test_samples": 5, "comparison_samples": 20}
+WHOLE = {"sentences": 0, "max_words": 400, "models": "narrow"}
 MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 EMOJI = ["".join(three) for three in itertools.product("😍👍😡💔🎸🍕", repeat=3)]
 
@@ -27,6 +28,14 @@ def reported(data, folder, **settings):
 def test_one_text_repeated_is_explained(tmp_path):
     with pytest.raises(InputError, match="only 1 distinct"):
         build_report(["Five stars!"] * 5_000, out=tmp_path)
+
+
+@pytest.mark.slow
+def test_reviews_past_the_embedders_window_are_counted(toy_reviews, tmp_path):
+    texts = toy_reviews["text"][:80].tolist()
+    reported([*texts, *(f"{text} {'good, ' * 150}" for text in texts[:3])], tmp_path, clusters=2, **WHOLE)
+    page = BeautifulSoup((tmp_path / "report.html").read_bytes(), "html.parser").text
+    assert "only the first 256 word pieces of a review, and 3 reviews" in page
 
 
 @pytest.mark.slow

@@ -42,8 +42,11 @@ def find(readings: Mapping[str, Sequence[Cells]], text_column: str) -> tuple[int
     return max(((number, separator) for number in range(lines) for separator in readings), key=fit)
 
 
-def further_rows(names: Cells, rows: Sequence[Cells]) -> int:
-    """How many of the first rows a survey tool has filled with its questions and their ids."""
+def further_rows(names: Cells, rows: Sequence[Cells], text_column: str) -> int:
+    """How many of the first rows hold a survey's questions and ids, or the name of a column given by its number."""
+    if columns.is_position(text_column):
+        first = dict(zip(names, rows[0] if rows else (), strict=False))
+        return len(columns.matching([first[name] for name in columns.matching(list(first), text_column)], ""))
 
     def belongs(row: Cells) -> bool:
         pairs = ((name.lower(), cell.lower()) for name, cell in zip(names, row, strict=False))

@@ -69,6 +69,8 @@ def read(settings: CorpusSettings, origins: list[Origin]) -> Iterator[pd.DataFra
             name = max(without, key=lambda name: len(without[name]), default=source)
             if not without.get(name):
                 raise InputError(f"{name} is empty. {files.FORMATS}.")
+            if regex.match(r"\s*<[?!a-zA-Z]", without[name][0]):
+                raise InputError(f"{name} is XML or HTML. {files.FORMATS}.")
             columns.check_count(len(without[name]), name)
             found = columns.choose(without[name], settings.text_column, setting="text_column", file=name)
             raise InputError(f"{name} has its {found!r} too far down to be found. Give the rows with reviews first.")

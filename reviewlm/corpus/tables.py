@@ -113,7 +113,7 @@ def _of_rows(table: Table, rows: Iterator[Cells]) -> Table:
     """The first row is the header. A column with no title and no value is left out."""
 
     def frame(number: int, block: list[Cells]) -> pd.DataFrame:
-        data = block[0 if number else header.further_rows(names, block) :]
+        data = block[0 if number else header.further_rows(names, block, table.text_column) :]
         data = [row for row in data if row[1:] != names[1:] or row[0].lstrip("\ufeff") != names[0]]  # of joined files
         table.header_rows += len(block) - len(data)
         columns.check_count(width := max(map(len, [names, *data])), table.name)
