@@ -102,7 +102,9 @@ def launch(toy_reviews, tmp_path):
         return started[-1]
 
     started = []
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job would hand on SIG_IGN
     yield launch
+    signal.signal(signal.SIGINT, before)
     for process in started:
         process.kill()
 
@@ -114,8 +116,10 @@ def wait_for(condition, process):
 
 
 def newest(folder):
+    """When a result was last written. The request is written at every start, and is none."""
     with contextlib.suppress(FileNotFoundError):  # the report is at work
-        return max(((path.stat().st_mtime_ns for path in folder.glob("*/**/*.*"))), default=0)
+        results = (path for path in folder.glob("*/**/*.*") if "request.json" not in path.name)
+        return max((path.stat().st_mtime_ns for path in results), default=0)
     return 0
 
 
