@@ -5,35 +5,60 @@ BIN := $(ENV)/bin
 SETUP := $(if $(filter .venv,$(ENV)),.venv/ready)
 
 # Passed on through the environment, so that the shell reads no spaces, quotes or dollar signs in a path.
-$(foreach name,DATA OUT VECTORS,$(eval override $(name) := $$(value $(name))))
-export DATA PRESET OUT VECTORS
+$(foreach name,DATA OUT VECTORS SET,$(eval override $(name) := $$(value $(name))))
+export DATA PRESET OUT VECTORS SET
 
-.PHONY: help report lecture test test-units test-slow test-notebooks lab bench lint notebooks setup
+.PHONY: help report segments synthetic lecture test test-slow lab bench gpu-check lint notebooks setup
+.PHONY: test-units test-notebooks test-models test-steering test-studies test-lecture test-reports test-synthetic
 
 help: ## List these commands
 	@awk -F':.*## ' '/^[a-z-]+:.*## / { printf "make %-11s %s\n", $$1, $$2 }' Makefile
 
-report: $(SETUP) ## Build the report: [DATA=files|folder|name] [PRESET=quick|standard|thesis] [OUT=folder] [SET="key=value ..."]
-	@"$(BIN)/reviewlm" report $(if $(DATA),--data "$$DATA") $(if $(PRESET),--preset "$$PRESET") \
-		$(if $(OUT),--out "$$OUT") $(if $(SET),--set $(SET))
+report: ## Build the report: [DATA=files|folder|name] [PRESET=quick|standard|thesis] [OUT=folder] [SET="key=value ..."]
+segments: ## Build a short page on what customers say; takes the same
+synthetic: ## Write a synthetic table of reviews, and a page that measures it; takes the same
+report segments synthetic: $(SETUP)
+	@"$(BIN)/reviewlm" $@ $(if $(DATA),--data "$$DATA") $(if $(PRESET),--preset "$$PRESET") \
+		$(if $(OUT),--out "$$OUT") $(if $(SET),--set-all "$$SET")
 
 lecture: $(SETUP) ## Run the lecture's walkthrough: [DATA=sst2|folder|file] [VECTORS=name|file] [OUT=folder] [SET="..."]
 	@"$(BIN)/reviewlm" lecture $(if $(DATA),--data "$$DATA") $(if $(VECTORS),--vectors "$$VECTORS") \
-		$(if $(OUT),--out "$$OUT") $(if $(SET),--set $(SET))
+		$(if $(OUT),--out "$$OUT") $(if $(SET),--set-all "$$SET")
+
+# Two jobs at a time, with a thread each.
+PAIRED = OMP_NUM_THREADS=1 $(MAKE) --no-print-directory --keep-going --jobs=2
 
 test: $(SETUP) ## Run the unit tests, and beside them compare the notebooks with their saved outputs
-	@OMP_NUM_THREADS=1 $(MAKE) --no-print-directory --keep-going --jobs=2 test-units test-notebooks
+	@$(PAIRED) test-units test-notebooks
 
 test-units: $(SETUP)
 	"$(BIN)/python" -m pytest -q -m "not slow" tests
 
-test-slow: $(SETUP) ## Install a wheel afresh, kill reports, and report on hard corpora
-	"$(BIN)/python" -m pytest -q -m slow tests
+test-slow: $(SETUP) ## Build whole reports: from a wheel, with kills, on hard corpora, on a stand-in GPU; and compare notebook 11
+	@$(PAIRED) test-reports test-synthetic
+
+test-reports: $(SETUP)
+	"$(BIN)/python" -m pytest -q -m slow --numprocesses 2 --dist loadfile tests
 
 # nbval runs a notebook in its own folder. It gets copies, so that it starts from nothing and leaves reports/ alone.
-test-notebooks: $(SETUP)
-	rm -rf build/test && mkdir -p build/test/notebooks && cp notebooks/0*.ipynb build/test/notebooks
-	"$(BIN)/python" -m pytest -q -p no:cacheprovider --nbval --nbval-current-env build/test/notebooks
+# The arguments: a folder of build/test, the notebooks' numbers, and the folder whose run they go on from.
+define nbval
+	@rm -rf build/test/$1 && mkdir -p build/test/$1/notebooks $(if $3,&& cp -R build/test/$3/reports build/test/$1)
+	@cp $(patsubst %,notebooks/%_*.ipynb,$2) build/test/$1/notebooks
+	"$(BIN)/python" -m pytest -q -p no:cacheprovider --nbval --nbval-current-env build/test/$1/notebooks
+endef
+
+test-notebooks: test-steering test-studies test-lecture
+test-models: $(SETUP)
+	$(call nbval,models,01 02 03 04)
+test-steering: test-models
+	$(call nbval,steering,05 07,models)
+test-studies: test-models
+	$(call nbval,studies,06 08 10,models)
+test-lecture: $(SETUP)
+	$(call nbval,lecture,09)
+test-synthetic: $(SETUP)
+	$(call nbval,synthetic,01 02 11)
 
 lab: $(SETUP) ## Open the notebooks in JupyterLab
 	"$(BIN)/jupyter" lab notebooks
@@ -42,6 +67,13 @@ bench: $(SETUP) ## Measure speed beside baselines, for docs/speed.md, and fluent
 	@mkdir -p build/bench && "$(BIN)/reviewlm" read movies > build/bench/reviews.txt
 	"$(BIN)/python" -m benchmarks build/bench/reviews.txt --docs docs/speed.md $(if $(OUT),--run "$$OUT") \
 		$(if $(PARTS),--parts $(PARTS))
+
+gpu-check: $(SETUP) ## Run the tests and benchmarks that need a GPU, and write their tables into docs/speed.md
+	@"$(BIN)/python" -c 'import sys; from reviewlm import device; print(device.describe("auto")); \
+		device.resolve("auto").type == "cuda" or sys.exit("make gpu-check needs a GPU that PyTorch can use.")'
+	"$(BIN)/python" -m pytest -q -m gpu tests
+	@mkdir -p build/bench && "$(BIN)/reviewlm" read movies > build/bench/reviews.txt
+	"$(BIN)/python" -m benchmarks build/bench/reviews.txt --docs docs/speed.md --device cuda --parts training race sampling
 
 lint: $(SETUP) ## Run ruff on code, tests and notebooks, and mypy on the source
 	"$(BIN)/ruff" check .

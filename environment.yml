@@ -17,6 +17,7 @@ dependencies:
   - jupyter_core>=5.7
   - jupyterlab>=4.2
   - latex2mathml>=3.77
+  - linkify-it-py>=2.0
   - markdown-it-py>=3.0
   - matplotlib-base>=3.9
   - mdit-py-plugins>=0.4
@@ -25,6 +26,7 @@ dependencies:
   - numpy>=2.0
   - pandas>=2.2
   - papermill>=2.6
+  - phonenumbers>=8.13
   - pooch>=1.8
   - pyarrow>=17
   - pydantic>=2.8

@@ -5,10 +5,13 @@ import importlib
 from pathlib import Path
 
 from benchmarks.harness import Bench
-from benchmarks.markdown import replace_block
+from benchmarks.markdown import replace_block, table
 from reviewlm.device import resolve
 
-PARTS = {"cpu": ["training", "race", "sampling", "startup", "scale"], "cuda": ["training", "race", "sampling"]}
+PARTS = {
+    "cpu": ["report", "sampling", "writing", "training", "race", "startup", "scale"],
+    "cuda": ["training", "race", "sampling"],
+}
 WRITERS = "writers"  # is about what a run writes, and not about speed
 
 
@@ -21,6 +24,13 @@ def main() -> None:
     parser.add_argument("--docs", type=Path, help="a page in which to replace each part's table")
     arguments = parser.parse_args()
 
+    def show(part: str, result: str) -> None:
+        print(f"{result}\n\nMeasured on {bench.hardware()}.\n", flush=True)
+        if arguments.docs:
+            replace_block(
+                arguments.docs, f"{part} on {bench.device.type}", f"{result}\n\nMeasured on {bench.hardware()}."
+            )
+
     bench = Bench.load(arguments.reviews, resolve(arguments.device))
     for part in arguments.parts or PARTS[bench.device.type] + [WRITERS] * (arguments.run / "models/fluent").exists():
         print(f"## {part}\n", flush=True)
@@ -28,10 +38,14 @@ def main() -> None:
             folder = bench.scratch / arguments.run.resolve().name
             print(importlib.import_module(f"benchmarks.{part}").compare(arguments.run, folder))
             continue
-        result = f"{importlib.import_module(f'benchmarks.{part}').run(bench)}\n\nMeasured on {bench.hardware()}."
-        print(f"{result}\n", flush=True)
-        if arguments.docs:
-            replace_block(arguments.docs, f"{part} on {bench.device.type}", result)
+        show(part, importlib.import_module(f"benchmarks.{part}").run(bench))
+    if bench.headlines:
+        summary = table(["", "Reached"], [list(row) for row in bench.headlines.items()])
+        print("## summary\n")
+        if arguments.parts:  # the page's summary is that of one whole run
+            print(summary)
+        else:
+            show("summary", summary)
 
 
 if __name__ == "__main__":

@@ -7,7 +7,7 @@ import statistics
 import time
 from collections.abc import Callable, Hashable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TypeVar
 from unittest import mock
@@ -32,6 +32,7 @@ class Bench:
     vocabulary: Vocabulary
     training: Sequences
     validation: Sequences
+    headlines: dict[str, str] = field(default_factory=dict)  # the figures that the parts give to the summary
 
     @classmethod
     def load(cls, reviews: Path, device: torch.device) -> "Bench":

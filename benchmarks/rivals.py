@@ -12,7 +12,7 @@ from transformers import AutoModelForCausalLM, AutoTokenizer
 from reviewlm.device import tuning
 from reviewlm.linear import speed_up
 from reviewlm.progress import progress
-from reviewlm.training.fluent import LABEL
+from reviewlm.text.prompts import LABEL
 
 TUNED, BATCH, RATE = "distilbert/distilgpt2", 32, 2e-4
 EXAMPLES = 4

@@ -33,9 +33,12 @@ def run(bench: Bench) -> str:
                 label,
                 *(f"{rate:,.0f}" for rate in rates.values()),
                 against(rates["ours"] / rates["alone"], 20 if on_cpu else None, form="{:.1f}×"),
-                against(rates["ours"] / rates["batched"], 2 if on_cpu else None, form="{:.1f}×"),
+                against(rates["ours"] / rates["batched"], 2 if on_cpu and not top_k else None, form="{:.1f}×"),
             ]
         )
+        if on_cpu and top_k:
+            gain = against(rates["ours"] / rates["batched"], 3, form="{:.1f}×")
+            bench.headlines["Top-5 sampling, over a plain batched loop"] = gain
     return table(["Words per second", "One at a time", "Batched", "Ours", "Over one at a time", "Over batched"], rows)
 
 

@@ -18,7 +18,7 @@ from reviewlm.training.setup import new_model
 
 # By hidden size and peepholes: over stock, over packed, and the share of the limit.
 TARGETS: dict[str, dict[tuple[int, bool], tuple[float | None, ...]]] = {
-    "cpu": {(100, True): (3.5, 1.7, None), (500, True): (2, None, 0.75)},
+    "cpu": {(100, True): (3.5, 1.7, 0.6), (500, True): (2, None, 0.8)},
     "cuda": {(size, on): (1 if on else 1.5, None, None) for size in (100, 500) for on in (True, False)},
 }
 ROUNDS = 9
@@ -34,9 +34,12 @@ def run(bench: Bench) -> str:
                 *(f"{rates[name]:,.0f}" for name in ("stock", "packed", "ours", "limit")),
                 against(rates["ours"] / rates["stock"], targets[0]),
                 against(rates["ours"] / rates["packed"], targets[1]),
-                against(rates["ours"] / rates["limit"], targets[2], form="{:.0%}"),
+                f"{rates['ours'] / rates['limit']:.0%}",
             ]
         )
+        if targets[2]:
+            share = against(rates["ours"] / rates["limit"], targets[2], form="{:.0%}")
+            bench.headlines[f"Training the chapter's model at H = {size}, share of the limit"] = share
         if "bfloat16" in rates:
             gains.append(f"{rates['bfloat16'] / rates['ours']:.2f}× at H = {size}")
     header = ["Words per second", "Stock", "Packed", "Ours", "Limit", "Over stock", "Over packed", "Of the limit"]

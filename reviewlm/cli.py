@@ -8,7 +8,8 @@ import os
 import shlex
 import sys
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -23,8 +24,7 @@ def report(arguments: argparse.Namespace) -> None:
     from reviewlm.report.own_data import settings_for
 
     overrides = _assignments(arguments.set) | ({"data": arguments.data} if arguments.data else {})
-    folder = Path(arguments.out or f"reports/{arguments.preset or 'standard'}").expanduser()
-    settings = settings_for(folder, arguments.preset, overrides, named=bool(arguments.out))
+    settings = settings_for(folder := _folder(arguments), arguments.preset, overrides, named=bool(arguments.out))
     options = {"notebooks": arguments.notebooks, "own_data": "data" not in overrides}
     if "TORCHELASTIC_RUN_ID" not in os.environ:  # which torchrun sets
         from reviewlm.report import pipeline
@@ -35,6 +35,40 @@ def report(arguments: argparse.Namespace) -> None:
 
         if page := distributed.build_report(settings, folder, **options):
             print(page)
+
+
+def job(arguments: argparse.Namespace) -> None:
+    from reviewlm.report import jobs
+
+    overrides = _assignments(arguments.set) | ({"data": arguments.data} if arguments.data else {})
+    print(jobs.build(arguments.job, _folder(arguments), arguments.preset, overrides, arguments.notebooks))
+
+
+def assign(arguments: argparse.Namespace) -> None:
+    from reviewlm.corpus.reading import Origin
+    from reviewlm.run.assignment import assigned
+    from reviewlm.run.reader import Run
+
+    origins: list[Origin] = []
+    run = Run(arguments.run, device=arguments.device)
+    blocks = assigned(run, _assignments(arguments.set) | {"data": arguments.paths}, origins)
+    counts = [(len(rows), rows["unusual"].sum()) for rows in _as_csv(rows.round({"similarity": 3}) for rows in blocks)]
+    for origin in origins:
+        _note(str(origin))
+    rows, unusual = map(sum, zip(*counts, strict=True))
+    _note(f"{unusual:,} of {rows:,} rows ({unusual / rows:.1%}) are unusual: they fit no cluster, or have no text")
+
+
+def synthesize(arguments: argparse.Namespace) -> None:
+    from reviewlm.progress import text_bars
+    from reviewlm.run.reader import Run
+
+    run = Run(arguments.run, device=arguments.device)
+    os.environ.update(text_bars())
+    from reviewlm.run.synthetic import more_rows
+
+    if (written := sum(map(len, _as_csv(more_rows(run, arguments.n, arguments.seed, arguments.device))))) < arguments.n:
+        _note(f"{arguments.n - written:,} rows are left out, for no review of theirs was fit to share")
 
 
 def restore(arguments: argparse.Namespace) -> None:
@@ -77,14 +111,16 @@ def generate(arguments: argparse.Namespace) -> None:
     from reviewlm.report.tables import to_csv
     from reviewlm.run.reader import Run
 
-    generator = (run := Run(arguments.run)).generator(arguments.model)
-    if not arguments.model and generator.name != "fluent" and "fluent" in run.models:
+    run, where = Run(arguments.run, device=arguments.device), _assignments(arguments.where, "--where", "COLUMN=VALUE")
+    generator = run.generator(arguments.model or ("fluent" if where and "fluent" in run.models else None))
+    if not (arguments.model or where) and generator.name != "fluent" and "fluent" in run.models:
         _note(f"writing with {generator.name}; --model fluent is slower, and writes reviews that read far better")
+    _note_device(arguments.device)
     _note_ids(clusters := arguments.cluster or ["all"], generator.cluster_names)
     options = {key: getattr(arguments, key) for key in Request.model_fields}
     options |= {} if arguments.n is None else {"n": arguments.n}
     written = Counter[int]()
-    for reviews in generator.stream(clusters, prefix=arguments.prefix, **options):
+    for reviews in generator.stream(clusters, prefix=arguments.prefix, where=where, **options):
         if arguments.format == "csv":
             sys.stdout.write(to_csv(reviews, header=not written))
         elif arguments.format == "jsonl":
@@ -113,7 +149,13 @@ def rename(arguments: argparse.Namespace) -> None:
 def score(arguments: argparse.Namespace) -> None:
     from reviewlm.run.reader import Run
 
-    generator = Run(arguments.run).generator(arguments.model)
+    for text in arguments.texts:
+        if not text.isalpha() and _is_file(text):
+            raise InputError(
+                f"{text} is a file, and score takes the reviews themselves. For a file, use `reviewlm assign`."
+            )
+    generator = Run(arguments.run, device=arguments.device).generator(arguments.model)
+    _note_device(arguments.device)
     _note_ids(arguments.cluster or [], generator.cluster_names)
     sys.stdout.write(_json_lines(generator.score(arguments.texts, arguments.cluster, by_word=arguments.by_word)))
 
@@ -134,7 +176,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         print(f"reviewlm: {error}. Check the path, its permissions and the free space.", file=sys.stderr)
         return 2
     except KeyboardInterrupt:
-        goes_on = {"report", "lecture"} & set((argv or sys.argv[1:])[:1])
+        goes_on = {"report", "lecture", "segments", "synthetic"} & set((argv or sys.argv[1:])[:1])
         print("\nreviewlm: Interrupted." + (" The same command goes on from here." if goes_on else ""), file=sys.stderr)
         return 130
     return 0
@@ -142,7 +184,7 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 class _Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
-        raise InputError(f"{message}. See `{self.prog} --help`.")
+        raise InputError(f"{message.removeprefix('argument --set-all: ')}. See `{self.prog} --help`.")
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -156,15 +198,20 @@ def _parser() -> argparse.ArgumentParser:
         return subparser
 
     reporting = command(report, "report", "Run the notebooks that are out of date, and build report.html.")
-    reporting.add_argument(
-        "--data",
-        nargs="+",
-        action="extend",
-        metavar="PATH_OR_NAME",
-        help=f"{_SOURCES} (default: the run's own, or movies)",
-    )
-    reporting.add_argument("--preset", choices=PRESETS, help="(default: standard)")
-    reporting.add_argument("--out", metavar="DIR", help="the run folder (default: reports/PRESET)")
+    segmenting = command(job, "segments", "Build segments.html: what customers say, by rating, product and month.")
+    imitating = command(job, "synthetic", "Write synthetic.csv, a stand-in for the reviews, and measure it.")
+    segmenting.set_defaults(job="10_segments")
+    imitating.set_defaults(job="11_synthetic_data")
+    for subparser in (building := [reporting, segmenting, imitating]):
+        subparser.add_argument(
+            "--data",
+            nargs="+",
+            action="extend",
+            metavar="PATH_OR_NAME",
+            help=f"{_SOURCES} (default: the run's own, or movies)",
+        )
+        subparser.add_argument("--preset", choices=PRESETS, help="(default: standard)")
+        subparser.add_argument("--out", metavar="DIR", help="the run folder (default: reports/PRESET)")
 
     teaching = command(lecture, "lecture", "Run the lecture's walkthrough: an LSTM with and without word vectors.")
     teaching.add_argument("--data", metavar="PATH_OR_NAME", help="sst2, its folder, or a file (default: movies:imdb)")
@@ -173,14 +220,21 @@ def _parser() -> argparse.ArgumentParser:
     )
     teaching.add_argument("--out", metavar="DIR", default="reports/lecture", help="(default: reports/lecture)")
 
-    for subparser in (reporting, teaching):
+    for subparser in (*building, teaching):
         subparser.add_argument("--notebooks", type=_path, metavar="DIR", help="run the copies that `init` made there")
     copying = command(init, "init", "Copy the notebooks into a folder, for editing. None there is overwritten.")
     copying.add_argument("folder", type=_path, metavar="DIR")
 
     reading = command(read, "read", "Print the cleaned reviews, one a line, and the counts on stderr.")
-    reading.add_argument("paths", nargs="+", metavar="PATH", help=_SOURCES)
-    for subparser in (reporting, teaching, reading):
+    assigning = command(assign, "assign", "Print the rows of new files as CSV, each with its cluster.")
+    assigning.add_argument("run", metavar="RUN", help="a run folder")
+    for subparser in (reading, assigning):
+        subparser.add_argument("paths", nargs="+", metavar="PATH", help=_SOURCES)
+    for subparser in (*building, teaching, reading, assigning):
+        # For make, which must not hand the < of a `where` to a shell.
+        subparser.add_argument(
+            "--set-all", dest="set", type=_words, action="extend", default=[], help=argparse.SUPPRESS
+        )
         subparser.add_argument(
             "--set", nargs="+", action="extend", default=[], metavar="KEY=VALUE", help="see docs/settings.md"
         )
@@ -189,10 +243,13 @@ def _parser() -> argparse.ArgumentParser:
     scoring = command(score, "score", "Print the log-likelihood and perplexity of texts, as JSON lines.")
     naming = command(rename, "rename", "Give a cluster a name of your own.")
     restoring = command(restore, "restore", "Bring back the results that a run last discarded with a trained model.")
-    for subparser in (writing, scoring, naming, restoring):
+    synthesizing = command(synthesize, "synthesize", "Print more rows like those of synthetic.csv.")
+    for subparser in (writing, scoring, naming, restoring, synthesizing):
         subparser.add_argument("run", metavar="RUN", help="a run folder")
     for subparser in (writing, scoring):
         subparser.add_argument("--model", metavar="NAME", help="fluent, steered (the default), wide, narrow...")
+    for subparser in (writing, scoring, assigning, synthesizing):
+        subparser.add_argument("--device", default="auto", help="cpu, cuda or cuda:N (default: a GPU if there is one)")
 
     naming.add_argument("cluster", metavar="ID|NAME", help="the cluster")
     naming.add_argument("name", metavar="NEW_NAME", help="its new name, in quotes")
@@ -203,7 +260,12 @@ def _parser() -> argparse.ArgumentParser:
 
     writing.add_argument("--cluster", action="append", metavar="ID|NAME|all", help="(default: all)")
     writing.add_argument("-n", type=int, metavar="PER_CLUSTER", help="(default: 5; greedy has only one to give)")
-    writing.add_argument("--seed", type=int, default=0, metavar="N", help="(default: 0)")
+    writing.add_argument(
+        "--where", nargs="+", action="extend", default=[], metavar="COLUMN=VALUE", help="of the run's attributes"
+    )
+    synthesizing.add_argument("-n", type=int, required=True, metavar="ROWS")
+    for subparser in (writing, synthesizing):
+        subparser.add_argument("--seed", type=int, default=0, metavar="N", help="(default: 0)")
     writing.add_argument("--prefix", action="append", default=[], metavar="TEXT", help="words to go on from")
     writing.add_argument("--decoder", choices=DECODERS, default="sample", help="(default: sample)")
     for flag, kind, value, meaning in [
@@ -224,12 +286,45 @@ def _parser() -> argparse.ArgumentParser:
     return parser
 
 
+def _folder(arguments: argparse.Namespace) -> Path:
+    return _path(arguments.out or f"reports/{arguments.preset or 'standard'}")
+
+
+def _as_csv(tables: Iterable[Any]) -> Iterator[Any]:
+    """Print each as part of one table, and hand it on."""
+    from reviewlm.report.tables import to_csv
+
+    for number, table in enumerate(tables):
+        print(to_csv(table, header=not number), end="", flush=True)
+        yield table
+
+
 def _path(text: str) -> Path:
     return Path(text).expanduser()
 
 
+def _words(line: str) -> list[str]:
+    with suppress(ValueError):
+        return shlex.split(line)
+    raise argparse.ArgumentTypeError("SET has a quote mark that is not closed. Put a backslash before an apostrophe")
+
+
+def _is_file(text: str) -> bool:
+    with suppress(OSError, RuntimeError):  # what is too long or too odd to be a path
+        return _path(text).is_file()
+    return False
+
+
 def _note(line: str) -> None:
     print("#", line, file=sys.stderr, flush=True)
+
+
+def _note_device(setting: str) -> None:
+    """Only where it is news: on a GPU, or beside one that cannot be used."""
+    from reviewlm import device
+
+    if (line := device.describe(setting)) != device.describe("cpu"):
+        _note(line)
 
 
 def _note_ids(clusters: Sequence[str], names: Iterable[str]) -> None:
@@ -243,8 +338,8 @@ def _json_lines(table: Any) -> str:
     return "".join(json.dumps(row, ensure_ascii=False) + "\n" for row in table.to_dict("records"))
 
 
-def _assignments(pairs: Sequence[str]) -> dict[str, str]:
+def _assignments(pairs: Sequence[str], what: str = "the setting", form: str = "key=value") -> dict[str, str]:
     for pair in pairs:
         if "=" not in pair:
-            raise InputError(f"Cannot read the setting {pair!r}. Write it as key=value.")
+            raise InputError(f"Cannot read {what} {pair!r}. Write it as {form}, in quotes if it has spaces.")
     return dict(pair.split("=", 1) for pair in pairs)

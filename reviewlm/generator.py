@@ -13,6 +13,8 @@ import torch
 
 from reviewlm.clusters import names
 from reviewlm.clusters.names import Cluster
+from reviewlm.corpus.attributes import ANY, Attribute, requested
+from reviewlm.corpus.columns import unique
 from reviewlm.decoding.beam import Beam, beam_search
 from reviewlm.decoding.guidance import Guidance
 from reviewlm.decoding.sampling import sample
@@ -24,6 +26,7 @@ from reviewlm.model.lstm import LSTM
 from reviewlm.request import Request
 from reviewlm.settings import Sampling
 from reviewlm.sieve import Draft, Prompt, Sieve
+from reviewlm.text.prompts import Examples
 from reviewlm.text.subwords import Subwords
 from reviewlm.text.tokenizer import MAX_WORDS, Tokenizer, Words
 from reviewlm.text.vocabulary import EOR, UNK, Vocabulary
@@ -49,6 +52,8 @@ class Generator:
     judge: Callable[[list[str]], np.ndarray] | None = field(default=None, repr=False)  # for `verify`
     barred: tuple[int, ...] = field(default=(), repr=False)  # words that it never writes by itself
     unlearnt: tuple[int, ...] = field(default=(), repr=False)  # clusters without a training review
+    attributes: tuple[Attribute, ...] = field(default=(), repr=False)  # the columns that it has learnt
+    examples: Examples | None = field(default=None, repr=False)  # for the prompts of their values
 
     def generate(
         self,
@@ -69,6 +74,7 @@ class Generator:
         max_words: int | None = None,
         novel: bool = False,
         verify: bool = False,
+        where: Mapping[str, object] = {},
     ) -> pd.DataFrame:
         """`n` reviews for each cluster and each prefix. `cluster` is an id or a name, a list of them, or "all".
 
@@ -76,14 +82,16 @@ class Generator:
         model was evaluated with, as does `guidance`. "greedy" has one review to give. "beam" and "variable-beam" give
         their best, up to `n`, and take `beam_width` and `length_penalty`; the second also takes `beam_threshold`.
 
+        `where` asks for values of the columns in the setting `attributes`, as in {"rating": 1}.
+
         `novel` gives no real review and no repeat, and `verify` only what the judge accepts. The result's `attrs`
         then count the reviews that were `drawn`, `not_novel` and `rejected`.
 
         Gives a row per review: cluster, cluster_name, text, model, seed, synthetic, log_likelihood; with a prefix,
-        that too; and from a beam, the score that it ranked by.
+        that too; from a beam, the score that it ranked by; and the columns of `where`.
         """
         options = {key: value for key, value in locals().items() if key in Request.model_fields}
-        parts = list(self.stream(cluster, n, prefix=prefix, **options))
+        parts = list(self.stream(cluster, n, prefix=prefix, where=where, **options))
         reviews = pd.concat(parts, ignore_index=True)
         reviews.attrs = parts[-1].attrs
         return reviews
@@ -94,9 +102,19 @@ class Generator:
         n: int = 5,
         *,
         prefix: str | Iterable[str] = "",
+        where: Mapping[str, object] = {},
         **options: Any,
     ) -> Iterator[pd.DataFrame]:
         """The rows of `generate`, a few thousand at a time."""
+        if where:
+            codes = requested(where, self.attributes)
+            asked = [
+                (one.name, one.values[code]) for one, code in zip(self.attributes, codes, strict=True) if code != ANY
+            ]
+            shown = dict(zip(unique([name for name, _ in asked], COLUMNS), [value for _, value in asked], strict=True))
+            narrowed = self.under(np.array([[i, *codes] for i in range(len(self.cluster_names))]))
+            yield from (part.assign(**shown) for part in narrowed.stream(cluster, n, prefix=prefix, **options))
+            return
         clusters, prefixes = self._ids(cluster), strings(prefix, "a prefix") or [""]
         if not isinstance(n, Integral) or not 1 <= n * len(clusters) * len(prefixes) <= MAX_REVIEWS:
             raise InputError(f"Cannot write n={n} per cluster. Ask for 1 to {MAX_REVIEWS:,} reviews in all.")
@@ -126,6 +144,20 @@ class Generator:
                 reviews = reviews.assign(text=list(map(sieve.cleaned, drafts)), **written)
             reviews.attrs = dict(sieve.counts) if request.novel or request.verify else {}
             yield reviews if any(ids.values()) else reviews.drop(columns="prefix")
+
+    def under(self, conditions: np.ndarray, rng: np.random.Generator | None = None) -> "Generator":
+        """A `fluent` whose clusters are these rows of a cluster and attribute codes. `rng` draws their prompts."""
+        assert (
+            isinstance(self.lstm, Fluent) and isinstance(self.vocabulary, Subwords) and self.examples and self.guidance
+        )
+        prompts = self.examples.prompts(self.vocabulary.library, conditions, self.lstm.backbone.context, rng)
+        return replace(
+            self,
+            lstm=self.lstm.under(torch.from_numpy(conditions), torch.from_numpy(prompts)),
+            cluster_names=[self.cluster_names[cluster] for cluster in conditions[:, 0]],
+            guidance=replace(self.guidance, strengths=self.guidance.strengths[conditions[:, 0]]),
+            barred=self.vocabulary.rare_among(prompts),
+        )
 
     def score(
         self, texts: str | Iterable[str], cluster: Cluster | Sequence[Cluster] | None = None, *, by_word: bool = False

@@ -2,13 +2,14 @@
 
 import math
 from collections.abc import Callable
+from functools import cached_property
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from reviewlm.device import tuning
+from reviewlm.device import ALIGNED, tuning
 
 FEWEST, MULTIPLE = 128, 32  # rows that pay for a convolution; and oneDNN compiles one for each size, so few are used
 SMALL_IMAGE = 20_480  # elements, up to which torch does not call oneDNN
@@ -17,24 +18,31 @@ SMALL_IMAGE = 20_480  # elements, up to which torch does not call oneDNN
 class Linear:
     """Equals `linear(hidden, weight, bias)`, for hidden (B, H).
 
-    As a 1 x 1 convolution, the product runs in oneDNN, which is faster than MKL on AMD processors.
+    As a 1 x 1 convolution, or `packed`, the product runs in oneDNN, which is faster than MKL on AMD processors.
     """
 
-    def __init__(self, weight: Tensor, bias: Tensor) -> None:
+    def __init__(self, weight: Tensor, bias: Tensor | None) -> None:
         self.weight, self.bias = weight.contiguous(), bias
 
     def __call__(self, hidden: Tensor) -> Tensor:
-        rows = len(hidden)
-        if rows < FEWEST or not tuning(hidden.device).linear_by_convolution:
+        rows, by_convolution = len(hidden), tuning(hidden.device).linear_by_convolution
+        if not by_convolution and rows >= MULTIPLE and self._packed and not torch.is_grad_enabled():
+            return self._packed(hidden)
+        if rows < FEWEST or not by_convolution:
             return F.linear(hidden, self.weight, self.bias)
         at_least = min(SMALL_IMAGE // hidden.shape[1] + 1, 2 * FEWEST)
         padded = F.pad(hidden, (0, 0, 0, MULTIPLE * math.ceil(max(rows, at_least) / MULTIPLE) - rows))
         image = padded[None, None].permute(0, 3, 1, 2)  # (1, H, 1, B), channels last
         return torch.conv2d(image, self.weight[:, :, None, None], self.bias)[0, :, 0].T[:rows].contiguous()
 
+    @cached_property
+    def _packed(self) -> Callable[[Tensor], Tensor] | None:
+        fits = self.weight.is_cpu and self.weight.dtype == torch.float32 and torch.backends.mkldnn.is_available()
+        return packed(self.weight, self.bias) if fits else None
+
 
 def packed(weight: Tensor, bias: Tensor | None) -> Callable[[Tensor], Tensor]:
-    """Equals `linear` in bfloat16 on a CPU, where oneDNN would otherwise lay the weights out anew for every batch."""
+    """Equals `linear` on a CPU, where oneDNN would otherwise lay the weights out anew for every batch."""
     laid_out = torch.ops.mkldnn._reorder_linear_weight(weight.contiguous(), 2 * FEWEST)
     return lambda x: torch.ops.mkldnn._linear_pointwise(x, laid_out, bias, "none", [], "")
 
@@ -53,8 +61,11 @@ def speed_up(model: nn.Module, *, release: bool = False) -> None:
         if type(layer) is nn.Linear or type(layer) is Conv1D:
             weight = layer.weight.detach() if type(layer) is nn.Linear else layer.weight.detach().T
             tuned = tuning(weight.device)
-            if weight.dtype in (torch.float32, tuned.training_products) and tuned.linear_by_convolution:
-                linear = (Linear if weight.dtype == torch.float32 else packed)(weight, layer.bias)
+            if weight.dtype in (torch.float32, tuned.training_products) and weight.is_cpu:
+                pays = weight.dtype != torch.float32 or (release and torch.backends.mkldnn.is_available())
+                if not (pays or tuned.linear_by_convolution or len(weight) % ALIGNED):  # MKL wins at these sizes
+                    continue
+                linear = (packed if pays else Linear)(weight, layer.bias)
                 layer.forward = lambda x, run=linear: run(x.reshape(-1, x.shape[-1])).view(*x.shape[:-1], -1)
                 if release and not isinstance(linear, Linear):  # only the shape is kept
                     layer.weight, copied = nn.Parameter(weight.new_zeros(()).expand(layer.weight.shape), False), True

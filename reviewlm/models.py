@@ -51,7 +51,7 @@ MODELS = {
     "narrow": Model("words", "#de8f05", {"hidden_size": "narrow_size"}),
     "narrow-zero": Model("words", "#029e73", {"hidden_size": "narrow_size"}, {"learned_state": False}),
     "steered": Model("words", "#cc78bc", {"hidden_size": "steered_size", "epochs": "steered_epochs"}, STEERED),
-    "fluent": Model("backbone", "#d55e00", {"backbone": "backbone"}, FLUENT),
+    "fluent": Model("backbone", "#d55e00", {"backbone": "backbone", "attributes": "attributes"}, FLUENT),
 }
 BUILT_IN = tuple(MODELS)
 

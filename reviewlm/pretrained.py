@@ -10,6 +10,7 @@ from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from reviewlm.cores import release_memory
 from reviewlm.errors import InputError
 
 if TYPE_CHECKING:
@@ -90,6 +91,25 @@ def encoder(name: str, device: str = "auto") -> tuple[Any, Any]:
     return model, tokenizer
 
 
+@cache
+def name_finder(name: str, device: str = "auto") -> Any:
+    """A pipeline that finds the named entities of a text."""
+    from transformers import AutoModelForTokenClassification, AutoTokenizer, pipeline
+
+    from reviewlm.device import resolve
+    from reviewlm.linear import speed_up
+
+    target = resolve(device)
+    with _loading("name_model", name := located(name)):
+        tokenizer = AutoTokenizer.from_pretrained(name, local_files_only=(offline := _offline(name)))
+        model = AutoModelForTokenClassification.from_pretrained(name, local_files_only=offline)
+        if not any(label.endswith(("PER", "PERSON")) for label in model.config.label2id):
+            raise ValueError("it has no label for a person")
+        finder = pipeline("ner", model, tokenizer=tokenizer, device=target, aggregation_strategy="first", stride=16)
+    speed_up(model)
+    return finder
+
+
 def backbone(name: str, device: str = "auto", revision: str | None = None) -> "Backbone":
     """The model that `fluent` steers, at the `revision` that it was trained with, or else the newest.
 
@@ -126,6 +146,7 @@ def _backbone(name: str, device: str, revision: str) -> "Backbone":
         speed_up(network, release=plain)
         loaded = backbone.Backbone(name, revision, network, tokenizer)
         loaded.check()
+    release_memory()
     return loaded
 
 
@@ -170,7 +191,7 @@ def _commit(name: str, file: str, offline: bool) -> str:
 
 def unload() -> None:
     """Give back the memory of every model loaded so far."""
-    for loader in (sentence_embedder, language_model, encoder, _backbone):
+    for loader in (sentence_embedder, language_model, encoder, name_finder, _backbone):
         loader.cache_clear()
     gc.collect()
 

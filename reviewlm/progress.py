@@ -9,6 +9,7 @@ Item = TypeVar("Item")
 
 # Set for the kernels of `reviewlm report`: the seconds between two updates of a text bar.
 TEXT_BAR_INTERVAL = "REVIEWLM_TEXT_BAR_INTERVAL"
+STAGE = "REVIEWLM_STAGE"  # that such a kernel is running
 
 
 def text_bars() -> dict[str, str]:
@@ -24,6 +25,7 @@ def progress(items: Iterable[Item], label: str, total: int | None = None) -> Ite
 
     if interval := os.environ.get(TEXT_BAR_INTERVAL):
         layout = "      {desc} {percentage:3.0f}% |{bar:24}| {remaining} left"
+        layout += f" in {stage}" if (stage := os.environ.get(STAGE)) else ""
         seconds = float(interval)
         return tqdm.tqdm(
             items, label, total, leave=False, bar_format=layout, mininterval=seconds, miniters=1, smoothing=0

@@ -1,6 +1,7 @@
 """Every setting, its default and its validation; the presets."""
 
 import difflib
+import re
 from collections.abc import Iterable, Mapping
 from typing import Annotated, Any, Literal, TypeVar
 
@@ -14,10 +15,10 @@ MAX_REVIEWS = 20_000_000  # in one run
 MAX_CLUSTERS = 200
 STRONG_REVIEWS = 400  # that the strong detector reads of each side; with fewer it is not used
 # Users' copies of earlier notebooks lack these.
-LATER_SETTINGS = ("backbone", "detector_model", "encoding", "embedder_prefix")
+LATER_SETTINGS = ("backbone", "detector_model", "encoding", "embedder_prefix", "where", "attributes")
 
 
-def _model_names(value: Any) -> Any:
+def _names(value: Any) -> Any:
     names = [name.strip() for name in value.split(",") if name.strip()] if isinstance(value, str) else value
     return list(dict.fromkeys(names)) if isinstance(names, list) else names
 
@@ -34,6 +35,12 @@ def _known_encoding(name: str) -> str:
         "".encode(name or "utf-8")
     except LookupError:
         raise PydanticCustomError("encoding", "Give one that Python knows, such as cp1251 or shift_jis") from None
+    return name
+
+
+def _known_device(name: str) -> str:
+    if not re.fullmatch(r"auto|cpu|cuda(:[0-9]+)?", name):
+        raise PydanticCustomError("device", "Give auto, cpu, cuda, or a GPU by its number, as in cuda:1")
     return name
 
 
@@ -55,6 +62,7 @@ class CorpusSettings(Section):
     encoding: Annotated[str, AfterValidator(_known_encoding)] = ""
     split_column: str = ""
     condition: str = ""
+    where: str = ""
     max_reviews: int = Field(12_000, ge=0, le=MAX_REVIEWS)
     sentences: int = Field(2, ge=0)
     max_words: int = Field(50, ge=1, le=10_000)
@@ -67,7 +75,7 @@ class CorpusSettings(Section):
 
 
 class TorchSettings(Section):
-    device: str = Field("auto", pattern=r"^(auto|cpu|cuda(:\d+)?)$")
+    device: Annotated[str, AfterValidator(_known_device)] = "auto"
 
 
 class ClusterSettings(TorchSettings):
@@ -89,11 +97,15 @@ class Sampling(BaseModel):
     allow_unknown: bool = False
 
 
-class TrainingSettings(Sampling, TorchSettings):
+class BackboneSettings(TorchSettings):
+    backbone: str = Field("HuggingFaceTB/SmolLM2-360M", min_length=1)
+    attributes: Annotated[list[str], BeforeValidator(_names)] = Field([], max_length=4)
+
+
+class TrainingSettings(Sampling, BackboneSettings):
     wide_size: int = Field(200, ge=1, le=4_096)
     narrow_size: int = Field(100, ge=1, le=4_096)
     steered_size: int = Field(200, ge=1, le=4_096)
-    backbone: str = Field("HuggingFaceTB/SmolLM2-360M", min_length=1)
     layers: int = Field(1, ge=1, le=8)
     peepholes: bool = True
     tied: bool = False
@@ -111,16 +123,23 @@ class TrainingSettings(Sampling, TorchSettings):
     test_samples: int = Field(100, ge=1, le=10_000)
 
 
-class JudgingSettings(TorchSettings):
-    models: Annotated[list[str], BeforeValidator(_model_names), AfterValidator(_known_models)] = Field(
-        list(BUILT_IN), min_length=1
-    )
+class FluencySettings(TorchSettings):
     fluency_model: str = "distilbert/distilgpt2"
 
 
-class EvaluationSettings(JudgingSettings):
+class JudgingSettings(FluencySettings):
+    models: Annotated[list[str], BeforeValidator(_names), AfterValidator(_known_models)] = Field(
+        list(BUILT_IN), min_length=1
+    )
+
+
+class RealismSettings(FluencySettings):
     fluency_samples: int = Field(200, ge=1, le=1_000)
     detector_model: str = "FacebookAI/roberta-base"
+
+
+class EvaluationSettings(JudgingSettings, RealismSettings):
+    pass
 
 
 class ScorecardSettings(JudgingSettings):
@@ -142,8 +161,34 @@ class ExposureSettings(ScorecardSettings):
     tuning_seeds: int = Field(1, ge=1, le=100)
 
 
-class Settings(ExposureSettings, SteeringSettings, ClaimSettings, TrainingSettings, ClusterSettings, CorpusSettings):
-    """The settings of a whole report."""
+class ColumnSettings(TorchSettings):
+    rating_column: str = ""
+    date_column: str = ""
+    product_column: str = ""
+
+
+class SegmentSettings(ColumnSettings):
+    max_complaints: int = Field(50_000, ge=20, le=MAX_REVIEWS)
+    complaint_themes: int = Field(10, ge=1, le=20)
+
+
+class SyntheticSettings(ColumnSettings, BackboneSettings, RealismSettings):
+    synthetic_rows: int = Field(1_000, ge=20, le=100_000)
+    synthetic_words: int = Field(150, ge=5, le=1_000)
+    name_model: str = "dslim/bert-base-NER"
+
+
+class Settings(
+    SyntheticSettings,
+    SegmentSettings,
+    ExposureSettings,
+    SteeringSettings,
+    ClaimSettings,
+    TrainingSettings,
+    ClusterSettings,
+    CorpusSettings,
+):
+    """The settings of a whole run."""
 
 
 class LectureSettings(TorchSettings):
@@ -180,6 +225,9 @@ PRESETS: dict[str, dict[str, Any]] = {
         "fluency_samples": 40,
         "comparison_samples": 60,
         "tuning_steps": 50,
+        "max_complaints": 2_000,
+        "synthetic_rows": 60,
+        "synthetic_words": 50,
     },
     "standard": {},
     "thesis": {

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import nbformat
 
+from reviewlm.report import jobs
 from reviewlm.report.notebooks import NOTEBOOKS
 from reviewlm.report.pipeline import build_lecture, build_report
 from reviewlm.report.plan import LECTURE, SECTIONS, stage_name
@@ -15,6 +16,8 @@ RUN, LECTURE_RUN = Path("build/quick"), Path("build/lecture")
 
 def main() -> None:
     build_report(from_preset("quick", {}), RUN)
+    for job in ledger.JOBS:
+        jobs.build(job, RUN, "quick", {})
     build_lecture(validate(LectureSettings, QUICK_LECTURE), LECTURE_RUN)
     for name in SECTIONS:
         path = NOTEBOOKS / f"{name}.ipynb"

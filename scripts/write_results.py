@@ -16,6 +16,11 @@ from reviewlm.models import BUILT_IN
 ROOT = Path(__file__).parents[1]
 # The committed folders of reports/.
 RUNS = ("example", "fluent-amazon", "fluent-135m", "replication", "steering", "cluster-reward", "word-vectors")
+JOBS = "jobs-amazon"
+TIMED = {
+    "segments": "`reviewlm segments`, in a new folder",
+    "openings": "sentence-transformers alone, on the first two sentences of each",
+}
 HEADINGS = LABELS | {
     "worst_cluster": "worst cluster",
     "second_judge": "second judge",
@@ -153,6 +158,67 @@ def word_vectors(run: Metrics) -> str:
     )
 
 
+def jobs(folder: Path) -> dict[tuple[str, str], str]:
+    """The blocks on the synthetic table, and on what `benchmarks.jobs` printed."""
+    saved = {path.stem: json.loads(path.read_bytes()) for path in folder.glob("*.json")}
+    found, seconds, planted = saved["metrics"]["synthetic"], saved["segments"], saved["canaries"]
+    timed = [
+        (label, f"{seconds[key]:.0f}", f"{seconds['segments'] / seconds[key]:.2f}×") for key, label in TIMED.items()
+    ]
+    asked = [
+        (
+            stars,
+            *(f"{row[judge][side]:.0%}" for judge in ("sentiment", "judge") for side in ("synthetic", "real")),
+            f"{row['sentiment']['synthetic'] / row['sentiment']['real']:.2f}",
+            f"{row['cluster_accuracy']:.0%}",
+        )
+        for stars, row in saved["sentiment"].items()
+    ]
+    judges = ["SST-2 agrees", "On real reviews", "Our judge agrees", "On real reviews", "SST-2, over real"]
+    sides, nearer = ("synthetic", "real"), found["nearer_to_training"]
+    likeness = [
+        ("Readable", *(f"{saved['readable'][side]:.0%}" for side in sides)),
+        ("Cluster Accuracy", f"{found['cluster_accuracy']:.0%}", "100%"),
+        *(
+            (
+                HEADINGS[key][0].upper() + HEADINGS[key][1:],
+                *(format(found["realism"][side][key], FORMATS.get(key, ".0%")) for side in sides),
+            )
+            for key in found["realism"]["real"]
+        ),
+        ("Median words", *(f"{found['median_words'][side]:.0f}" for side in sides)),
+        ("Most words in a row of a training review", *found["longest_shared_run"].values()),
+        *(
+            (
+                f"Nearer to training {way}, against {rule}",
+                f"{Estimate(**nearer[way][f'synthetic, against {rule}']):.1%}",
+                "",
+            )
+            for rule in ("as many", "all")
+            for way in nearer
+        ),
+    ]
+    precision = pd.DataFrame(found["average_precision"])
+    gains = [f"{Estimate(**gain):+.3f}" for gain in precision.loc["gain"]]
+    useful = [(way.capitalize(), *(f"{x:.3f}" for x in row)) for way, row in precision.drop("gain").iterrows()]
+    return {
+        ("docs/segments.md", "segments"): table(
+            [f"{seconds['reviews']:,} reviews", "Seconds", "`segments` over that"], timed
+        ),
+        ("docs/synthetic.md", "sentiment"): table(["Stars asked for", *judges, "Cluster Accuracy"], asked),
+        ("docs/synthetic.md", "synthetic"): table(["", "Synthetic", "Real, held out"], likeness),
+        ("docs/synthetic.md", "usefulness"): table(
+            ["Real examples", *precision], [*useful, ("Gain over the best other", *gains)]
+        ),
+        ("docs/synthetic.md", "canaries"): (
+            f"Of {planted['planted']} invented names, phone numbers and e-mail addresses, each planted at the start of "
+            f"one training review, {planted['in_rows']} came back in {planted['rows']:,} rows, and "
+            f"{planted['in_drafts']} in the drafts before the screen. To fit a CPU, that writer had the backbone "
+            f"{planted['backbone'].partition('/')[2]}, `attributes=rating` and `synthetic_words={planted['words']}`."
+        ),
+    }
+
+
 def read(folder: Path) -> Metrics:
     """A run's metrics, and under `writers` what the benchmark made of it."""
     found = {path.stem: json.loads(path.read_bytes()) for path in folder.glob("*.json")}
@@ -188,6 +254,7 @@ def blocks(reports: Path) -> dict[tuple[str, str], str]:
         ("docs/exposure-bias.md", "bleu"): remedies(example),
         ("docs/exposure-bias.md", "cluster"): remedies(cluster_reward),
         ("docs/word-vectors.md", "sst2"): word_vectors(sst2),
+        **jobs(reports / JOBS),
     }
 
 

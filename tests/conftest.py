@@ -2,6 +2,7 @@ import contextlib
 import functools
 import http.server
 import itertools
+import os
 import socket
 import sys
 import threading
@@ -13,6 +14,9 @@ import torch
 
 from reviewlm.model.lstm import LSTM, Architecture
 from reviewlm.text.vocabulary import Vocabulary
+
+if not torch.cuda.is_available():
+    os.environ["TRITON_INTERPRET"] = "1"  # which Triton reads when it is imported
 
 with contextlib.suppress(ImportError):  # the GPU tests do without
     from hypothesis import settings

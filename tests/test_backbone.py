@@ -46,10 +46,12 @@ def test_continuations_equal_reading_each_whole_text(saved, tmp_path, kind):
         texts = torch.cat([texts[rows], tokens[:, None]], 1)
 
 
-@pytest.mark.skipif(not TUNINGS["cpu"].training_products, reason="needs a processor with bfloat16")
+@pytest.mark.skipif(not torch.backends.mkldnn.is_available(), reason="needs oneDNN")
 @pytest.mark.parametrize("rows", [1, 7, 300])
 def test_packed_weights_give_the_same_product(rows):
-    x, weight, bias = (torch.randn(size).bfloat16() for size in [(rows, 24), (40, 24), (40,)])
+    x, weight, bias = (
+        torch.randn(size, dtype=TUNINGS["cpu"].training_products) for size in [(rows, 24), (40, 24), (40,)]
+    )
     assert_close(packed(weight, bias)(x), torch.nn.functional.linear(x, weight, bias), atol=0.05, rtol=0.02)
 
 

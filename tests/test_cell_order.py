@@ -12,6 +12,8 @@ from reviewlm.report.cell_order import Names
 from reviewlm.report.notebooks import NOTEBOOKS
 from reviewlm.run import ledger
 
+pytestmark = pytest.mark.slow
+
 SMALL = {"clusters": 3, "wide_size": 16, "narrow_size": 8, "epochs": 3, "epoch_samples": 2, "test_samples": 4}
 # Has the kernel interrupt itself, as the stop button does, once the first epoch is saved.
 INTERRUPT = """
@@ -82,6 +84,7 @@ def saved(folder):
 @pytest.fixture(scope="module")
 def client():
     manager, client = start_new_kernel()
+    client.execute_interactive("pass", timeout=300)  # a slow start leaves replies behind, which this reads past
     yield client
     client.stop_channels()
     manager.shutdown_kernel(now=True)

@@ -5,7 +5,7 @@ import torch
 from sklearn.cluster import KMeans
 
 from reviewlm import InputError, pretrained
-from reviewlm.clusters import description, embedding
+from reviewlm.clusters import description, embedding, names
 from reviewlm.clusters.assignment import Clustering
 from reviewlm.clusters.embedding import Embedder
 from reviewlm.run import cache, formats, ledger
@@ -93,9 +93,27 @@ def test_a_cluster_is_named_by_what_sets_it_apart():
 def test_a_cluster_with_no_common_word_is_called_mixed():
     texts = [f"word{i}" for i in range(100)] + ["guitar"] * 100
     reviews = pd.DataFrame({"text": texts, "cluster": np.repeat([0, 1], 100), "distance": 0.0})
-    assert description.describe(reviews, 2)["name"].tolist() == ["mixed (word0, word1)", "guitar"]
+    assert description.describe(reviews, 2)["name"].tolist() == ["mixed (word0, word1, word10)", "guitar"]
 
 
 def test_names_are_unique():
     reviews = pd.DataFrame({"text": ["it is", "it was"], "cluster": [0, 1], "distance": 0.0})
     assert description.describe(reviews, 2)["name"].is_unique
+
+
+def test_a_name_that_covers_little_of_its_cluster_is_mixed():
+    texts = ["charger cord works"] * 11 + [f"odd{i}" for i in range(89)] + ["guitars"] * 60 + ["guitar"] * 40
+    reviews = pd.DataFrame({"text": texts, "cluster": [0] * 100 + [1] * 100, "distance": 1.0})
+    table = description.describe(reviews, 2)
+    assert table["name"].tolist() == ["mixed (charger, cord, works)", "guitars"]
+    assert description.coverage(reviews["text"], reviews["cluster"], table["keywords"])["coverage"].tolist() == [
+        0.11,
+        1,
+    ]
+
+
+def test_a_word_finds_the_one_cluster_whose_name_has_it():
+    known = ["battery, life, charge", "charge, cable", "life"]
+    assert names.find(["Battery", "life"], known) == [0, 2]
+    with pytest.raises(InputError, match=r"Several clusters.*0: battery.*1: charge"):
+        names.find("charge", known)

@@ -1,5 +1,6 @@
-"""The GPU's path, on a GPU and with the same choices on a CPU. These tests need only torch, NumPy and safetensors."""
+"""The GPU's path, on a GPU and on a stand-in for one. These tests need only torch, NumPy and safetensors."""
 
+import contextlib
 import copy
 import subprocess
 import sys
@@ -7,6 +8,7 @@ from dataclasses import replace
 
 import pytest
 import safetensors.torch
+import stand_in
 import torch
 from torch.testing import assert_close
 
@@ -15,7 +17,7 @@ from reviewlm.decoding.guidance import Guidance
 from reviewlm.decoding.sampling import sample
 from reviewlm.decoding.scoring import read_all
 from reviewlm.decoding.step import Rules, scripts_for
-from reviewlm.device import TUNINGS, resolve
+from reviewlm.device import resolve
 from reviewlm.model.lstm import LSTM
 from reviewlm.text.vocabulary import Vocabulary
 from reviewlm.training.batches import Sequences
@@ -32,16 +34,11 @@ SMALL = Recipe(hidden_size=16, dropout=0, epochs=12, batch_size=16, learning_rat
 GPU = [pytest.mark.gpu, pytest.mark.skipif(not torch.cuda.is_available(), reason="needs CUDA")]
 
 
-@pytest.fixture(params=["cpu", pytest.param("cuda", marks=GPU)])
-def on_gpu_path(request, monkeypatch):
-    """Copies a model to the GPU; or leaves the copy on the CPU, which from then on makes the GPU's choices."""
-
-    def move(model):
-        if request.param == "cpu":
-            monkeypatch.setitem(TUNINGS, "cpu", TUNINGS["cuda"])
-        return copy.deepcopy(model).to(request.param)
-
-    return move
+@pytest.fixture(params=["stand-in", pytest.param("cuda", marks=GPU)])
+def on_gpu_path(request):
+    """Copies a model to the GPU, or to its stand-in."""
+    with stand_in.installed() if request.param == "stand-in" else contextlib.nullcontext():
+        yield lambda model: copy.deepcopy(model).to("cuda")
 
 
 @pytest.fixture

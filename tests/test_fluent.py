@@ -7,26 +7,28 @@ import subprocess
 from dataclasses import replace
 
 import nbformat
+import numpy as np
 import pandas as pd
 import pytest
 import safetensors
 import torch
 from bs4 import BeautifulSoup
-from test_devices import GPU
+from test_devices import on_gpu_path  # noqa: F401
 from test_report import SETTINGS, report, reviewlm
 from torch.testing import assert_close
 
 from reviewlm import InputError, Run, build_report, pretrained
-from reviewlm.device import TUNINGS
 from reviewlm.report.notebooks import NOTEBOOKS
 from reviewlm.run import formats, ledger
 from reviewlm.run.fit import fit
 from reviewlm.run.variants import training_settings
 from reviewlm.text.original import SENTENCE_END
+from reviewlm.text.prompts import Examples
 from reviewlm.text.vocabulary import EOR
 from reviewlm.training.batches import Sequences
-from reviewlm.training.fluent import new_fluent, with_written
-from reviewlm.training.recipe import Recipe
+from reviewlm.training.fluent import with_written
+
+pytestmark = pytest.mark.slow
 
 TYPO = "Zorblaxx"
 
@@ -46,7 +48,9 @@ def changes(tiny_backbone):
 
 @pytest.fixture(scope="module")
 def finished(data, changes, tmp_path_factory):
-    status, _, err = report(data, folder := tmp_path_factory.mktemp("runs") / "run", *changes)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("OMP_NUM_THREADS", "2")  # for two kernels
+        status, _, err = report(data, folder := tmp_path_factory.mktemp("runs") / "run", *changes)
     assert status == 0, err
     return folder
 
@@ -100,9 +104,8 @@ def test_a_word_of_one_customer_reaches_no_prompt_and_no_review(run, fluent):
 
 
 def test_where_every_review_has_a_rare_word_the_prompts_still_hold_reviews(run, fluent):
-    training = with_written(run.reviews, formats.read_originals(run.path), {})
-    parts = fluent.lstm.backbone, fluent.vocabulary, training, formats.read_clustering(run.path)
-    prompts = new_fluent(Recipe.of("fluent", training_settings(run)), *parts, rare={"was"}).prompts
+    training = with_written(run.reviews, formats.read_originals(run.path), {}).assign(merit=0.0)
+    prompts = Examples.of(training, {"was"}, 2).prompts(fluent.vocabulary.library, np.array([[0]]), 320)
     assert "soup" in fluent.lstm.backbone.tokenizer.decode(prompts[0]) and prompts.shape[1] > 100
 
 
@@ -159,12 +162,11 @@ def test_training_that_is_cut_short_goes_on_to_the_same_weights(run, fluent, tmp
     assert_close(resumed.generator.lstm.state_dict(), fluent.lstm.state_dict())
 
 
-@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=GPU)])
-def test_it_trains_and_writes_on_the_gpus_path(run, tmp_path, monkeypatch, device):
-    monkeypatch.setitem(TUNINGS, "cpu", TUNINGS["cuda"])
+@pytest.mark.usefixtures("on_gpu_path")
+def test_it_trains_and_writes_on_the_gpus_path(run, tmp_path):
     pretrained.unload()
     copy = Run(shutil.copytree(run.path, tmp_path / "copy"))
-    fitting = fit(copy, "stage", "fluent", training_settings(copy).model_copy(update={"device": device}))
+    fitting = fit(copy, "stage", "fluent", training_settings(copy).model_copy(update={"device": "cuda"}))
     list(fitting.epochs())
     generator = fitting.finished()
     assert accuracy(run, generator.generate("all", 20)) > 0.85 and 1 < fitting.perplexity("test") < 10
@@ -179,7 +181,6 @@ def test_the_playground_leads_with_it(finished, fluent):
     assert shown == fluent.generate(0, 3)["text"].tolist()
 
 
-@pytest.mark.slow
 def test_two_processes_train_it(data, changes, finished, tmp_path, torchrun):
     copy = shutil.copytree(finished, tmp_path / "copy")
     (copy / ledger.notebook_name("03_training-fluent")).unlink()
@@ -189,7 +190,6 @@ def test_two_processes_train_it(data, changes, finished, tmp_path, torchrun):
     assert Run(copy).metrics["models"]["fluent"]["cluster_accuracy"] > 0.85
 
 
-@pytest.mark.slow
 def test_the_real_backbone_writes_whole_reviews_of_several_sentences(toy_written, tmp_path):
     reviews = toy_written["text"] + ' I told Mr. Lee: "Never again!" We left at noon.'
     small = {"epoch_samples": 2, "test_samples": 10, "comparison_samples": 6, "fluency_model": ""}

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import pytest
 import torch
 import torch.nn.functional as F
@@ -5,6 +7,7 @@ from torch.testing import assert_close
 
 from reviewlm import InputError
 from reviewlm.decoding.choice import likeliest, pick, reached
+from reviewlm.device import TUNINGS
 from reviewlm.linear import Linear, speed_up
 from reviewlm.text.vocabulary import EOR, PAD, UNK, Vocabulary
 
@@ -13,22 +16,27 @@ WORDS = Vocabulary(tuple("abcdef"))
 
 @pytest.mark.parametrize("size", [100, 200])
 @pytest.mark.parametrize("rows", [1, 128, 301])
-def test_logits_are_the_linear_layers_for_any_batch(rows, size):
+@pytest.mark.parametrize("by_convolution", [True, False])
+@torch.inference_mode()
+def test_logits_are_the_linear_layers_for_any_batch(rows, size, by_convolution, monkeypatch):
+    monkeypatch.setitem(TUNINGS, "cpu", replace(TUNINGS["cpu"], linear_by_convolution=by_convolution))
     torch.manual_seed(0)
     hidden, weight, bias = torch.randn(rows, size), torch.randn(size, 53).T, torch.randn(53)
     assert_close(Linear(weight, bias)(hidden), F.linear(hidden, weight, bias), rtol=0, atol=1e-4)
 
 
-def test_a_pretrained_model_gives_the_same_after_it_is_sped_up():
+@pytest.mark.parametrize("convolutions", [5, 0])
+def test_a_pretrained_model_gives_the_same_after_it_is_sped_up(monkeypatch, convolutions):
+    monkeypatch.setitem(TUNINGS, "cpu", replace(TUNINGS["cpu"], linear_by_convolution=bool(convolutions)))
     transformers = pytest.importorskip("transformers")
     torch.manual_seed(0)
     config = transformers.GPT2Config(vocab_size=50, n_embd=64, n_layer=1, n_head=2, bos_token_id=0, eos_token_id=0)
     model, ids = transformers.GPT2LMHeadModel(config).eval(), torch.randint(50, (7, 60))
     expected = model(ids).logits
     speed_up(model)
-    with torch.profiler.profile(acc_events=True) as profile:
+    with torch.profiler.profile(acc_events=True) as profile, torch.inference_mode():
         assert_close(model(ids).logits, expected)
-    assert [event.name for event in profile.events()].count("aten::conv2d") == 5
+    assert [event.name for event in profile.events()].count("aten::conv2d") == convolutions
 
 
 def test_a_layer_with_an_adapter_keeps_it():

@@ -14,6 +14,7 @@ from torch.testing import assert_close
 from reviewlm import InputError
 from reviewlm.decoding import guidance as guiding
 from reviewlm.decoding.guidance import Guidance
+from reviewlm.decoding.step import Rules, scripts_for
 from reviewlm.evaluation import novelty
 from reviewlm.generator import Generator
 from reviewlm.model.lstm import NULL_SHARE
@@ -136,3 +137,15 @@ def test_the_closest_training_review_and_repeated_words():
     nearest, similarity = novelty.closest(["a b c", "x y q"], ["c b a", "x y z", "a b c"])
     assert nearest == ["a b c", "x y z"] and similarity[1] < similarity[0] == pytest.approx(1)
     assert novelty.repeating(["this book , this book", "this is this , a a"]) == 0.5
+
+
+def test_a_free_start_leaves_the_first_word_to_the_unsteered_model(random_model):
+    model, scripts = random_model(start_tokens=3, every_step=True), scripts_for([[9], [10]], 3)
+    free, steered = (
+        guiding.start(model, scripts, Rules(), Guidance(torch.full((2,), 3.0), free_start=on)) for on in (True, False)
+    )
+    first = free.next_words()
+    assert torch.allclose(first[0], first[1]) and not torch.allclose(first, steered.next_words())
+    for drafts in (free, steered):
+        drafts.append(torch.tensor([4, 4]), torch.zeros(2))
+    assert torch.allclose(free.next_words(), steered.next_words())

@@ -98,8 +98,10 @@ def test_the_librarys_cell_equals_ours_with_its_gradients():
 
 
 @pytest.mark.parametrize("rows_at_once", [16, 64, 100])
-def test_chunked_loss_equals_cross_entropy_with_its_gradients(monkeypatch, rows_at_once):
-    monkeypatch.setitem(TUNINGS, "cpu", replace(TUNINGS["cpu"], logits_at_once=37 * rows_at_once))
+@pytest.mark.parametrize("by_word", [True, False])
+def test_chunked_loss_equals_cross_entropy_with_its_gradients(monkeypatch, rows_at_once, by_word):
+    tuned = replace(TUNINGS["cpu"], logits_at_once=37 * rows_at_once, gradient_by_word=by_word)
+    monkeypatch.setitem(TUNINGS, "cpu", tuned)
     torch.manual_seed(0)
     leaves = [torch.randn(shape, dtype=torch.float64, requires_grad=True) for shape in [(79, 5), (37, 5), (37,)]]
     targets = torch.randint(37, (79,))

@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 
 from scripts.publish_run import page_without_sst2
-from scripts.write_results import RUNS, blocks
+from scripts.write_results import JOBS, RUNS, blocks
 
 ROOT = Path(__file__).parents[1]
 
@@ -28,7 +28,7 @@ def test_the_figures_in_the_docs_are_those_of_the_committed_runs():
 
 
 def test_a_new_figure_calls_for_new_docs(tmp_path):
-    for name in RUNS:
+    for name in [*RUNS, JOBS]:
         shutil.copytree(ROOT / "reports" / name, tmp_path / name)
     metrics = json.loads((path := tmp_path / "example/metrics.json").read_bytes())
     metrics["models"]["steered"]["detector_auc"] -= 0.1

@@ -23,6 +23,8 @@ from reviewlm.report import plan
 from reviewlm.run import cache, formats, ledger
 from reviewlm.settings import Settings
 
+pytestmark = pytest.mark.slow
+
 SETTINGS = ["clusters=3", "models=wide,narrow", "wide_size=32", "narrow_size=16", "epochs=12", "batch_size=16"]
 SETTINGS += ["epoch_samples=3", "test_samples=20", "fluency_model=", "device=cpu"]
 SETTINGS += ["comparison_samples=6", "tuning_steps=2"]
@@ -124,7 +126,6 @@ def test_the_verdict_on_loss_rests_on_the_models_perplexities(finished):
     assert claims["size_loss"]["verdict"] == "holds" and "initial_state" not in claims
 
 
-@pytest.mark.slow
 def test_further_seeds_give_other_models_and_a_finding_on_peepholes(data, copy):
     assert report(data, copy, "models=narrow,narrow-zero", "training_seeds=2")[0] == 0
     run = Run(copy)
@@ -143,11 +144,11 @@ def test_a_second_report_runs_nothing(data, copy):
 
 def test_an_edited_notebook_runs_alone_and_a_failure_is_named(data, copy, tmp_path):
     mine = tmp_path / "mine"
-    assert "Copied 10 notebooks" in reviewlm("init", mine)[1]
+    assert "Copied 12 notebooks" in reviewlm("init", mine)[1]
     notebook = nbformat.read(path := mine / "01_data_prep.ipynb", 4)
     notebook.cells[0].source += "\n\nA new remark."
     nbformat.write(notebook, path)
-    assert "left 10 as they were" in reviewlm("init", mine)[1]
+    assert "left 12 as they were" in reviewlm("init", mine)[1]
     status, _, log = report(data, copy, "--notebooks", mine)
     assert (status, stages_run(log)) == (0, [])
     assert "A new remark." in (copy / "report.html").read_text(encoding="utf-8")
@@ -208,13 +209,27 @@ def test_a_report_without_data_never_replaces_the_runs_own(data, copy, tmp_path,
     assert status == 2 and "Name it with --data" in log and Run(copy).models == ["wide", "narrow"]
 
 
-def test_discarded_models_are_named_and_one_command_brings_them_back(data, copy):
+def test_new_prose_reaches_every_model_before_a_page_shows_them(data, copy, tmp_path):
+    reviewlm("init", mine := tmp_path / "mine")
+    notebook = nbformat.read(path := mine / "03_training.ipynb", 4)
+    notebook.cells.insert(1, nbformat.v4.new_markdown_cell("A new remark."))
+    nbformat.write(notebook, path)
+    for stage in ("03_training-wide", "05_thesis_tables"):
+        (copy / ledger.notebook_name(stage)).unlink()
+    status, _, log = report(data, copy, "--notebooks", mine)
+    assert status == 0 and stages_run(log)[0] == "03_training-wide", log
+    assert (copy / "report.html").read_text(encoding="utf-8").count("A new remark.") == 1
+
+
+@pytest.mark.parametrize(("threads", "changes"), [(1, ["clusters=2", "models=narrow"]), (2, [])])
+def test_discarded_models_are_named_and_one_command_brings_them_back(data, copy, monkeypatch, threads, changes):
+    monkeypatch.setenv("OMP_NUM_THREADS", str(threads))
     before = {path: content for path, content in contents(copy).items() if "cache" not in path.parts}
-    status, _, log = report(data, copy, "clusters=2", "models=narrow", "epochs=1")
-    assert status == 0 and "Discarding the trained" in log and len(Run(copy).clusters) == 2
+    status, _, log = report(data, copy, *changes, "epochs=1")
+    assert status == 0 and "Discarding the trained" in log and len(Run(copy).clusters) == (2 if changes else 3)
     assert reviewlm(*shlex.split(re.search("`reviewlm (.*)`", log)[1]))[0] == 0
     assert before.items() <= contents(copy).items() and stages_run(report(data, copy)[2]) == []
-    assert reviewlm("restore", copy)[0] == 0 and Run(copy).models == ["narrow"]
+    assert reviewlm("restore", copy)[0] == 0 and Run(copy).settings["epochs"] == 1
 
 
 def test_a_script_without_spaces_is_met_before_any_work(tmp_path):

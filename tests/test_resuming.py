@@ -90,8 +90,9 @@ def test_embedding_goes_on_with_the_same_blocks(tmp_path, monkeypatch):
 
 
 @pytest.fixture
-def launch(toy_reviews, tmp_path):
-    """Starts a report in a process group of its own, as a terminal does."""
+def launch(toy_reviews, tmp_path, monkeypatch):
+    """Starts a report in a process group of its own, as a terminal does. It has two kernels."""
+    monkeypatch.setenv("OMP_NUM_THREADS", "2")
     toy_reviews.to_csv(tmp_path / "r.csv", index=False)
     command = [sys.executable, "-m", "reviewlm", "report", "--data", "r.csv", "--set", *SETTINGS]
     command += ["models=narrow,steered", "steered_size=16", "epochs=40"]

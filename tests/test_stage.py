@@ -19,6 +19,11 @@ def begin(notebook, variables):
     return stage
 
 
+def test_the_bounds_for_the_defaults_are_not_asserted_of_fewer_models(variables):
+    assert begin("06_decoding", variables).on_defaults
+    assert not begin("06_decoding", variables | {"models": "narrow"}).on_defaults
+
+
 def test_results_built_on_replaced_ones_are_not_saved(variables):
     begin("02_clustering", variables).finish({"clusters": b"5"})
     training = begin("03_training", variables)

@@ -18,6 +18,8 @@ from reviewlm.report.kernel import Kernel
 from reviewlm.report.notebooks import NOTEBOOKS
 from reviewlm.run import formats
 
+pytestmark = pytest.mark.slow
+
 CHANGES = ["models=steered", "steered_size=24", "condition=stars", "sampling_seeds=2"]
 NAMES = ["stars=1", "stars=3", "stars=5"]
 

@@ -7,7 +7,7 @@ from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS, CountVectorizer
 
 KEYWORDS, NAME_WORDS = 8, 3
 UBIQUITOUS = 0.15  # the share of the other clusters' reviews above which a word names nothing
-COVERAGE = 0.1  # a cluster is "mixed" if its name's words are in fewer of its reviews than this
+COVERAGE = 0.25  # a cluster is "mixed" if its name's words are in fewer of its reviews than this
 _TELLING = regex.compile(r"\p{L}[\p{L}\p{M}\p{N}-]+|\p{Extended_Pictographic}.*")
 _FILLERS = ENGLISH_STOP_WORDS | {"just", "really", "does", "did", "like"}
 
@@ -15,7 +15,8 @@ _FILLERS = ENGLISH_STOP_WORDS | {"just", "really", "does", "did", "like"}
 def describe(reviews: pd.DataFrame, k: int) -> pd.DataFrame:
     """A row for each cluster, from reviews with `text`, `cluster` and `distance` to their centroid."""
     words = keywords(reviews["text"], reviews["cluster"].to_numpy(), k)
-    names = pd.Series([_name(best) for best in words])
+    listed = pd.Series([", ".join(best) for best in words])
+    names = pd.Series(list(map(_name, words, coverage(reviews["text"], reviews["cluster"], listed)["coverage"])))
     names = names.mask(names.duplicated(keep=False), names + " #" + names.index.astype(str))
     lengths = reviews["text"].str.count(" ") + 1
     groups = reviews.assign(length=lengths, squared=reviews["distance"] ** 2).groupby("cluster")
@@ -25,7 +26,7 @@ def describe(reviews: pd.DataFrame, k: int) -> pd.DataFrame:
             "size": groups.size(),
             "length": groups["length"].mean(),
             "spread": groups["squared"].mean() ** 0.5,
-            "keywords": [", ".join(best) for best in words],
+            "keywords": listed,
         }
     )
     return table.fillna({"size": 0}).astype({"size": int}).rename_axis("cluster").reset_index()
@@ -57,12 +58,21 @@ def keywords(texts: pd.Series, clusters: np.ndarray, k: int) -> list[dict[str, f
     return result
 
 
-def _name(shares: dict[str, float]) -> str:
+def coverage(texts: pd.Series, clusters: pd.Series, keywords: pd.Series) -> pd.DataFrame:
+    """By cluster, the `words` of its name, and the share of its texts that hold one, in the singular or the plural."""
+    words = keywords.map(lambda listed: listed.split(", ")[:NAME_WORDS])
+    forms = {cluster: {w.removesuffix("s") + s for w in some for s in ("", "s")} for cluster, some in words.items()}
+    holds = [not forms[cluster].isdisjoint(text.split()) for text, cluster in zip(texts, clusters, strict=True)]
+    shares = pd.Series(holds, clusters).groupby(level=0).mean()
+    return pd.DataFrame({"words": words.map(", ".join), "coverage": shares.reindex(words.index, fill_value=0)})
+
+
+def _name(shares: dict[str, float], covered: float) -> str:
     """k-means tends to leave one cluster of odds and ends, which a few rare words would misdescribe."""
     words = list(shares)[:NAME_WORDS]
-    if sum(shares[word] for word in words) >= COVERAGE:
+    if covered >= COVERAGE:
         return ", ".join(words)
-    return f"mixed ({', '.join(words[:2])})" if words else "mixed"
+    return f"mixed ({', '.join(words)})" if words else "mixed"
 
 
 def typical(reviews: pd.DataFrame, cluster: int, n: int) -> list[str]:

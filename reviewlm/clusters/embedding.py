@@ -3,11 +3,12 @@
 import hashlib
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from reviewlm import pretrained
+from reviewlm import cores, pretrained
 from reviewlm.progress import progress
 
 BLOCK = 1_024  # texts that are embedded, and stored, at a time
@@ -72,10 +73,20 @@ class Embedder:
 
     def embed(self, blocks: Sequence[list[str]], *, label: str = "") -> None:
         for block in progress(blocks, label if blocks else ""):
-            batch = BATCH[self.model.device.type]
-            vectors = self.model.encode(block, prompt=self.prefix or None, batch_size=batch, show_progress_bar=False)
-            keys = text_keys(block)
+            keys, vectors = text_keys(block), self._encode(block)
             self.store.add(hashlib.sha256(keys.tobytes()).hexdigest()[:16], keys, vectors.astype(np.float32))
+
+    def _encode(self, texts: list[str]) -> np.ndarray:
+        """The library batches by characters. By tokens, a quarter less of each batch is padding."""
+        size, tokenizer = BATCH[self.model.device.type], getattr(self.model, "tokenizer", None)
+        ids = tokenizer(texts, truncation=True, max_length=512)["input_ids"] if callable(tokenizer) else texts
+        order = np.argsort(list(map(len, ids)), kind="stable")
+        batches = [[texts[row] for row in order[start : start + size]] for start in range(0, len(texts), size)]
+        encode = partial(self.model.encode, prompt=self.prefix or None, batch_size=size, show_progress_bar=False)
+        if len(batches) > 1:
+            encode(["."])  # sets the tokenizer's padding, which two threads must not do at once
+        vectors = cores.side_by_side(encode, batches[::-1], self.model.device)  # the longest first, to end together
+        return np.concatenate(vectors[::-1])[np.argsort(order)]
 
     def _gather(self, keys: np.ndarray) -> np.ndarray:
         """Fill one flat array, reading only the blocks that it needs and one at a time."""

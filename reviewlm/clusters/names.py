@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
+import regex
 
 from reviewlm.errors import InputError, whole_characters
 
@@ -12,12 +13,20 @@ Cluster = int | str
 
 
 def find(cluster: Cluster | Sequence[Cluster], names: Sequence[str], unlearnt: Sequence[int] = ()) -> list[int]:
-    """The ids of an id, a name, a list of them, or "all", which leaves out the `unlearnt`."""
-    known = {name.casefold(): [i] for i, name in enumerate(names)}
+    """The ids of an id, a name, a word that one name alone has, a list of them, or "all" but the `unlearnt`."""
+    holders: dict[str, list[int]] = {}
+    for i, name in enumerate(names):
+        for word in set(regex.findall(r"\p{L}[\w-]+", name.casefold())):
+            holders.setdefault(word, []).append(i)
+    known = {word: ids for word, ids in holders.items() if len(ids) == 1}
+    known |= {name.casefold(): [i] for i, name in enumerate(names)}
     known |= {str(i): [i] for i in range(len(names))} | {"all": [i for i in range(len(names)) if i not in unlearnt]}
     ids = []
     for one in np.atleast_1d(np.array(cluster, dtype=object)):
         if (key := " ".join(str(one).split()).casefold()) not in known:
+            if key in holders:
+                which = "; ".join(f"{i}: {names[i]}" for i in holders[key][:5])
+                raise InputError(f"Several clusters have {one!r} in their names ({which}). Give an id or a whole name.")
             near = next((name for name in names if key in name.casefold()), names[0])
             raise InputError(
                 f"There is no cluster {one!r}. Give an id from 0 to {len(names) - 1}, a name such as {near!r}, or all."

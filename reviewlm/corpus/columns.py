@@ -46,12 +46,17 @@ def choose(names: Sequence[str], wanted: str, *, setting: str, file: str) -> str
     if found:
         problem = f"has several columns that could hold the reviews: {listed(found)}"
     else:
-        problem = f"has no {f'column {wanted!r}' if wanted else 'text column'} among {listed(names)}"
+        problem = f"has no {f'column {wanted!r}' if wanted else 'text column'} among {listed(names) or 'its others'}"
     if wanted and not found and (near := _nearest(names, wanted)):
         meant = f"{setting}={shlex.quote(near)}"
         raise InputError(f"{file} has no column {wanted!r}. Did you mean {meant}? It has {listed(names)}.")
     or_else = ", or with its number if there is no header" if setting == "text_column" and not found else ""
     raise InputError(f"{file} {problem}. Name the right one with the setting {setting}=NAME{or_else}.")
+
+
+def among_others(reviews: pd.DataFrame, wanted: str, setting: str) -> str:
+    """One of the user's own columns in a table of reviews."""
+    return choose([name for name in reviews if name not in _OWN_NAMES], wanted, setting=setting, file="The data")
 
 
 def check_count(count: int, file: str) -> None:

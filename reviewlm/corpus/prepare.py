@@ -8,12 +8,13 @@ import numpy as np
 import pandas as pd
 
 from reviewlm.corpus import columns, conditions
-from reviewlm.corpus.reading import SPLITS, VALUE, Origin, read
+from reviewlm.corpus.reading import SPLITS, VALUE, WANTED, Origin, read
 from reviewlm.errors import InputError
 from reviewlm.settings import MAX_REVIEWS, CorpusSettings
 from reviewlm.text.cleaning import clean, lacks_spaces
 
 HELD_OUT = 0.1  # of the distinct texts, for validation and again for test
+NOT_DRAWN = "not drawn for the sample (max_reviews)"
 _DRAW, _CLEANED = " draw", " cleaned"  # working columns; the user's own have had their spaces stripped
 
 
@@ -54,6 +55,9 @@ def load(settings: CorpusSettings) -> Corpus:
     for block in read(settings, origins):
         block = block.set_axis(range(rows, rows + len(block))).assign(**{_DRAW: rng.random(len(block))})
         rows += len(block)
+        if WANTED in block:
+            dropped += Counter({f"not where {settings.where}": int((~block[WANTED]).sum())})
+            block = block[block.pop(WANTED)]
         has_text = ~block["text"].fillna("").str.strip().str.lower().isin(conditions.EMPTY)
         has_value = block[VALUE] != "" if settings.condition else has_text
         dropped += Counter({f"without a value for {settings.condition}": int((has_text & ~has_value).sum())})
@@ -76,8 +80,10 @@ def load(settings: CorpusSettings) -> Corpus:
     if table.empty:
         taken = ", ".join(f"column {o.text_column!r} of {o.name}" for o in origins[:5] if o.text_column)
         which, setting = (f"with a {settings.condition} ", "condition") if settings.condition else ("", "text_column")
+        if any(why.startswith("not where") for why in dropped):
+            which, setting = f"where {settings.where} ", "where"
         raise InputError(f"There are no reviews {which}in {taken}. Check the file and the setting {setting}.")
-    dropped += Counter({"not drawn for the sample (max_reviews)": rows - len(table) - dropped.total()})
+    dropped += Counter({NOT_DRAWN: rows - len(table) - dropped.total()})
     dropped += Counter({"of the header": sum(origin.header_rows for origin in origins)})
     names: list[str] = []
     if settings.condition:

@@ -9,13 +9,14 @@ from dataclasses import dataclass
 import pandas as pd
 import regex
 
-from reviewlm.corpus import columns, conditions, files, folders, named, sources
+from reviewlm.corpus import columns, conditions, files, folders, named, sources, where
 from reviewlm.corpus.tables import Table, of_other_formats, read_tables
 from reviewlm.errors import MAX_LENGTH, InputError, whole_characters
 from reviewlm.settings import CorpusSettings
 
 SPLITS = ("train", "validation", "test")
-VALUE = " value"  # the working column for `condition`; the user's own have had their spaces stripped
+# The working columns for `condition` and `where`; the user's own have had their spaces stripped.
+VALUE, WANTED = " value", " wanted"
 # An escape that neither a path such as C:\new nor "yes\no" would pass for; and those that such a file is read with.
 _ESCAPED = r"[.!?]\\[nr]|\\[nr]\\n|[a-z]\\n[A-Z]|\\u(?:00|20|[dD]8)[0-9a-fA-F]{2}"
 _ESCAPES = regex.compile(r"""(?:\\(?:[nrt"\\/]|u[0-9a-fA-F]{4}))++""")
@@ -40,8 +41,10 @@ class Origin:
         )
 
 
-def read(settings: CorpusSettings, origins: list[Origin]) -> Iterator[pd.DataFrame]:
-    """Blocks with `text`, perhaps `split` and `VALUE`, and the user's other columns. Fills in `origins` as it goes.
+def read(settings: CorpusSettings, origins: list[Origin], *, as_given: bool = False) -> Iterator[pd.DataFrame]:
+    """Blocks with `text`, perhaps `split`, `VALUE` and `WANTED`, and the user's other columns. Fills in `origins`.
+
+    With `as_given`, a block has the file's columns under their own names, and then the text as `VALUE`.
 
     A folder, an archive or a workbook may hold other tables too, but each source needs one with reviews.
     """
@@ -60,7 +63,8 @@ def read(settings: CorpusSettings, origins: list[Origin]) -> Iterator[pd.DataFra
                 without[table.name] = [*first, *table.nested]
                 origin.left_out = table.left_out or "for it has no text column"
                 continue
-            for block, origin.text_column in _named_columns(table, first, settings):
+            for rows, block, origin.text_column in _named_columns(table, first, settings):
+                block = rows.assign(**{VALUE: block["text"]}) if as_given else block
                 block = block[block["source"] == site] if (site := named.MOVIES.get(source)) else block
                 origin.rows += len(block)
                 yield block
@@ -84,7 +88,9 @@ def check_lengths(texts: pd.Series, file: str) -> None:
         )
 
 
-def _named_columns(table: Table, first: pd.DataFrame, settings: CorpusSettings) -> Iterator[tuple[pd.DataFrame, str]]:
+def _named_columns(
+    table: Table, first: pd.DataFrame, settings: CorpusSettings
+) -> Iterator[tuple[pd.DataFrame, pd.DataFrame, str]]:
     def choose(setting: str) -> str:
         wanted = table.text_column if setting == "text_column" else getattr(settings, setting)
         return columns.choose(list(first), wanted, setting=setting, file=table.name)
@@ -96,6 +102,7 @@ def _named_columns(table: Table, first: pd.DataFrame, settings: CorpusSettings) 
             f"Column {own['text']!r} of {table.name} holds numbers. Name that of the reviews with text_column=NAME."
         )
     condition = settings.condition and choose("condition")
+    tests = [(test.column_among(list(first), table.name), test) for test in where.parse(settings.where)]
     texts = first[own["text"]].dropna()
     escaped = texts.str.contains(_ESCAPED).any() and not texts.str.contains("\n", regex=False).any()
     for rows in itertools.chain([first], table.blocks):
@@ -111,7 +118,9 @@ def _named_columns(table: Table, first: pd.DataFrame, settings: CorpusSettings) 
                 )
         if condition:
             block[VALUE] = conditions.tidy(rows.reindex(columns=[condition])[condition])
-        yield block.join(columns.others(rows, rows.columns.intersection(list(own.values())))), own["text"]
+        for name, test in tests:
+            block[WANTED] = block.get(WANTED, True) & test.passes(rows.reindex(columns=[name])[name])
+        yield rows, block.join(columns.others(rows, rows.columns.intersection(list(own.values())))), own["text"]
 
 
 def _unescaped(text: str) -> str:

@@ -12,6 +12,7 @@ from reviewlm.model.protocol import LanguageModel
 from reviewlm.text.vocabulary import EOR, PAD
 
 COMMON = 100  # ids, and so the most frequent words, that may be repeated at no cost
+FIRST_WORD = 0.15  # times `plausible`, at a free start: a review can open in many ways
 EARLY = 10  # words; a review with fewer is often one that somebody has written before
 
 
@@ -30,6 +31,7 @@ class Guidance:
     stutter: float = 10  # times the price of a repeat, for any word that stands twice in a row
     own_end: bool = False  # whether the end keeps the model's own chance, which barring words would otherwise raise
     always: bool = False  # whether these hold when a strength of 1 is asked for
+    free_start: bool = False  # whether the first word is unsteered. With no `tilt`, it would mostly be a keyword.
 
 
 def start(model: LanguageModel, scripts: Tensor, rules: Rules, guidance: Guidance | None) -> Drafts:
@@ -57,10 +59,12 @@ class GuidedDrafts(Drafts):
         contrast = self._state.null_step(self._last).neg_().add_(own)
         if guidance.patience:
             contrast[:, EOR].clamp_(max=0)
-        scores = contrast.mul_(self._pushes[self.origin]).add_(own)
+        pushes, is_free = self._pushes[self.origin], guidance.free_start and self.ids.shape[1] == 1
+        pushes = torch.full_like(pushes, -1) if is_free else pushes
+        scores = contrast.mul_(pushes).add_(own)
         measure = own  # of what is plausible
-        if self._weakened:
-            measure = scores.where((self._pushes[self.origin] < 0) & own.isfinite(), own)
+        if self._weakened or is_free:
+            measure = scores.where((pushes < 0) & own.isfinite(), own)
         if self._tilt is not None:
             scores += self._tilt
         delay = guidance.patience * (self.ids.shape[1] <= EARLY)
@@ -69,10 +73,11 @@ class GuidedDrafts(Drafts):
             words = self.ids[:, 1:]
             scores.scatter_(1, words, scores.gather(1, words) - guidance.repetition * (words >= COMMON))
             scores.scatter_(1, words[:, -1:], scores.gather(1, words[:, -1:]) - guidance.stutter * guidance.repetition)
+        plausible = guidance.plausible * (FIRST_WORD if is_free else 1)
         if not guidance.own_end:
-            return _among_plausible(scores, measure, guidance.plausible)
+            return _among_plausible(scores, measure, plausible)
         end, measure[:, EOR] = own[:, EOR].clone(), -torch.inf
-        log_p = _among_plausible(scores, measure, guidance.plausible)
+        log_p = _among_plausible(scores, measure, plausible)
         stuck = log_p[:, PAD].isnan()  # no word may come, so the end is certain
         odds = (end - (-end.expm1()).log() - delay).masked_fill_(stuck, torch.inf)
         log_p[stuck] = -torch.inf

@@ -1,8 +1,12 @@
 """Batched sampling. With `top_k=1` it is greedy decoding."""
 
+import math
+from threading import Event
+
 import torch
 from torch import Tensor
 
+from reviewlm import cores
 from reviewlm.decoding.choice import pick
 from reviewlm.decoding.guidance import Guidance, start
 from reviewlm.decoding.step import Rules
@@ -27,24 +31,36 @@ def sample(
 
     `rng` is on the CPU. Each review gets its own draws beforehand, so its words do not depend on the batching.
     """
-    tuned, length = tuning(model.device), scripts.shape[1]
+    tuned, length, stop = tuning(model.device), scripts.shape[1], Event()
     reviews = torch.full_like(scripts, PAD, device=model.device)
     totals = torch.zeros(len(scripts), dtype=torch.float64, device=model.device)
-    parts = (whole.split(model.reviews_at_once(length)) for whole in (scripts, reviews, totals))
-    for batch, written, total in zip(*parts, strict=True):
-        draws = (1 - torch.rand(len(batch), length - 1, generator=rng)).to(model.device)
-        drafts, ended = start(model, batch, rules, guidance), torch.zeros_like(total, dtype=torch.bool)
+    draws = (1 - torch.rand(len(scripts), length - 1, generator=rng)).to(model.device)
+
+    def write(rows: Tensor) -> None:
+        drafts, rows = start(model, scripts[rows], rules, guidance), rows.to(model.device)
+        ended = torch.zeros_like(rows, dtype=torch.bool)
         for position in range(1, length):
             log_p = drafts.next_words()
-            words = pick(log_p, draws[drafts.origin, position - 1], top_k=top_k, top_p=top_p, temperature=temperature)
+            words = pick(log_p, draws[rows, position - 1], top_k=top_k, top_p=top_p, temperature=temperature)
             drafts.append(words.masked_fill(ended, PAD), log_p.gather(1, words[:, None])[:, 0].masked_fill_(ended, 0))
             ended |= words == EOR
             if position % tuned.words_between_checks == 0 or position == length - 1:  # finished reviews leave
-                written[drafts.origin, : position + 1], total[drafts.origin] = drafts.ids, drafts.log_likelihood
                 going = (~ended).nonzero().squeeze(1)
-                if len(going) == 0:
+                if len(going) < len(ended) or position == length - 1:
+                    reviews[rows, : position + 1], totals[rows] = drafts.ids, drafts.log_likelihood
+                if len(going) == 0 or stop.is_set():
                     break
                 if len(going) < len(ended):
                     drafts.keep(going)
-                    ended = ended[going]
+                    ended, rows = ended[going], rows[going]
+
+    cores.side_by_side(write, batches(model, scripts[:, 0], length), model.device, stop)
     return reviews, totals
+
+
+def batches(model: LanguageModel, conditions: Tensor, length: int) -> tuple[Tensor, ...]:
+    """The rows of each batch. Like conditions stand together, so that a backbone holds few prompts at a time."""
+    most = model.reviews_at_once(length)
+    workers = cores.workers(model.device) if len(conditions) > most // 2 else 1
+    count = workers * math.ceil(len(conditions) / most / workers)
+    return conditions.argsort(stable=True).tensor_split(min(count, len(conditions))) if count else ()

@@ -10,7 +10,7 @@ import pandas as pd
 
 from reviewlm.clusters.assignment import Clustering
 from reviewlm.evaluation import novelty, realism
-from reviewlm.settings import STRONG_REVIEWS, JudgingSettings
+from reviewlm.settings import STRONG_REVIEWS, FluencySettings
 from reviewlm.text.spelling import spell
 
 FULL_SIZE = 1_000
@@ -26,7 +26,7 @@ class Reference:
 
     reviews: pd.DataFrame  # the run's
     clustering: Clustering
-    settings: JudgingSettings
+    settings: FluencySettings
     split: Literal["validation", "test"]
     size: int
     balanced: bool = False  # equally many of each cluster, where the split has them; otherwise a random sample

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 import pandas as pd
 from sacrebleu import BLEU
+from scipy.sparse import csr_matrix
 from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS, TfidfVectorizer
 from sklearn.neighbors import NearestNeighbors
 
@@ -32,24 +33,35 @@ def holding(texts: Iterable[str], words: frozenset[str]) -> float:
 
 
 def longest_shared_run(texts: Sequence[str], training: Sequence[str]) -> int:
-    """The most words in a row that any of `texts` has in common with a training review."""
+    return int(shared_runs(texts, training).max(initial=0))
+
+
+def shared_runs(texts: Sequence[str], training: Sequence[str]) -> np.ndarray:
+    """For each of `texts`, the most words in a row that it has in common with a training review."""
     # Each side ends its reviews with a mark of its own, at which every match stops.
     ours = [word for text in texts for word in (*text.split(), " ours")]
     theirs = [word for text in training for word in (*text.split(), " theirs")]
     words, distinct = pd.factorize(np.array(ours + theirs, dtype=object))
     starts, runs = np.arange(len(words)), np.zeros_like(words)  # equal runs of words have equal numbers
-    length = 0
+    owners = np.repeat(range(len(texts)), [len(text.split()) + 1 for text in texts])
+    longest, length = np.zeros(len(texts), int), 0
     while True:
         runs = pd.factorize(runs * len(distinct) + words[starts + length])[0]
         shared = np.isin(runs, np.intersect1d(runs[starts < len(ours)], runs[starts >= len(ours)]))
         if not shared.any():
-            return length
+            return longest
         starts, runs, length = starts[shared], runs[shared], length + 1
+        longest[owners[starts[starts < len(ours)]]] = length
+
+
+def word_vectors(texts: Sequence[str]) -> csr_matrix:
+    """TF-IDF of words and word pairs."""
+    return TfidfVectorizer(token_pattern=r"\S+", ngram_range=(1, 2)).fit_transform(texts)
 
 
 def closest(texts: Sequence[str], training: Sequence[str]) -> tuple[list[str], np.ndarray]:
-    """The training review most like each text, and the cosine of their TF-IDF vectors of words and word pairs."""
-    vectors = TfidfVectorizer(token_pattern=r"\S+", ngram_range=(1, 2)).fit_transform([*texts, *training])
+    """The training review most like each text, and the cosine of their `word_vectors`."""
+    vectors = word_vectors([*texts, *training])
     distances, rows = (
         NearestNeighbors(n_neighbors=1, metric="cosine").fit(vectors[len(texts) :]).kneighbors(vectors[: len(texts)])
     )

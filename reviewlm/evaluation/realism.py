@@ -1,6 +1,7 @@
 """Do generated reviews pass for real ones? A measure is NaN where there are too few reviews to take it."""
 
 from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -10,10 +11,11 @@ from sklearn.model_selection import StratifiedGroupKFold, StratifiedKFold, cross
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from reviewlm import pretrained
+from reviewlm import cores, pretrained
 
 FOLDS = 5
 STRONG_C = 0.01  # of the strong detector's regression
+TOKENS_AT_ONCE = 256  # under the language model; more would be mostly padding in a small sample
 
 
 def detector_auc(
@@ -30,7 +32,7 @@ def detector_auc(
     folds = list(StratifiedGroupKFold(FOLDS, shuffle=True, random_state=seed).split(texts, labels, groups=texts))
     if any(len(set(labels[held_out])) < 2 for _, held_out in folds):
         return np.nan
-    detectors = [(LogisticRegression(max_iter=1_000), embed(texts)), (_word_classifier(), texts)]
+    detectors = [(LogisticRegression(max_iter=1_000), embed(texts)), (word_classifier(), texts)]
     return max(
         float(cross_val_score(detector, inputs, labels, cv=folds, scoring="roc_auc").mean())
         for detector, inputs in detectors
@@ -51,18 +53,19 @@ def strong_detector_auc(real: np.ndarray, generated: np.ndarray, seed: int = 0) 
 
 def encoder_states(texts: Sequence[str], model_name: str, device: str = "auto") -> np.ndarray:
     """For each text, the mean over its tokens of a middle layer of a pretrained encoder."""
-    import torch
-
     model, tokenizer = pretrained.encoder(model_name, device)
-    by_length, means = np.argsort([len(text) for text in texts], kind="stable"), []
-    for rows in np.split(by_length, range(32, len(texts), 32)):
-        batch = tokenizer(
-            [texts[row] for row in rows], padding=True, truncation=True, max_length=512, return_tensors="pt"
-        )
-        with torch.inference_mode():
-            states, counted = model(**batch.to(model.device)).last_hidden_state, batch["attention_mask"][..., None]
-        means.append(((states * counted).sum(1) / counted.sum(1)).float().cpu().numpy())
-    return np.concatenate(means)[np.argsort(by_length)]
+
+    def mean_states(batch: Any) -> np.ndarray:
+        states, counted = model(**batch.to(model.device)).last_hidden_state, batch["attention_mask"][..., None]
+        return ((states * counted).sum(1) / counted.sum(1)).float().cpu().numpy()
+
+    ids = tokenizer(list(texts), truncation=True, max_length=512)["input_ids"]
+    by_length = np.argsort([-len(row) for row in ids], kind="stable")
+    batches = [
+        tokenizer.pad({"input_ids": [ids[row] for row in rows]}, return_tensors="pt")
+        for rows in np.split(by_length, range(16, len(texts), 16))
+    ]
+    return np.concatenate(cores.side_by_side(mean_states, batches, model.device))[np.argsort(by_length)]
 
 
 def usefulness(generated: pd.DataFrame, real: pd.DataFrame, test: pd.DataFrame) -> float:
@@ -70,7 +73,7 @@ def usefulness(generated: pd.DataFrame, real: pd.DataFrame, test: pd.DataFrame) 
     if any(len(t) < 4 * t["cluster"].nunique() or t["cluster"].nunique() < 2 for t in (generated, real)):
         return np.nan
     synthetic, natural = (
-        _word_classifier().fit(table["text"], table["cluster"]).score(test["text"], test["cluster"])
+        word_classifier().fit(table["text"], table["cluster"]).score(test["text"], test["cluster"])
         for table in (generated, real)
     )
     return float(synthetic / natural) if natural else np.nan
@@ -83,19 +86,22 @@ def outside_perplexity(texts: Sequence[str], model_name: str, device: str = "aut
     model, tokenizer = pretrained.language_model(model_name, device)
     limit = getattr(model.config, "max_position_embeddings", 1_024) - 1  # BLOOM and its like name none
     encoded = sorted(([tokenizer.eos_token_id, *tokenizer.encode(text)[:limit]] for text in texts), key=len)
-    total, batch_size = 0.0, max(1, 512 // len(encoded[-1]))
-    for start in range(0, len(encoded), batch_size):
-        rows = [torch.tensor(ids) for ids in encoded[start : start + batch_size]]
+
+    def loss(rows: list[torch.Tensor]) -> float:
         ids = torch.nn.utils.rnn.pad_sequence(rows, batch_first=True, padding_value=-1).to(model.device)
-        with torch.inference_mode():  # padding comes last, so no word attends to it
-            inputs = ids[:, :-1].clamp(min=0)
-            logits = model(inputs, attention_mask=torch.ones_like(inputs)).logits.flatten(0, 1).float()
-        total += torch.nn.functional.cross_entropy(
-            logits, ids[:, 1:].flatten(), ignore_index=-1, reduction="sum"
-        ).item()
+        inputs = ids[:, :-1].clamp(min=0)  # padding comes last, so no word attends to it
+        logits = model(inputs, attention_mask=torch.ones_like(inputs), use_cache=False).logits.flatten(0, 1).float()
+        return torch.nn.functional.cross_entropy(logits, ids[:, 1:].flatten(), ignore_index=-1, reduction="sum").item()
+
+    batches: list[list[torch.Tensor]] = []
+    for ids in reversed(encoded):
+        if not batches or (len(batches[-1]) + 1) * len(batches[-1][0]) > TOKENS_AT_ONCE:
+            batches.append([])
+        batches[-1].append(torch.tensor(ids))
+    total = sum(cores.side_by_side(loss, batches, model.device))
     return float(np.exp(total / sum(len(ids) - 1 for ids in encoded)))
 
 
-def _word_classifier() -> Pipeline:
+def word_classifier(class_weight: str | None = None) -> Pipeline:
     words = TfidfVectorizer(token_pattern=r"\S+", ngram_range=(1, 2), sublinear_tf=True)
-    return make_pipeline(words, LogisticRegression(C=10, max_iter=1_000))
+    return make_pipeline(words, LogisticRegression(C=10, class_weight=class_weight, max_iter=1_000))

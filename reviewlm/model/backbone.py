@@ -9,9 +9,12 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from reviewlm.cores import release_memory
+
 SHARED_ATTENTION = "shared_prompts"  # the name under which `transformers` knows `attend`
 PLAIN_ATTENTION = ("llama", "gpt2", "qwen2", "qwen3")  # kinds of model whose attention is no more than `attend` does
 PROMPTS_KEPT, SHORTEST_CONTEXT = 32, 128
+RELEASE_EVERY = 4  # tokens. Keys and values grow with each, so they never fit the gaps that the last ones left.
 
 Prompt = tuple[dict[nn.Module, Tensor], Tensor]  # each layer's keys and values (2, 1, G, L, D), and the next logits
 
@@ -103,6 +106,8 @@ class SharedContinuations(Continuations):
         positions = torch.full_like(tokens, self._position)
         output = self._network(tokens, position_ids=positions, use_cache=False, attention=self._attend)
         self.logits, self._position = output.logits[:, -1].index_select(0, self._distinct), self._position + 1
+        if tokens.is_cpu and self._position % RELEASE_EVERY == 0:
+            release_memory()
 
     def reorder(self, rows: Tensor) -> None:
         self._distinct = self._distinct[rows]

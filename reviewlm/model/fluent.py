@@ -2,9 +2,10 @@
 
 By Bayes' rule, P(token | cluster, draft) is proportional to P(token | draft) P(cluster | draft, token). The backbone
 gives the first factor. The LSTM gives the second, and says when the review ends. It needs no pass of the backbone to
-learn either, so it trains in seconds.
+learn either, so it trains in seconds. An attribute, such as a rating, is one more factor of the second kind.
 """
 
+import copy
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -23,6 +24,7 @@ if TYPE_CHECKING:  # the training loop imports this, and runs without the librar
 READ, VECTOR = 2_000, 32  # the LSTM has a vector for so many of the commonest tokens, and of this size
 STOPS = 16  # beyond so many in a review, they are no longer counted
 VETO = 6.0  # the backbone holds back an end whose log-odds it puts below minus this, as after "Mr."
+INSIST = 1.4  # the power of an attribute's factor, whose evidence is fainter than a cluster's
 NEVER = -50.0  # the log-probability of `<PAD>` and `<UNK>`
 
 
@@ -34,11 +36,16 @@ class Architecture:
     hidden_size: int
     prompt_length: int
     dropout: float = 0.0
+    attributes: tuple[int, ...] = ()  # how many values each has
 
 
 class Fluent(nn.Module):
-    """Its weights are the LSTM's alone. With them it keeps each cluster's prompt, in the backbone's ids."""
+    """Its weights are the LSTM's alone. With them it keeps each cluster's prompt, in the backbone's ids.
 
+    A condition is a row of `conditions`: a cluster, and a value of each attribute or -1. The first k are the clusters.
+    """
+
+    conditions: Tensor
     prompts: Tensor
     order: Tensor
     breaks: Tensor
@@ -47,16 +54,25 @@ class Fluent(nn.Module):
     def __init__(self, architecture: Architecture, backbone: Backbone, tokens: "Subwords") -> None:
         super().__init__()
         self.architecture, self.backbone, k = architecture, backbone, architecture.clusters
-        self.evidence = nn.Embedding(tokens.known, k, padding_idx=UNK)  # what a token adds to each cluster's log-odds
+        self.classes = [k, *architecture.attributes]  # which stand side by side in the evidence and the belief
+        width = sum(self.classes)
+        self.evidence = nn.Embedding(tokens.known, width, padding_idx=UNK)  # what a token adds to each one's log-odds
         self.table = nn.Embedding(READ, VECTOR)
-        self.lstm = nn.LSTM(VECTOR + 2 * k + 1, architecture.hidden_size, batch_first=True)
-        self.belief, self.ending = nn.Linear(architecture.hidden_size, k), nn.Linear(architecture.hidden_size, k)
+        self.lstm = nn.LSTM(VECTOR + 2 * width + 1, architecture.hidden_size, batch_first=True)
+        self.belief, self.ending = nn.Linear(architecture.hidden_size, width), nn.Linear(architecture.hidden_size, k)
         self.hazard = nn.Parameter(torch.zeros(STOPS + 1))  # the log-odds of an end, by `stops` so far
         self.dropout = nn.Dropout(architecture.dropout)
         nn.init.zeros_(self.belief.weight)
         self.register_buffer("prompts", torch.zeros(k, architecture.prompt_length, dtype=torch.long))
         for name in ("order", "breaks", "closes"):
             self.register_buffer(name, torch.from_numpy(getattr(tokens, name)), persistent=False)
+        self.register_buffer("conditions", F.pad(torch.arange(k)[:, None], (0, len(self.classes) - 1), value=-1), False)
+
+    def under(self, conditions: Tensor, prompts: Tensor) -> "Fluent":
+        """The same weights with other conditions, and a prompt for each."""
+        twin = copy.copy(self)
+        twin._buffers = self._buffers | {"conditions": conditions.to(self.device), "prompts": prompts.to(self.device)}
+        return twin
 
     @property
     def device(self) -> torch.device:
@@ -89,7 +105,7 @@ class Fluent(nn.Module):
         return scores.masked_fill_(words == PAD, 0)
 
     def weigh(self, words: Tensor, seen: Tensor) -> Tensor:
-        """The evidence (..., k) of tokens. One that the review already holds, or that is rare, has none."""
+        """The evidence of tokens for each class. One that the review already holds, or that is rare, has none."""
         return self.evidence(words.masked_fill(seen | (words <= UNK) | (words >= self.evidence.num_embeddings), UNK))
 
     def stops(self, words: Tensor) -> Tensor:
@@ -102,37 +118,41 @@ class Fluent(nn.Module):
     ) -> tuple[Tensor, Tensor, tuple[Tensor, Tensor]]:
         """Read tokens (B, T), their `stops` and evidence, and the `total` evidence so far. The first is `<PAD>`.
 
-        Gives the log-odds (B, T, k) of each cluster, those that a review of each cluster ends here, and the new state.
+        Gives the log-odds of each class, those (B, T, k) that a review of each cluster ends here, and the new state.
         """
         vectors = self.table(words.masked_fill(words >= READ, UNK))
-        inputs = torch.cat([self.dropout(vectors), evidence, total.softmax(2), stops[..., None] > 0], 2)
+        shares = (part.softmax(2) for part in total.split(self.classes, 2))
+        inputs = torch.cat([self.dropout(vectors), evidence, *shares, stops[..., None] > 0], 2)
         hidden, state = self.lstm(inputs, state)
         hidden = self.dropout(hidden)
         return total + self.belief(hidden), self.ending(hidden) + F.embedding(stops, self.hazard[:, None]), state
 
     def loss(self, inputs: PackedSequence, targets: Tensor) -> Tensor:
-        """Cross entropy of a review's cluster after each token, and of whether it ends there; summed."""
-        clusters = inputs.data[: inputs.batch_sizes[0]] - self.outputs  # a packed batch opens with the start tokens
+        """Cross entropy of a review's cluster and attributes after each token, and of whether it ends there; summed."""
+        starts = inputs.data[: inputs.batch_sizes[0]]  # with which a packed batch opens
         words, _ = pad_packed_sequence(PackedSequence(targets, inputs.batch_sizes), True, PAD)
         evidence = self.weigh(words, _seen_before(words))
         shifted = F.pad(evidence[:, :-1], (0, 0, 1, 0))
         before = F.pad(words[:, :-1], (1, 0), value=PAD)
         belief, ending, _ = self(before, self.stops(before), shifted, shifted.cumsum(1))
-        own = clusters[:, None, None].expand(-1, words.shape[1], 1)
-        of_cluster = -(belief + evidence).log_softmax(2).gather(2, own)[..., 0]
+        own = self.conditions[starts - self.outputs, None].expand(-1, words.shape[1], -1)  # (B, T, 1 + A)
+        of_classes = sum(
+            F.cross_entropy(logits.mT, own[..., i], ignore_index=-1, reduction="none")
+            for i, logits in enumerate((belief + evidence).split(self.classes, 2))
+        )
         ends = (words == EOR).to(ending.dtype)
-        of_end = F.binary_cross_entropy_with_logits(ending.gather(2, own)[..., 0], ends, reduction="none")
-        return ((of_cluster + of_end) * (words != PAD)).sum()
+        of_end = F.binary_cross_entropy_with_logits(ending.gather(2, own[..., :1])[..., 0], ends, reduction="none")
+        return ((of_classes + of_end) * (words != PAD)).sum()
 
 
 class FluentState:
     """The `DecoderState` of `Fluent`. Unsteered, the backbone writes by itself, and the LSTM only ends the review."""
 
     def __init__(self, model: Fluent, conditions: Tensor) -> None:
-        self._model, self._conditions = model, conditions
+        self._model, self._conditions = model, model.conditions[conditions]
         self._text = model.backbone.continuations(model.prompts, conditions)
         self._words = torch.full_like(conditions[:, None], PAD)
-        self._total = model.evidence.weight.new_zeros(len(conditions), 1, model.architecture.clusters)
+        self._total = model.evidence.weight.new_zeros(len(conditions), 1, sum(model.classes))
         self._state: tuple[Tensor, Tensor] | None = None
 
     def step(self, words: Tensor | None) -> Tensor:
@@ -151,7 +171,7 @@ class FluentState:
         null = torch.log_softmax(null, 1, out=null)
         of_all = first - null[:, UNK + 1, None]  # the log-sum-exp that the softmax took off
         to_break = logits[:, model.breaks].to(null).logsumexp(1, keepdim=True) - of_all  # its log-odds of an end
-        end = ending[:, 0].gather(1, self._conditions[:, None]) + (to_break + VETO).clamp(max=0)
+        end = ending[:, 0].gather(1, self._conditions[:, :1]) + (to_break + VETO).clamp(max=0)
 
         gain, known = self._gain(belief[:, 0]), model.evidence.num_embeddings
         norm = gain.exp().sub_(1).mul_(null[:, :known].exp()).sum(1, keepdim=True).log1p()  # no other token gains
@@ -172,9 +192,14 @@ class FluentState:
             self._state = self._state[0][:, rows], self._state[1][:, rows]
 
     def _gain(self, belief: Tensor) -> Tensor:
-        """log P(cluster | draft, token) - log P(cluster | draft), for every token with evidence at once."""
-        evidence = self._model.evidence.weight
-        gain = evidence.T[self._conditions] - (belief.softmax(1) @ evidence.exp().T).log_()
+        """log P(condition | draft, token) - log P(condition | draft), for every token with evidence at once."""
+        evidence, classes = self._model.evidence.weight, self._model.classes
+        gain = belief.new_zeros(len(belief), len(evidence))
+        factors = zip(self._conditions.T, belief.split(classes, 1), evidence.T.split(classes), strict=True)
+        for weight, (asked, odds, table) in zip([1, *[INSIST] * len(classes)], factors, strict=False):
+            gain.addcmul_(
+                table[asked] - (odds.softmax(1) @ table.exp()).log_(), weight * (asked[:, None] >= 0).to(gain)
+            )
         return gain.scatter_(1, self._words.masked_fill(self._words >= len(evidence), PAD), 0)
 
 

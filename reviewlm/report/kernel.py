@@ -1,11 +1,13 @@
-"""One Python kernel for all the notebooks of a report, so that libraries and pretrained models are loaded once."""
+"""A Python kernel that runs many notebooks, so that libraries and pretrained models are loaded once."""
 
 import asyncio
 import os
 import sys
 import tempfile
 from collections.abc import Mapping
+from concurrent.futures import CancelledError
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any
 
 import nbformat
@@ -15,7 +17,7 @@ from jupyter_client.manager import AsyncKernelManager
 from jupyter_core.utils import ensure_event_loop, run_sync
 
 from reviewlm.errors import InputError
-from reviewlm.progress import text_bars
+from reviewlm.progress import STAGE, text_bars
 
 
 class _Manager(AsyncKernelManager):
@@ -41,22 +43,38 @@ class Kernel:
     """It starts on first use. Each notebook begins without the variables of the last.
 
     It runs this very Python, and sees neither the kernels nor the IPython profile that the user has set up.
+    A terminal has room for one progress bar, so it shows none while the kernel `quiet_beside` is at work.
     """
 
-    def __init__(self, environment: Mapping[str, str] = {}) -> None:
+    def __init__(self, environment: Mapping[str, str] = {}, *, quiet_beside: "Kernel | None" = None) -> None:
+        self._quiet_beside, self._abandoned = quiet_beside, False
+        self._loop: asyncio.AbstractEventLoop | None = None  # while it is at work
         self._profile, only_ours = tempfile.TemporaryDirectory(), KernelSpecManager(kernel_dirs=[])
         self._manager = _Manager(kernel_name="python3", kernel_spec_manager=only_ours, transport_encryption="auto")
         self._manager.environment = {**os.environ, **text_bars(), **environment, "IPYTHONDIR": self._profile.name}
 
-    def run_notebook(self, notebook: nbformat.NotebookNode, parameters: Mapping[str, Any], output: Path) -> Any:
-        """The executed notebook, which is also written to `output`, even if a cell fails."""
-        if self._manager.has_kernel:
-            self.run_code("get_ipython().reset(new_session=True)")
+    def run_notebook(
+        self, notebook: nbformat.NotebookNode, parameters: Mapping[str, Any], output: Path, stage: str = ""
+    ) -> Any:
+        """The executed notebook, which is also written to `output`, even if a cell fails. Its bars name the `stage`."""
+        self.run_code(f"import os; os.environ[{STAGE!r}] = {stage!r}; get_ipython().reset(new_session=True)")
         return self._execute(notebook, output, dict(parameters))
 
-    def run_code(self, code: str) -> None:
-        cells = [nbformat.v4.new_code_cell(code)]
-        self._execute(nbformat.v4.new_notebook(cells=cells), None, {})
+    def run_code(self, code: str) -> str:
+        """Gives what it printed."""
+        (cell,) = self._execute(nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell(code)]), None, {}).cells
+        return "".join(output.text for output in cell.outputs if output.get("name") == "stdout")
+
+    def abandon(self) -> None:
+        """From another thread: stop waiting for a cell. It can then only be closed."""
+
+        def cancel() -> None:
+            for task in asyncio.all_tasks() if self._loop else ():
+                task.cancel()
+
+        self._abandoned = True
+        if loop := self._loop:
+            loop.call_soon_threadsafe(cancel)
 
     def close(self) -> None:
         # After Ctrl-C, the wait for a cell would report a dead kernel. A running loop is JupyterLab's, and not ours.
@@ -70,6 +88,7 @@ class Kernel:
         self._profile.cleanup()
 
     def _execute(self, notebook: nbformat.NotebookNode, output: Path | None, parameters: dict[str, Any]) -> Any:
+        self._loop = ensure_event_loop()
         try:
             return papermill.execute_notebook(
                 notebook,
@@ -80,9 +99,17 @@ class Kernel:
                 km=self._manager,
                 progress_bar=False,
                 request_save_on_cell_execute=False,
-                stderr_file=sys.stderr,
+                stderr_file=SimpleNamespace(write=self._show, flush=sys.stderr.flush),
             )
         except papermill.PapermillExecutionError as error:
             if error.ename == InputError.__name__:
                 raise InputError(error.evalue.strip().partition("\n")[0]) from None
             raise
+        finally:
+            self._loop = None
+            if self._abandoned:  # which the library takes for a kernel that died
+                raise CancelledError from None
+
+    def _show(self, text: str) -> None:
+        if not (text.startswith("\r") and self._quiet_beside and self._quiet_beside._loop):
+            sys.stderr.write(text)

@@ -10,7 +10,7 @@ from reviewlm.run import ledger
 from reviewlm.settings import Settings, from_preset
 
 PREPARATION = "01_data_prep"
-_READING = ("data", "text_column", "encoding", "split_column")
+READING = ("data", "text_column", "encoding", "split_column", "where", "rating_column", "date_column", "product_column")
 
 
 def settings_for(folder: Path, preset: str | None, overrides: Mapping[str, Any], *, named: bool = True) -> Settings:
@@ -22,7 +22,7 @@ def settings_for(folder: Path, preset: str | None, overrides: Mapping[str, Any],
     if not isinstance(own.get("data"), list):  # a new folder, or the lecture's
         return from_preset(preset or "standard", overrides)
     whole = not preset and (own["data"] != Settings.model_fields["data"].default or (named and not overrides))
-    kept = {key: own[key] for key in (Settings.model_fields if whole else _READING) if key in own}
+    kept = {key: own[key] for key in (Settings.model_fields if whole else READING) if key in own}
     return from_preset(preset or "standard", kept | dict(overrides))
 
 

@@ -2,6 +2,7 @@
 
 Cell tags shape it. The outputs of `headline` cells, then of `finding` cells, are repeated at the top. A `lab-only`
 cell is left out. Of a notebook that ran once per model, `per-model` cells stand once for each, the others once.
+The page of a job has the outputs alone, in their order.
 """
 
 import html
@@ -36,8 +37,8 @@ class Heading:
     title: str
 
 
-def build(folder: Path, stages: Sequence[str]) -> str:
-    """The page for the finished `stages` of the run in `folder`."""
+def build(folder: Path, stages: Sequence[str], coming: Sequence[str] = ()) -> str:
+    """The page for the finished `stages` of the run in `folder`. It names those that are still `coming`."""
     copies: dict[str, list[NotebookNode]] = {}
     for stage in stages:
         copies.setdefault(stage.partition("-")[0], []).append(executed(folder, stage))
@@ -58,9 +59,10 @@ def build(folder: Path, stages: Sequence[str]) -> str:
     )
     environment.filters |= {"python": _highlight, "duration": duration}
     records, saved = ledger.records(folder), ledger.merged(folder)
-    return environment.get_template("lecture.html" if LECTURE in stages else "report.html").render(
+    return environment.get_template({LECTURE: "lecture.html", **ledger.JOBS}.get(stages[0], ledger.PAGE)).render(
         chapters=chapters,
         headings=headings,
+        coming=[_subject(stage) for stage in coming],
         findings=sorted(findings, key=lambda cell: "headline" not in _tags(cell)),
         summary=saved | {"format_version": ledger.FORMAT_VERSION},
         metrics=saved["metrics"],
@@ -80,6 +82,11 @@ def executed(folder: Path, stage: str) -> NotebookNode:
 def duration(seconds: float) -> str:
     minutes, rest = divmod(round(seconds), 60)
     return f"{minutes} min {rest} s" if minutes else f"{rest} s"
+
+
+def _subject(stage: str) -> str:
+    """03_training-wide is about "training wide"."""
+    return stage[3:].replace("_", " ").replace("-", " ", 1)
 
 
 def _cells(copies: list[NotebookNode]) -> list[NotebookNode]:

@@ -1,27 +1,34 @@
 """`reviewlm report` and `lecture`: check the input, run the notebooks that are out of date, and build the page."""
 
+import itertools
 import sys
 import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import closing, suppress
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import nbformat
+import pandas as pd
 from nbclient.exceptions import DeadKernelError
 from papermill import PapermillExecutionError
 
 from reviewlm import models
-from reviewlm.corpus import prepare, sources
+from reviewlm.corpus import attributes, prepare, sources
 from reviewlm.errors import InputError, NotebookError
 from reviewlm.report import page
 from reviewlm.report.kernel import Kernel
+from reviewlm.report.kernels import Kernels, pays_to_pair
 from reviewlm.report.own_data import PREPARATION, keeps_saved_reviews
 from reviewlm.report.plan import Step, check_folder, plan, plan_lecture, trainable
 from reviewlm.run import cache, formats, ledger, storage
 from reviewlm.settings import STRONG_REVIEWS, LectureSettings, Settings
 from reviewlm.text.vectors import locate_vectors
+
+# Of stages that can run side by side, the longest go first. That also keeps the backbone in one kernel.
+_LONGEST = ("03_training-fluent", "03_training-steered", "07_steering", "08_exposure_bias")
 
 
 def build_report(
@@ -29,29 +36,30 @@ def build_report(
     folder: Path,
     *,
     notebooks: Path | None = None,
-    before: Callable[[str], None] = lambda stage: None,
+    before: Callable[[str], None] | None = None,
     own_data: bool = False,
 ) -> Path:
     """Bring the run in `folder` up to date, and give the path of its page.
 
-    `before` is called with the name of each stage that is about to run. With `own_data`, the user named none, and
-    the run's reviews are not replaced.
+    `before` is called with the name of each stage that is about to run, and they then run one at a time. With
+    `own_data`, the user named none, and the run's reviews are not replaced.
     """
     check_folder(folder, lecture=False)
     if (able := trainable(settings, notebooks)) != settings.models:
         advice = f"The notebooks in {notebooks} are older than fluent. To train it, `reviewlm init` a new folder."
         if not able:
             raise InputError(advice)
-        _log(advice)
+        log(advice)
         settings = settings.model_copy(update={"models": able})
     if kept := own_data and keeps_saved_reviews(folder, settings):
-        _log("The data files are gone or have changed. The run keeps its reviews; to read others, give --data.")
+        log("The data files are gone or have changed. The run keeps its reviews; to read others, give --data.")
     every_step = plan(settings, formats.read_names(folder), notebooks, read=not kept)
     steps = [step for step in every_step if step.wanted]
-    with closing(Kernel(storage.lend(folder))) as kernel:
-        prepared = kept or _is_current(steps[0], folder)
-        if not all(_is_current(step, folder) for step in steps):
-            _check_input(settings, kernel, folder, prepared=prepared)
+    pair = before is None and notebooks is None and pays_to_pair(settings)  # a copy may read any earlier results
+    with closing(Kernels(folder, pair=pair)) as kernels:
+        prepared = kept or is_current(steps[0], folder)
+        if not all(is_current(step, folder) for step in steps):
+            _check_input(settings, kernels, folder, prepared=prepared)
         ledger.create(folder)
         with storage.locked(folder):
             ledger.note_request(folder, settings.model_dump())
@@ -61,8 +69,10 @@ def build_report(
             for step in every_step:
                 if not step.wanted and ledger.has(folder, step.name) and _is_unlike(step, folder):
                     ledger.discard(folder, step.name)
-            _run(steps, folder, kernel, before)
-            return _write_page(folder, [PREPARATION] * kept + [step.name for step in steps])
+            stages = [PREPARATION] * kept + [step.name for step in steps]
+            after = partial(_write_page_so_far, folder, stages, steps)
+            run_steps(steps, folder, kernels, before, after, side_by_side=pair)
+            return _write_page(folder, stages)
 
 
 def build_lecture(settings: LectureSettings, folder: Path, *, notebooks: Path | None = None) -> Path:
@@ -72,30 +82,61 @@ def build_lecture(settings: LectureSettings, folder: Path, *, notebooks: Path | 
         locate_vectors(settings.vectors)
     step = plan_lecture(settings, notebooks)
     ledger.create(folder)
-    with storage.locked(folder), closing(Kernel(storage.lend(folder))) as kernel:
-        _run([step], folder, kernel, lambda stage: None)
+    with storage.locked(folder), closing(Kernels(folder)) as kernels:
+        run_steps([step], folder, kernels)
         return _write_page(folder, [step.name])
 
 
-def _run(steps: list[Step], folder: Path, kernel: Kernel, before: Callable[[str], None]) -> None:
-    for position, step in enumerate(steps, 1):
-        heading = f"[{position}/{len(steps)}] {step.name}"
-        (folder / ledger.notebook_name(f"{step.name}.failed")).unlink(missing_ok=True)
-        if _is_current(step, folder):
-            _log(f"{heading}: up to date")
-            _renew_prose(step, folder)
-            continue
-        _log(heading)
+def run_steps(
+    steps: list[Step],
+    folder: Path,
+    kernels: Kernels,
+    before: Callable[[str], None] | None = None,
+    after: Callable[[str], None] | None = None,
+    *,
+    side_by_side: bool = False,
+) -> None:
+    """`before` and `after` are called with the name of each stage that runs."""
+    headings = {step.name: f"[{position}/{len(steps)}] {step.name}" for position, step in enumerate(steps, 1)}
+
+    def run(step: Step, kernel: Kernel) -> None:
+        log(headings[step.name])
         started = time.perf_counter()
-        before(step.name)
+        if before:
+            before(step.name)
         executed = execute(step, folder, kernel)
-        ledger.sign(folder, step.name, executed, step.recipe, seconds := time.perf_counter() - started)
-        cache.discard_epochs(folder, step.name)
-        _log(f"      done in {page.duration(seconds)}")
+        with storage.in_turn(folder):
+            ledger.sign(folder, step.name, executed, step.recipe, seconds := time.perf_counter() - started)
+            cache.discard_epochs(folder, step.name)
+            log(f"      {step.name} done in {page.duration(seconds)}")
+            if after:
+                after(step.name)
+
+    for step in steps:
+        (folder / ledger.notebook_name(f"{step.name}.failed")).unlink(missing_ok=True)
+        if is_current(step, folder):  # first, since a page may show it before its turn
+            _renew_prose(step, folder)
+    for _, level in itertools.groupby(steps, lambda step: ledger.level(step.name) if side_by_side else step.name):
+        due = []
+        for step in level:
+            if is_current(step, folder):
+                log(f"{headings[step.name]}: up to date")
+            else:
+                due.append(step)
+        due.sort(key=lambda step: (*_LONGEST, step.name).index(step.name))
+        kernels.run([partial(run, step) for step in due])
 
 
-def _write_page(folder: Path, stages: list[str]) -> Path:
-    storage.write(folder, {ledger.PAGE: page.build(folder, stages).encode()})
+def _write_page_so_far(folder: Path, stages: list[str], steps: list[Step], latest: str) -> None:
+    coming = [step.name for step in steps if not is_current(step, folder)]
+    if coming and "02_clustering" not in coming:
+        path = _write_page(folder, [stage for stage in stages if stage not in coming], coming)
+        if latest == "02_clustering":
+            log(f"      {path} shows the clusters now, and grows with each stage")
+
+
+def _write_page(folder: Path, stages: list[str], coming: Sequence[str] = ()) -> Path:
+    storage.write(folder, {ledger.PAGE: page.build(folder, stages, coming).encode()})
     return folder / ledger.PAGE
 
 
@@ -105,7 +146,7 @@ def execute(step: Step, folder: Path, kernel: Kernel) -> bytes:
     with tempfile.TemporaryDirectory() as scratch:
         executed = Path(scratch, "executed.ipynb")
         try:
-            notebook = kernel.run_notebook(step.notebook, step.parameters | {"out": str(folder)}, executed)
+            notebook = kernel.run_notebook(step.notebook, step.parameters | {"out": str(folder)}, executed, step.name)
         except (PapermillExecutionError, DeadKernelError, InputError) as error:
             with suppress(OSError):  # a full disk must not hide the cause
                 storage.write(folder, {failed: executed.read_bytes()})
@@ -125,7 +166,7 @@ def execute(step: Step, folder: Path, kernel: Kernel) -> bytes:
     return nbformat.writes(notebook).encode()
 
 
-def _is_current(step: Step, folder: Path) -> bool:
+def is_current(step: Step, folder: Path) -> bool:
     """A change in an earlier stage's results needs no test here: it discards this stage's record."""
     record = ledger.records(folder).get(step.name)
     return bool(record and record.recipe == step.recipe and ledger.is_whole(folder, record))
@@ -134,7 +175,7 @@ def _is_current(step: Step, folder: Path) -> bool:
 def _is_unlike(step: Step, folder: Path) -> bool:
     """Of a stage that the report leaves out. A trained model is not given up for a change of code alone."""
     if not step.name.startswith("03_training"):
-        return not _is_current(step, folder)
+        return not is_current(step, folder)
     saved = ledger.records(folder)[step.name].settings
     return any(step.parameters.get(key, value) != value for key, value in saved.items() if key != "device")
 
@@ -160,44 +201,79 @@ def _renew_prose(step: Step, folder: Path) -> None:
         storage.write(folder, {ledger.notebook_name(step.name): nbformat.writes(saved).encode()})
 
 
-def _check_input(settings: Settings, kernel: Kernel, folder: Path, *, prepared: bool) -> None:
+def _check_input(settings: Settings, kernels: Kernels, folder: Path, *, prepared: bool) -> None:
     """Meet every foreseeable error now, before the long work and before an earlier run is touched.
 
     If it is `prepared`, the run already holds these reviews.
     """
     if settings.vectors:
         locate_vectors(settings.vectors)
+    reviews, summary = checked_reviews(settings, folder, prepared=prepared)
+    kinds = {models.find(name).kind for name in settings.models}
+    if "words" in kinds and (advice := prepare.spacing_advice(reviews)):
+        raise InputError(advice)
+    if "backbone" in kinds:
+        attributes.learn(reviews, settings.attributes)
+    elif settings.attributes:
+        log("Only fluent learns attributes, and it is not among the models.")
+    loaders = judges(settings, reviews) | {"backbone": settings.backbone * ("backbone" in kinds)}
+    device = load_models(loaders, settings, kernels, folder)
+    log(summary)
+    log(device)
+
+
+def checked_reviews(settings: Settings, folder: Path, *, prepared: bool) -> tuple[pd.DataFrame, str]:
+    """The split reviews, if there are enough; and what became of the rows, if they were read now."""
     if prepared:
         reviews, summary = formats.read_corpus(folder), ""
     else:
         corpus = prepare.load(settings)
         reviews, summary = corpus.reviews.assign(split=prepare.split(corpus.reviews, settings.seed)), corpus.summary()
     prepare.check_enough(reviews, settings.clusters)
-    kinds = {models.find(name).kind for name in settings.models}
-    if "words" in kinds and (advice := prepare.spacing_advice(reviews)):
-        raise InputError(advice)
+    return reviews, summary
+
+
+def judges(settings: Settings, reviews: pd.DataFrame) -> dict[str, str]:
+    """The models behind the realism measures, by their loaders in `pretrained`."""
+    has_enough = bool((reviews["split"] == "test").sum() >= STRONG_REVIEWS)
+    return {"language_model": settings.fluency_model, "encoder": settings.detector_model * has_enough}
+
+
+def load_models(loaders: dict[str, str], settings: Settings, kernels: Kernels, folder: Path) -> str:
+    """These and the embedder. That happens in the kernels, which need the libraries anyway. Gives a line on the device.
+
+    The backbone and the embedder stay loaded, since they are needed next.
+    """
+    calls = {loader: f"pretrained.{loader}{name, settings.device!r}" for loader, name in loaders.items() if name}
     revision = f"cache.revision_for(Path({str(folder)!r}), {settings.embedder!r})"
-    code = [
-        "from pathlib import Path; from reviewlm import pretrained; from reviewlm.run import cache",
-        f"pretrained.sentence_embedder({settings.embedder!r}, {settings.device!r}, {revision})",
+    kept = [
+        f"print(device.describe({settings.device!r}))",
+        calls.pop("backbone", ""),
+        f"pretrained.sentence_embedder({settings.embedder!r}, {settings.device!r}, {revision});",
     ]
-    if settings.fluency_model:
-        code.append(f"pretrained.language_model{settings.fluency_model, settings.device!r}")
-    if settings.detector_model and (reviews["split"] == "test").sum() >= STRONG_REVIEWS:
-        code.append(f"pretrained.encoder{settings.detector_model, settings.device!r}")
-    if "backbone" in kinds:
-        code.append(f"pretrained.backbone{settings.backbone, settings.device!r}")
+    tried = [f"{call}; pretrained.{loader}.cache_clear()" for loader, call in calls.items()]
+    imports, printed = (
+        "from pathlib import Path; from reviewlm import device, pretrained; from reviewlm.run import cache",
+        [],
+    )
+
+    def load(lines: list[str], kernel: Kernel) -> None:
+        printed.append(kernel.run_code("\n".join([imports, *lines])))
+
+    if sys.stderr.isatty():  # the next line takes its place
+        print("Loading models...", end="\r", file=sys.stderr, flush=True)
     try:
-        kernel.run_code("\npretrained.unload()\n".join([*code, ""]))  # in the kernel, which needs the libraries anyway
+        kernels.run([partial(load, lines) for lines in (kept, tried) if lines])
     except PapermillExecutionError as error:
         raise NotebookError(f"Loading the pretrained models failed with {_cause(error)}") from None
-    if summary:
-        _log(summary)
+    return "".join(printed).strip()
 
 
 def _cause(error: PapermillExecutionError) -> str:
     return f"{error.ename}: {error.evalue.strip()}".partition("\n")[0]
 
 
-def _log(line: str) -> None:
-    print(line, file=sys.stderr, flush=True)
+def log(line: str) -> None:
+    """On a terminal, the line takes the place of any progress bar."""
+    if line:
+        print("\r\x1b[K" * sys.stderr.isatty() + line + "\n", end="", file=sys.stderr, flush=True)

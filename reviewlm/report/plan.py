@@ -27,18 +27,27 @@ SECTIONS: dict[str, type[Section]] = {
     "07_steering": known.SteeringSettings,
     "08_exposure_bias": known.ExposureSettings,
     "09_word_vectors": known.LectureSettings,
+    ledger.SEGMENTS: known.SegmentSettings,
+    ledger.SYNTHETIC: known.SyntheticSettings,
 }
 LECTURE = "09_word_vectors"  # stands alone, in a folder of its own
 _WORD_LEVEL = [name for name, model in models.MODELS.items() if model.kind == "words"]
 _ABOUT = {"06_decoding": _WORD_LEVEL, "07_steering": ["steered", "fluent"], "08_exposure_bias": _WORD_LEVEL}
-_PRETRAINED = ("embedder", "fluency_model", "detector_model", "backbone", "vectors")
+_PRETRAINED = ("embedder", "fluency_model", "detector_model", "backbone", "vectors", "name_model")
 # Modules whose code is no reason to run a stage again. The settings count by their values.
 _PLUMBING = ("settings", "errors", "progress", "report.plan", "report.cell_order", "run.ledger", "run.storage")
 _BEFORE_TRAINING = ("run.reader",)  # `stage.run`, which would lead to every model
 _AFTER_READING = ("run.uploads",)  # which would lead to every file format
 # How a table or a diagram looks is not worth hours of training. A model's entry counts by its value.
 _NOT_TRAINING = ("report", "models", "decoding.beam", "decoding.scoring")
-_ONLY_BACKBONES = ("model.fluent", "model.backbone", "training.fluent", "text.subwords", "text.original")
+_ONLY_BACKBONES = (
+    "model.fluent",
+    "model.backbone",
+    "training.fluent",
+    "text.subwords",
+    "text.original",
+    "text.prompts",
+)
 
 
 @dataclass(frozen=True)
@@ -82,15 +91,30 @@ def plan(
 
     `edited` is a folder of notebooks to run in place of the package's. Without `read`, the first stage is left out.
     """
+    names = [name for name in SECTIONS if name < LECTURE]
+    return _steps(names[not read :], settings, given_names, edited)
+
+
+def plan_job(
+    job: str, settings: Settings, given_names: Mapping[str, str], edited: Path | None, *, read: bool, brief: bool = True
+) -> list[Step]:
+    """The clusters, and a job on top. If `brief`, they are found without the cells that only a report shows."""
+    return _steps(["01_data_prep", "02_clustering", job][not read :], settings, given_names, edited, brief)
+
+
+def _steps(
+    names: list[str], settings: Settings, given_names: Mapping[str, str], edited: Path | None, brief: bool = False
+) -> list[Step]:
     steps = []
-    for name in [name for name in SECTIONS if name != LECTURE and (read or name != "01_data_prep")]:
+    for name in names:
         values = settings.model_dump(include=set(SECTIONS[name].model_fields))
         data = [part for source in values.get("data", []) for part in sources.identity(source)]
         if name not in ("01_data_prep", "03_training"):
             data += map(str, given_names.items())
         for model in models.MODELS if name == "03_training" else [""]:
             needs = [model] if model else _ABOUT.get(name, settings.models)
-            steps.append(_step(name, edited, values, data, model, wanted=bool(set(needs) & set(settings.models))))
+            wanted = bool(set(needs) & set(settings.models))
+            steps.append(_step(name, edited, values, data, model, wanted=wanted, brief=brief))
     return steps
 
 
@@ -109,12 +133,21 @@ def plan_lecture(settings: LectureSettings, edited: Path | None = None) -> Step:
 
 
 def _step(
-    name: str, edited: Path | None, values: dict[str, Any], data: list[str], model: str = "", *, wanted: bool = True
+    name: str,
+    edited: Path | None,
+    values: dict[str, Any],
+    data: list[str],
+    model: str = "",
+    *,
+    wanted: bool = True,
+    brief: bool = False,
 ) -> Step:
     others = [
         pretrained.identity(value) for key, value in in_effect(values, model).items() if key in _PRETRAINED and value
     ]
     notebook = notebooks.read(name, edited)
+    if brief:
+        notebook.cells = [cell for cell in notebook.cells if "report-only" not in cell.metadata.get("tags", [])]
     for key in sorted(values.keys() & set(known.LATER_SETTINGS) - notebooks.parameters(notebook)):
         if values[key] and not SECTIONS[name].model_fields[key].default:
             raise InputError(f"{name} in {edited} is older than the setting {key}. Let `reviewlm init` copy a new one.")

@@ -66,7 +66,7 @@ class Stage:
 
         The bounds that notebooks assert hold there. On other data a poor result is a finding, not an error.
         """
-        defaults = notebook_defaults(self.name).model_dump(exclude={"models", "device"})
+        defaults = notebook_defaults(self.name).model_dump(exclude={"device"})
         earlier = [record.settings for name, record in ledger.records(self.folder).items() if name < self.name]
         used = [*earlier, self.settings.model_dump()]
         return all(defaults.get(key, value) == value for settings in used for key, value in settings.items())
@@ -88,18 +88,34 @@ class Stage:
                     )
         return trained
 
-    def say(self, text: str, *, lead: str = "") -> None:
-        """Show a computed sentence, after a few words in bold if there is a `lead`."""
-        _show(_paragraph("result", lead, text), f"{lead} {text}".strip())
+    def say(self, text: str, *, lead: str = "", quotes: Iterable[str] = ()) -> None:
+        """Show a computed sentence, after a few words in bold if there is a `lead`, and above any `quotes`."""
+        quoted = "".join(f"<blockquote>{escape(quote)}</blockquote>" for quote in quotes)
+        _show(_paragraph("result", lead, text) + quoted, f"{lead} {text}".strip())
+
+    def heading(self, title: str) -> None:
+        """For a part of a page that only some data has."""
+        _show(f"<h3>{escape(title)}</h3>", title)
 
     def table(
-        self, table: pd.DataFrame, name: str, caption: str, *, number: str = "", styles: Mapping[str, str] = {}
+        self,
+        table: pd.DataFrame,
+        name: str,
+        caption: str,
+        *,
+        number: str = "",
+        styles: Mapping[str, str] = {},
+        rows: int | None = None,
     ) -> None:
-        """Show a table, and keep it as CSV and LaTeX. `number` is the chapter's, `styles` are formats by column."""
+        """Show a table, and keep it as CSV and LaTeX. `number` is the chapter's, `styles` are formats by column.
+
+        With `rows`, only the first so many are shown.
+        """
         lead, rest = _split_caption("Table", number, caption)
         latex = tables.to_latex(table, styles, f"{lead} {rest}")
         self._keep(formats.table_files(_file_name(number, name), tables.to_csv(table), latex))
-        _show(tables.to_html(table, styles, _paragraph("caption", lead, rest)), f"[table: {name}]")
+        if rows != 0:
+            _show(tables.to_html(table[:rows], styles, _paragraph("caption", lead, rest)), f"[table: {name}]")
 
     def figure(self, figure: Figure, name: str, caption: str, *, number: str = "") -> None:
         """Show a figure, and keep it as PNG and PDF."""

@@ -14,6 +14,7 @@ _LATEX = str.maketrans(
     | {"\\": r"\textbackslash{}", "^": r"\textasciicircum{}", "~": r"\textasciitilde{}", "`": r"\textasciigrave{}"}
 )
 _BEYOND_PDFLATEX = regex.compile(r"[^\x20-\x7e\xa1-\xff–—‘’“”…€]")
+_NEGATIVE_NUMBER = regex.compile(r"-\d+([.,]\d+)?")
 _LONG_WORD = regex.compile(r"\S{25}(?=\S)")
 
 
@@ -48,9 +49,11 @@ def to_csv(table: pd.DataFrame, *, header: bool = True) -> str:
     """A cell that a spreadsheet would run as a formula gets an apostrophe in front."""
 
     def inert(cell: object) -> object:
-        return "'" + cell if isinstance(cell, str) and cell.lstrip().startswith(("=", "+", "-", "@")) else cell
+        is_formula = isinstance(cell, str) and cell.lstrip().startswith(("=", "+", "-", "@"))
+        return f"'{cell}" if is_formula and not _NEGATIVE_NUMBER.fullmatch(cell) else cell
 
-    return table.map(inert).rename(columns=inert).to_csv(index=False, header=header, lineterminator="\n")
+    safe = table.apply(lambda column: column if pd.api.types.is_numeric_dtype(column) else column.map(inert))
+    return safe.rename(columns=inert).to_csv(index=False, header=header, lineterminator="\n")
 
 
 def to_latex(table: pd.DataFrame, styles: Mapping[str, str], caption: str) -> str:

@@ -1,30 +1,29 @@
 """The one place where a model is put together and trained on a run's reviews."""
 
 import math
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 
 import pandas as pd
-import torch
 
-from reviewlm import pretrained
+from reviewlm import cores, models, pretrained
 from reviewlm.clusters.assignment import Clustering
+from reviewlm.corpus.attributes import Attribute, learn
 from reviewlm.corpus.reading import SPLITS
-from reviewlm.decoding.step import GRACE
 from reviewlm.errors import InputError
 from reviewlm.evaluation import novelty
 from reviewlm.generator import Generator
 from reviewlm.run import formats
 from reviewlm.run.epochs import SavedEpochs
 from reviewlm.run.reader import Run
-from reviewlm.settings import Sampling, TrainingSettings
-from reviewlm.text.subwords import Subwords
+from reviewlm.settings import SyntheticSettings, TrainingSettings
+from reviewlm.text.cleaning import clean
 from reviewlm.text.vectors import count_known
 from reviewlm.text.vocabulary import PAD
 from reviewlm.training import calibration, fluent
 from reviewlm.training.batches import Sequences
 from reviewlm.training.inputs import encode_splits, first_vectors
-from reviewlm.training.loop import Epoch, keep_best, mean_loss
+from reviewlm.training.loop import Epoch, keep_best, mean_loss, train
 from reviewlm.training.recipe import Recipe
 from reviewlm.training.setup import new_model
 
@@ -59,9 +58,12 @@ class Fitting:
         members, model = members.sample(min(len(members), SCORED), random_state=self.recipe.seed), self.generator.lstm
         sequences = Sequences.encode(members["text"], members["cluster"], self.generator.vocabulary)
         ids = sequences.padded(range(len(sequences)))[:, : 1 + min(SCORED_TOKENS, model.context)].to(model.device)
-        with torch.inference_mode():
-            total = model.eval().word_scores(ids[:, 0] - model.outputs, ids[:, 1:]).sum()
-        return math.exp(-total / (ids[:, 1:] != PAD).sum())
+        conditions, words = ids[:, 0] - model.eval().outputs, ids[:, 1:]
+        halves = conditions.argsort(stable=True).chunk(cores.workers(model.device))
+        totals = cores.side_by_side(
+            lambda rows: model.word_scores(conditions[rows], words[rows]).sum(), halves, model.device
+        )
+        return math.exp(-sum(totals) / (words != PAD).sum())
 
     def finished(self) -> Generator:
         """The trained model with the decoder settings that it is saved with."""
@@ -84,18 +86,11 @@ def fit(run: Run, stage: str, name: str, settings: TrainingSettings, recipe: Rec
     rare = novelty.rare_words(reviews.loc[reviews["split"] == "train", "text"])
     vectors = None
     if recipe.backbone:
-        backbone = pretrained.backbone(recipe.backbone, settings.device)
-        originals = formats.read_originals(run.path) if cleaning["tokenizer"] != "whitespace" else None
-        reviews = fluent.with_written(reviews, originals, formats.read_spellings(run.path))
-        distinct = reviews[reviews["split"] == "train"].drop_duplicates("text")
-        tokens = Subwords.build(backbone.tokenizer, distinct["written"], cleaning)
-        steering = fluent.new_fluent(recipe, backbone, tokens, distinct, clustering, rare)
-        reviews = reviews.assign(text=reviews["written"])
-        splits = encode_splits(reviews, tokens, recipe)
-        longest = min(max(settings.generated_words, cleaning["max_words"]), steering.context - GRACE - 1)
-        sampling = Sampling(top_k=0, top_p=1, temperature=fluent.TEMPERATURE, generated_words=max(1, int(longest)))
-        guidance, barred = fluent.guidance(len(names)), fluent.rare_in_prompts(steering, tokens)
-        generator = Generator(name, steering, tokens, names, sampling, guidance=guidance, barred=barred)
+        backbone, learnt = pretrained.backbone(recipe.backbone, settings.device), learn(reviews, recipe.attributes)
+        written = _with_written(run, reviews)
+        parts = recipe, backbone, reviews, written, clustering, names, cleaning, learnt
+        generator, splits = fluent.new_fluent(*parts, name=name, longest=settings.generated_words)
+        reviews = written.assign(text=written["written"])
     else:
         vocabulary = formats.read_vocabulary(run.path)
         splits = encode_splits(reviews, vocabulary, recipe)
@@ -106,3 +101,38 @@ def fit(run: Run, stage: str, name: str, settings: TrainingSettings, recipe: Rec
     return Fitting(
         generator, recipe, splits, saved, reviews, clustering, rare, 0 if vectors is None else count_known(vectors)
     )
+
+
+def fit_writer(
+    run: Run,
+    settings: SyntheticSettings,
+    reviews: pd.DataFrame,
+    attributes: Sequence[Attribute],
+    *,
+    by_cluster: bool = True,
+) -> Generator:
+    """A trained `fluent` that writes whole reviews like these of the run's. Only `by_cluster` is it told theirs."""
+    recipe = Recipe(**models.FLUENT, backbone=settings.backbone, seed=settings.seed)
+    clustering, names = formats.read_clustering(run.path, settings.device), run.clusters["name"].tolist()
+    if not by_cluster:
+        clustering, names, reviews = (
+            Clustering(clustering.embedder, clustering.centroids[:1]),
+            ["all"],
+            reviews.assign(cluster=0),
+        )
+    cleaning = formats.whole_cleaning(run.path, settings.synthetic_words)
+    whole = [clean(text, **cleaning) for text in formats.read_originals(run.path)[reviews.index]]
+    written, backbone = (
+        _with_written(run, reviews.assign(text=whole)),
+        pretrained.backbone(settings.backbone, settings.device),
+    )
+    parts = recipe, backbone, reviews, written, clustering, names, cleaning, attributes
+    writer, (training, validation, _) = fluent.new_fluent(*parts, sentences_shown=0)
+    list(keep_best(writer.lstm, train(writer.lstm, training, validation, recipe, label="training")))
+    return replace(writer, guidance=replace(fluent.guidance(len(names)), free_start=True))
+
+
+def _with_written(run: Run, reviews: pd.DataFrame) -> pd.DataFrame:
+    is_tokenised = formats.read_cleaning(run.path)["tokenizer"] == "whitespace"
+    originals = None if is_tokenised else formats.read_originals(run.path)[reviews.index]
+    return fluent.with_written(reviews, originals, formats.read_spellings(run.path))

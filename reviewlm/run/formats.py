@@ -20,6 +20,7 @@ import safetensors.numpy
 from pydantic import TypeAdapter
 
 from reviewlm import pretrained
+from reviewlm.corpus.attributes import Attribute
 from reviewlm.corpus.columns import unique
 from reviewlm.errors import InputError
 from reviewlm.models import BUILT_IN
@@ -142,6 +143,20 @@ def _judge(folder: Path) -> dict[str, np.ndarray]:
 
 
 def model_files(generator: Generator, history: pd.DataFrame, samples: pd.DataFrame) -> Files:
+    files = _generator_files(generator, "weights", with_examples=bool(generator.attributes))
+    files |= {"history.parquet": history.to_parquet(index=False), "samples.parquet": samples.to_parquet(index=False)}
+    return {f"models/{generator.name}/{name}": content for name, content in files.items()}
+
+
+def synthetic_files(writer: Generator, table_csv: str) -> Files:
+    """The writer trains in a minute, so its file has not the name for whose sake a discarded run is kept."""
+    files = _generator_files(writer, "writer", with_examples=True)
+    return {f"synthetic/{name}": content for name, content in files.items()} | {
+        ledger.SYNTHETIC_TABLE: table_csv.encode()
+    }
+
+
+def _generator_files(generator: Generator, weights_name: str, *, with_examples: bool) -> Files:
     import safetensors.torch
 
     from reviewlm.model.fluent import Fluent
@@ -156,17 +171,16 @@ def model_files(generator: Generator, history: pd.DataFrame, samples: pd.DataFra
     if isinstance(generator.lstm, Fluent):
         backbone = {"name": generator.lstm.backbone.name, "revision": generator.lstm.backbone.revision}
         description |= {"kind": "backbone", "backbone": backbone}
+        description["attributes"] = list(map(dataclasses.asdict, generator.attributes))
         weights["common_tokens"] = generator.lstm.order[UNK + 1 : generator.lstm.evidence.num_embeddings].cpu()
     if generator.guidance:
         description["guidance"] = dataclasses.asdict(generator.guidance)
         tensors = {key: description["guidance"].pop(key) for key in _GUIDANCE_TENSORS}
         weights |= {key: tensor for key, tensor in tensors.items() if tensor is not None}
-    return {
-        f"models/{generator.name}/model.json": to_json(description),
-        f"models/{generator.name}/weights.safetensors": safetensors.torch.save(weights),
-        f"models/{generator.name}/history.parquet": history.to_parquet(index=False),
-        f"models/{generator.name}/samples.parquet": samples.to_parquet(index=False),
-    }
+    files = {"model.json": to_json(description), f"{weights_name}.safetensors": safetensors.torch.save(weights)}
+    if with_examples and generator.examples:
+        files["examples.parquet"] = generator.examples.table.to_parquet(index=False)
+    return files
 
 
 def model_names(folder: Path) -> list[str]:
@@ -181,22 +195,49 @@ def model_kind(folder: Path, name: str) -> str:
 
 
 def read_generator(folder: Path, name: str, device: str) -> Generator:
+    return _generator(
+        folder, _training(name), f"models/{name}/weights.safetensors", name, read_cleaning(folder), device
+    )
+
+
+def read_writer(folder: Path, device: str) -> Generator:
+    """The model of whole reviews behind the synthetic table."""
+    if not ledger.has(folder, ledger.SYNTHETIC):
+        raise InputError(f"{folder} has no synthetic table yet. Run `reviewlm synthetic --out {folder}` first.")
+    cleaning = whole_cleaning(folder, ledger.records(folder)[ledger.SYNTHETIC].settings["synthetic_words"])
+    return _generator(folder, ledger.SYNTHETIC, "synthetic/writer.safetensors", "fluent", cleaning, device)
+
+
+def read_synthetic_texts(folder: Path) -> list[str]:
+    """The table is the user's to move or edit."""
+    with suppress(OSError, ValueError, KeyError):
+        return pd.read_csv(folder / ledger.SYNTHETIC_TABLE, dtype=str, keep_default_na=False)["text"].tolist()
+    return []
+
+
+def whole_cleaning(folder: Path, max_words: int) -> dict[str, Any]:
+    return read_cleaning(folder) | {"sentences": 0, "max_words": max_words}
+
+
+def _generator(folder: Path, stage: str, file: str, name: str, cleaning: dict[str, Any], device: str) -> Generator:
     import safetensors.torch
 
     from reviewlm.decoding.guidance import Guidance
     from reviewlm.device import resolve
     from reviewlm.generator import Generator
     from reviewlm.model import fluent, lstm
+    from reviewlm.text.prompts import Examples
     from reviewlm.text.subwords import Subwords
 
-    description, cleaning = _json(folder, _training(name), f"models/{name}/model.json"), read_cleaning(folder)
-    weights = safetensors.torch.load(ledger.read(folder, _training(name), f"models/{name}/weights.safetensors"))
+    place = file.rpartition("/")[0]
+    description = _json(folder, stage, f"{place}/model.json")
+    weights = safetensors.torch.load(ledger.read(folder, stage, file))
     guidance = None
     if "guidance" in description:
         guidance = Guidance(**description["guidance"] | {key: weights.pop(key, None) for key in _GUIDANCE_TENSORS})
     model: lstm.LSTM | fluent.Fluent
     vocabulary: Vocabulary | Subwords
-    if model_kind(folder, name) == "backbone":
+    if description.get("kind") == "backbone":
         backbone = pretrained.backbone(device=device, **description["backbone"])
         vocabulary = Subwords(backbone.tokenizer, weights.pop("common_tokens").tolist(), cleaning)
         model = fluent.Fluent(fluent.Architecture(**description["architecture"]), backbone, vocabulary)
@@ -206,7 +247,11 @@ def read_generator(folder: Path, name: str, device: str) -> Generator:
     model.to(resolve(device)).eval()
     names, sampling = read_clusters(folder)["name"].tolist(), Sampling(**description["sampling"])
     barred = tuple(description.get("barred", ()))
-    return Generator(name, model, vocabulary, names, sampling, cleaning["tokenizer"], guidance, barred=barred)
+    generator = Generator(name, model, vocabulary, names, sampling, cleaning["tokenizer"], guidance, barred=barred)
+    if (examples := f"{place}/examples.parquet") not in ledger.records(folder)[stage].checksums:
+        return generator
+    attributes = tuple(Attribute(one["name"], tuple(one["values"])) for one in description["attributes"])
+    return dataclasses.replace(generator, attributes=attributes, examples=Examples(_table(folder, stage, examples)))
 
 
 def read_history(folder: Path, name: str) -> pd.DataFrame:

@@ -1,8 +1,9 @@
 """Which stages of a run are finished, and which files belong to each.
 
-A stage's name starts with its notebook's number, and it builds on all stages with a lower one. It is finished once its
-record is there, which is written last and removed first. When what a stage hands on changes, the later stages are
-discarded, so a folder never holds stale results. Before that costs a trained model, the run is copied to `DISCARDED`.
+A stage's name starts with its notebook's number, and it builds on the stages with a lower one, up to the evaluation;
+one of the `JOBS`, on those before training. It is finished once its record is there, which is written last and removed
+first. When what a stage hands on changes, those that build on it are discarded, so a folder never holds stale results.
+Before that costs a trained model, the run is copied to `DISCARDED`.
 """
 
 import hashlib
@@ -25,7 +26,9 @@ from reviewlm.run.storage import Files, to_json
 
 FORMAT_VERSION = 2
 PAGE, DISCARDED, FINISHED = "report.html", "discarded", "last-finished"
-_TRAINING, _WEIGHTS, _SWAPPED = "03", "weights.safetensors", ".discarded.next"
+SEGMENTS, SYNTHETIC, SYNTHETIC_TABLE = "10_segments", "11_synthetic_data", "synthetic.csv"
+JOBS = {SEGMENTS: "segments.html", SYNTHETIC: "synthetic.html"}  # each builds on the clusters alone, and has a page
+_TRAINING, _STUDIES, _WEIGHTS, _SWAPPED = "03", "05", "weights.safetensors", ".discarded.next"
 _REQUEST = "cache/request.json"
 _PACKAGES = ("reviewlm", "torch", "sentence-transformers", "transformers", "scikit-learn", "numpy", "pandas")
 
@@ -82,18 +85,28 @@ def has(folder: Path, stage: str) -> bool:
 
 
 def records(folder: Path) -> dict[str, Record]:
-    return {path.stem: _read_record(path) for path in sorted(folder.glob("stages/[0-9]*.json"))}
+    found = {}
+    for path in sorted(folder.glob("stages/[0-9]*.json")):
+        with suppress(FileNotFoundError):  # a stage beside ours is replacing it
+            found[path.stem] = _read_record(path)
+    return found
+
+
+def level(stage: str) -> str:
+    """A stage builds on those of a lower level, so those of one level can run side by side."""
+    return _TRAINING if stage in JOBS else min(stage[:2], _STUDIES)
 
 
 def earlier_results(folder: Path, stage: str) -> dict[str, bytes]:
-    return {name: record.results for name, record in records(folder).items() if name[:2] < stage[:2]}
+    return {name: record.results for name, record in records(folder).items() if _builds_on(stage, name)}
 
 
 def merged(folder: Path) -> dict[str, Any]:
-    """The settings, inputs, versions and metrics of all finished stages."""
+    """The settings, inputs, versions and metrics of all finished stages. The report's settings win over a job's."""
     result: dict[str, Any] = {"settings": {}, "inputs": {}, "versions": {}, "metrics": {}}
-    for record in records(folder).values():
-        _merge(result, {key: getattr(record, key) for key in result})
+    finished = records(folder)
+    for stage in [*finished, *(name for name in finished if name not in JOBS)]:
+        _merge(result, {key: getattr(finished[stage], key) for key in result})
     return result
 
 
@@ -212,15 +225,19 @@ def _checksum(content: bytes) -> str:
 
 
 def _later(folder: Path, stage: str) -> list[str]:
-    return [name for name in reversed(records(folder)) if name[:2] > stage[:2]]
+    return [name for name in reversed(records(folder)) if _builds_on(name, stage)]
+
+
+def _builds_on(stage: str, other: str) -> bool:
+    return other[:2] < level(stage)
 
 
 def _outdated(folder: Path, stage: str, new: Record) -> list[str]:
-    """The stages that `new` results leave stale. Those up to training read only files, and no metrics."""
+    """The stages that `new` results leave stale. Those up to training and the jobs read only files, and no metrics."""
     before, later = records(folder).get(stage), _later(folder, stage)
     if not (before.checksums == new.checksums if before else is_whole(folder, replace(new, files=list(new.checksums)))):
         return later
-    return [] if before and before.results == new.results else [name for name in later if name[:2] > _TRAINING]
+    return [] if before and before.results == new.results else [name for name in later if _builds_on(name, _TRAINING)]
 
 
 def _remove(folder: Path, stages: list[str], coming: dict[str, str]) -> None:
@@ -242,6 +259,9 @@ def _remove(folder: Path, stages: list[str], coming: dict[str, str]) -> None:
                 notice += f" The finished run from before is now in {folder / FINISHED}."
             _copy(folder, kept)
         print(notice, file=sys.stderr, flush=True)
+    table = folder / SYNTHETIC_TABLE
+    if SYNTHETIC in stages and table.is_file() and _checksum(table.read_bytes()) != coming.get(SYNTHETIC_TABLE):
+        print(f"The earlier synthetic table is now {table.replace(table.with_suffix('.old.csv'))}.", file=sys.stderr)
     _delete(folder, stages)
 
 
@@ -250,8 +270,10 @@ def _is_measured(folder: Path) -> bool:
 
 
 def _delete(folder: Path, stages: list[str]) -> None:
-    (folder / PAGE).unlink(missing_ok=True)
     finished = records(folder)
+    for stage in stages:
+        if stage in finished or not storage.is_lent(folder):  # a report's page stands until it has the next
+            (folder / JOBS.get(stage, PAGE)).unlink(missing_ok=True)
     for stage in filter(finished.__contains__, stages):
         (folder / _record_name(stage)).unlink()
         files = set(finished.pop(stage).files)
@@ -262,9 +284,10 @@ def _delete(folder: Path, stages: list[str]) -> None:
 
 
 def _contents(folder: Path) -> list[str]:
-    """The files of the finished stages, each stage's record after them, and the page."""
+    """The files of the finished stages, each stage's record after them, and the pages."""
     names = [name for stage, record in records(folder).items() for name in [*record.files, _record_name(stage)]]
-    return [name for name in dict.fromkeys([*names, PAGE]) if _is_inside(folder, name) and (folder / name).is_file()]
+    names += [PAGE, *JOBS.values()]
+    return [name for name in dict.fromkeys(names) if _is_inside(folder, name) and (folder / name).is_file()]
 
 
 def _copy(folder: Path, target: Path) -> None:

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal, overload
 
 import numpy as np
 import pandas as pd
@@ -19,6 +19,7 @@ from reviewlm.text.cleaning import clean
 
 if TYPE_CHECKING:
     from reviewlm.clusters.assignment import Clustering
+    from reviewlm.clusters.placement import Placement
     from reviewlm.generator import Generator
 
 
@@ -79,13 +80,39 @@ class Run:
             storage.write(self.path, formats.name_files(self.path, new))
         self.__dict__.pop("clusters", None)
 
-    def assign(self, texts: str | Iterable[str]) -> list[int]:
-        """The cluster of each text, after cleaning it as the run's reviews were."""
-        cleaning = formats.read_cleaning(self.path)
-        cleaned = [clean(text, **cleaning) for text in strings(texts, "a text to assign")]
+    @overload
+    def assign(self, texts: str | Iterable[str], *, details: Literal[False] = False) -> list[int]: ...
+    @overload
+    def assign(self, texts: str | Iterable[str], *, details: Literal[True]) -> pd.DataFrame: ...
+    def assign(self, texts: str | Iterable[str], *, details: bool = False) -> list[int] | pd.DataFrame:
+        """The cluster of each text, after cleaning it as the run's reviews were.
+
+        With `details`, a row for each: text, cluster, cluster_name, similarity, and whether it is `unusual`.
+        """
+        cleaning, given = formats.read_cleaning(self.path), strings(texts, "a text to assign")
+        cleaned = [clean(text, **cleaning) for text in given]
+        if details:
+            places = self._placement(pd.Series(cleaned, dtype=str), self.clusters["name"])
+            return (
+                pd.DataFrame({"text": given})
+                .join(places)
+                .set_axis(texts.index if isinstance(texts, pd.Series) else places.index)
+            )
         if "" in cleaned:
             raise InputError(f"There is no word in the text at position {cleaned.index('')}. Leave it out.")
         return self._judge(cleaned).tolist() if cleaned else []
+
+    def synthesize(self, n: int, *, seed: int = 0) -> pd.DataFrame:
+        """`n` more rows like those of the run's synthetic.csv."""
+        from reviewlm.run.synthetic import more_rows
+
+        return pd.concat(more_rows(self, n, seed, self._device), ignore_index=True)
+
+    @cached_property
+    def _placement(self) -> Placement:
+        from reviewlm.clusters.placement import Placement
+
+        return Placement.of(self._clustering, self.reviews)
 
     def _judge(self, cleaned: list[str]) -> np.ndarray:
         """New vectors are not kept, so that memory stays flat however many texts are judged."""

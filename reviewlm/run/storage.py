@@ -60,7 +60,8 @@ def replace_folder(new: Path, target: Path) -> None:
 def locked(folder: Path) -> Iterator[None]:
     """The system lifts the lock when its process ends, however that happens."""
     if is_lent(folder):
-        yield
+        with in_turn(folder):
+            yield
         return
     try:
         held = filelock.FileLock(folder / ".lock").acquire(blocking=False)
@@ -68,6 +69,11 @@ def locked(folder: Path) -> Iterator[None]:
         raise InputError(f"Another run is at work in {folder}. Wait until it ends, or give another folder.") from None
     with held:
         yield
+
+
+def in_turn(folder: Path) -> filelock.BaseFileLock:
+    """Those who work under one lock, a report and its kernels, wait for each other to change the run."""
+    return filelock.FileLock(folder / ".turn.lock")
 
 
 def lend(folder: Path) -> dict[str, str]:

@@ -19,6 +19,11 @@ def running_text(text: str) -> str:
     return " ".join(without_markup(text).translate(_WINDOWS_1252).split())
 
 
+def closed(text: str) -> str:
+    """With a stop at its end."""
+    return text if SENTENCE_END.search(text) else text.rstrip(",;:") + "."
+
+
 def as_written(original: str, cleaned: str, spellings: Mapping[str, str]) -> str:
     """The part of `original` that `cleaned` stands for, with its capitals, quote marks and brackets.
 

@@ -77,6 +77,11 @@ class Subwords:
             return 0
         return max(1, sum(bool(STOP.fullmatch(token)) for token in clean(text).split()))
 
+    def rare_among(self, theirs: np.ndarray) -> tuple[int, ...]:
+        """Of the library's ids in a prompt, those that only one training review holds. They might be copied."""
+        ids = np.unique(self.ours[theirs])
+        return tuple(ids[(ids >= self.known) & ~self.closes[ids]].tolist())
+
     def cleaned(self, typed: str, ids: Sequence[int]) -> str:
         return clean(self.write(typed, ids), **self.cleaning)
 

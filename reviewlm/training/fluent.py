@@ -1,7 +1,7 @@
 """A new `fluent`, ready to be trained: its tokens, each cluster's prompt, and a first guess at the evidence."""
 
-import itertools
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -11,18 +11,23 @@ from sklearn.linear_model import Ridge
 from sklearn.preprocessing import scale
 
 from reviewlm.clusters.assignment import Clustering
+from reviewlm.corpus.attributes import ANY, Attribute, conditions
 from reviewlm.decoding.guidance import Guidance
+from reviewlm.decoding.step import GRACE
+from reviewlm.evaluation.novelty import rare_words
+from reviewlm.generator import Generator
 from reviewlm.model.backbone import Backbone
 from reviewlm.model.fluent import Architecture, Fluent
-from reviewlm.text.cleaning import clean
-from reviewlm.text.original import SENTENCE_END, as_written
-from reviewlm.text.subwords import Subwords, library_ids
+from reviewlm.settings import Sampling
+from reviewlm.text.original import SENTENCE_END, as_written, closed
+from reviewlm.text.prompts import Examples
+from reviewlm.text.subwords import Subwords
 from reviewlm.text.vocabulary import SPECIAL_TOKENS
+from reviewlm.training.batches import Sequences
+from reviewlm.training.inputs import encode_splits
 from reviewlm.training.recipe import Recipe
 
 # These were chosen by reading blind, beside validation reviews of two corpora.
-PROMPT, LABEL = 170, "Review:"  # the tokens of a prompt, and what stands before each review in it
-SHORTEST, LONGEST = 8, 50  # words of a review in a prompt
 STRENGTH, TEMPERATURE, PLAUSIBLE, PATIENCE, REPETITION = 2.3, 0.8, 0.06, 2.0, 1.0
 TYPICAL = 0.6  # the weight of a review's likeness to the whole corpus, beside its margin, in the choice of examples
 SHARPNESS = 2.0  # log-odds for a standard deviation of the judge's score
@@ -37,52 +42,80 @@ def with_written(reviews: pd.DataFrame, originals: pd.Series | None, spellings: 
     if originals is None:
         written = [text if SENTENCE_END.search(text) else f"{text} ." for text in reviews["text"]]
     else:
-        written = [_closed(as_written(*both, spellings)) for both in zip(originals, reviews["text"], strict=True)]
+        written = [closed(as_written(*both, spellings)) for both in zip(originals, reviews["text"], strict=True)]
     return reviews[["text", "cluster", "split"]].assign(written=written)
 
 
 def new_fluent(
     recipe: Recipe,
     backbone: Backbone,
-    tokens: Subwords,
-    training: pd.DataFrame,
+    reviews: pd.DataFrame,
+    written: pd.DataFrame,
     clustering: Clustering,
-    rare: Collection[str],
-) -> Fluent:
-    """`training` holds distinct reviews `with_written`. One with a `rare` word is a prompt's last resort."""
+    cluster_names: Sequence[str],
+    cleaning: Mapping[str, Any],
+    attributes: Sequence[Attribute] = (),
+    *,
+    name: str = "fluent",
+    sentences_shown: int = 2,
+    longest: int = 0,
+) -> tuple[Generator, list[Sequences]]:
+    """The untrained model, and the three splits in its tokens.
+
+    It learns `written`, which is `with_written` under this `cleaning`. The judges read the text of `reviews`.
+    It writes as many tokens as the cleaning keeps, or `longest` if that is more.
+    """
     torch.manual_seed(recipe.seed)
-    training = training.sample(min(len(training), MOST), random_state=recipe.seed)
-    vectors = clustering.embedder(training["text"])
-    scores = clustering.scores(vectors)  # (N, k)
+    k, own = len(clustering), conditions(reviews, attributes)
+    coded = written.assign(**{f"code {i}": own[:, 1 + i] for i in range(len(attributes))})
+    distinct = coded[coded["split"] == "train"].drop_duplicates("text")
+    tokens = Subwords.build(backbone.tokenizer, distinct["written"], cleaning)
+    training = distinct.sample(min(len(distinct), MOST), random_state=recipe.seed)
+    vectors = clustering.embedder(reviews["text"][training.index])
+
+    judges = [clustering]
+    for i, attribute in enumerate(attributes):
+        known = (codes := training[f"code {i}"].to_numpy()) != ANY
+        judges.append(Clustering.of_labels(clustering.embedder, vectors[known], codes[known], len(attribute.values)))
+        lead = np.take_along_axis(scale(judges[-1].scores(vectors).astype(float)), codes[:, None], 1)[:, 0]
+        training[f"clarity {i}"] = pd.Series(lead, training.index).groupby(codes).rank(pct=True)
     # The clearest members of a cluster are often the least like a review, and would lead the backbone out of the genre.
-    merit = scale(_margins(scores, training["cluster"].to_numpy())) + TYPICAL * scale(vectors @ vectors.mean(0, float))
-    prompts = _prompts(backbone, training.assign(merit=merit), rare, len(clustering))
-    model = Fluent(
-        Architecture(len(clustering), recipe.hidden_size, prompts.shape[1], recipe.dropout), backbone, tokens
-    )
+    margins = _margins(clustering.scores(vectors), training["cluster"].to_numpy())
+    training["merit"] = scale(margins) + TYPICAL * scale(vectors @ vectors.mean(0, float))
+    examples = Examples.of(training.drop(columns="split"), rare_words(distinct["text"]), sentences_shown)
+
+    alone = np.c_[range(k), np.full((k, len(attributes)), ANY)]
+    prompts = examples.prompts(backbone.tokenizer, alone, backbone.context)
+    sizes = tuple(len(attribute.values) for attribute in attributes)
+    model = Fluent(Architecture(k, recipe.hidden_size, prompts.shape[1], recipe.dropout, sizes), backbone, tokens)
+    numbers, seen = pd.MultiIndex.from_arrays(np.r_[alone, own].T).factorize()
     with torch.no_grad():
-        model.prompts.copy_(prompts)
+        model.conditions = torch.tensor(seen.tolist())
+        model.prompts.copy_(torch.from_numpy(prompts))
         model.hazard.copy_(_hazard(model, map(tokens.encode, training["written"])))
         model.evidence.weight.zero_()
-        if tokens.common and scores.shape[1] > 1:
-            evidence = _first_evidence(tokens, training["written"], scores, clustering)
+        if tokens.common and sum(model.classes) > 1:
+            evidence = _first_evidence(tokens, training["written"], vectors, judges)
             model.evidence.weight[len(SPECIAL_TOKENS) :] = torch.from_numpy(evidence)
-    return model.to(backbone.network.device)
+
+    longest = max(1, int(min(max(longest, cleaning["max_words"]), model.context - GRACE - 1)))
+    generator = Generator(
+        name,
+        model.to(backbone.network.device),
+        tokens,
+        cluster_names,
+        Sampling(top_k=0, top_p=1, temperature=TEMPERATURE, generated_words=longest),
+        guidance=guidance(k),
+        barred=tokens.rare_among(prompts),
+        attributes=tuple(attributes),
+        examples=examples,
+    )
+    return generator, encode_splits(written.assign(text=written["written"], cluster=numbers[k:]), tokens, recipe)
 
 
 def guidance(k: int) -> Guidance:
     """Digits are tokens, and may stand twice in a row."""
     return Guidance(torch.full((k,), STRENGTH), PLAUSIBLE, PATIENCE, REPETITION, stutter=0, own_end=True, always=True)
-
-
-def rare_in_prompts(model: Fluent, tokens: Subwords) -> tuple[int, ...]:
-    """The tokens there that only one training review holds. The backbone would be apt to copy them."""
-    ids = np.unique(tokens.ours[model.prompts.cpu().numpy()])
-    return tuple(ids[(ids >= tokens.known) & ~tokens.closes[ids]].tolist())
-
-
-def _closed(text: str) -> str:
-    return text if SENTENCE_END.search(text) else text.rstrip(",;:") + "."
 
 
 def _hazard(model: Fluent, reviews: Iterable[list[int]]) -> torch.Tensor:
@@ -98,39 +131,8 @@ def _margins(scores: np.ndarray, clusters: np.ndarray) -> np.ndarray:
     return (scores[own] - np.where(own, scores.min(), scores).max(1)).astype(float)
 
 
-def _prompts(backbone: Backbone, training: pd.DataFrame, rare: Collection[str], k: int) -> torch.Tensor:
-    """Each cluster's reviews of most `merit`, the best last, and the label of one more: the backbone's ids (k, L).
-
-    All are cut at the front to one length, so that a batch needs no padding.
-    """
-    library, ranked = backbone.tokenizer, training.sort_values("merit", ascending=False, kind="stable")
-    label = library_ids(library, "\n\n" + LABEL)
-
-    def examples(reviews: pd.DataFrame, with_rare: bool = False) -> Iterator[list[int]]:
-        for text, written in zip(reviews["text"], reviews["written"], strict=True):
-            opening = clean(text, sentences=2, max_words=LONGEST)
-            if opening and with_rare == any(word in rare for word in (*opening.split(), *text.split()[:LONGEST])):
-                shown = written if written == text == opening else _closed(as_written(written, opening, {}))
-                yield label + library_ids(library, " " + shown)
-
-    rows = []
-    for cluster in range(k):
-        ids, own = label, ranked[ranked["cluster"] == cluster]
-        lengths = own["text"].str.count(" ") + 1
-        fitting = lengths >= min(max(SHORTEST, lengths.quantile(0.3)), lengths.quantile(0.9))
-        others = ranked[ranked["cluster"] != cluster][::-1]  # fill up the prompt of a small cluster
-        last_resort = examples(pd.concat([own, others]), with_rare=True)  # in a tiny corpus, nearly all have one
-        for example in itertools.chain(examples(own[fitting]), examples(own[~fitting]), examples(others), last_resort):
-            if len(ids := example + ids) >= PROMPT:
-                break
-        rows.append(ids)
-    length = int(min(PROMPT, backbone.context // 2, *map(len, rows)))
-    first = [] if library.bos_token_id is None else [library.bos_token_id]
-    return torch.tensor([first + ids[-length:] for ids in rows])
-
-
-def _first_evidence(tokens: Subwords, texts: pd.Series, scores: np.ndarray, clustering: Clustering) -> np.ndarray:
-    """A ridge regression of the judge's scores on the tokens that a review holds, (tokens, k).
+def _first_evidence(tokens: Subwords, texts: pd.Series, vectors: np.ndarray, judges: list[Clustering]) -> np.ndarray:
+    """A ridge regression of each judge's scores on the tokens that a review holds, (tokens, classes).
 
     It shrinks towards what the judge says of each token alone, so a token that is seldom seen gets a fair value too.
     """
@@ -138,12 +140,16 @@ def _first_evidence(tokens: Subwords, texts: pd.Series, scores: np.ndarray, clus
     def centred(table: np.ndarray) -> np.ndarray:
         return table - table.mean(0) - table.mean(1, keepdims=True) + table.mean()
 
+    def of_judge(judge: Clustering) -> np.ndarray:
+        scores, alone = centred(judge.scores(vectors)), centred(judge.scores(pieces))
+        guess = centred(held @ alone)
+        trust = (guess * scores).sum() / max((guess**2).sum(), 1e-12)
+        weights = trust * alone + Ridge().fit(held, scores - trust * guess).coef_.T.reshape(alone.shape)
+        return weights * SHARPNESS / max(scores.std(), 1e-12) / lengths.mean() ** 0.5
+
     ids = range(len(SPECIAL_TOKENS), tokens.known)
     held = CountVectorizer(analyzer=tokens.encode, vocabulary=ids, binary=True).transform(texts)
     lengths = np.asarray(held.sum(1)).clip(min=1)
-    held, scores = held.multiply(lengths**-0.5).tocsr(), centred(scores)
-    alone = centred(clustering.scores(clustering.embedder.once(tokens.pieces[token].strip().lower() for token in ids)))
-    guess = centred(held @ alone)
-    trust = (guess * scores).sum() / max((guess**2).sum(), 1e-12)
-    weights = trust * alone + Ridge().fit(held, scores - trust * guess).coef_.T
-    return weights * SHARPNESS / max(scores.std(), 1e-12) / lengths.mean() ** 0.5
+    held = held.multiply(lengths**-0.5).tocsr()
+    pieces = judges[0].embedder.once(tokens.pieces[token].strip().lower() for token in ids)
+    return np.hstack(list(map(of_judge, judges)))

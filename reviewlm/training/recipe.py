@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, fields
 from typing import TYPE_CHECKING
 
@@ -39,6 +40,7 @@ class Recipe:
     embedded_words: bool = False  # word vectors start from the embedder's
     distinct: bool = False  # a review with copies counts once
     backbone: str = ""  # the pretrained model that the LSTM steers; without one it writes words itself
+    attributes: Sequence[str] = ()  # the columns that it steers by, beside the cluster
     fixed: tuple[str, ...] = field(default=(), compare=False)  # the fields that no setting changes
 
     @classmethod

@@ -1,0 +1,73 @@
+"""Keeping a CPU's cores busy.
+
+The threads of one torch operation wait for each other, spinning, and small operations use only one of them. So we split
+the cores in two halves, and give each half whole batches, or whole notebooks, of its own.
+"""
+
+import ctypes
+import os
+import sys
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from threading import Event
+from typing import TYPE_CHECKING, TypeVar
+
+if TYPE_CHECKING:
+    import torch
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+_ALL = "REVIEWLM_CORES"  # of which a kernel has half for itself
+
+
+def count() -> int:
+    """Those that we may use, without importing torch. A container's quota counts."""
+    import joblib
+
+    given = os.environ.get("OMP_NUM_THREADS", "")
+    return int(given) if given.isdecimal() else joblib.cpu_count(only_physical_cores=joblib.cpu_count() > 2)
+
+
+def half() -> dict[str, str]:
+    """The environment of one of two kernels. Its `side_by_side` still has both halves, for the other may be idle."""
+    return {_ALL: str(count())} | dict.fromkeys(["OMP_NUM_THREADS", "MKL_NUM_THREADS"], str(count() // 2))
+
+
+def workers(device: "torch.device") -> int:
+    return 2 if device.type == "cpu" and _threads_each() else 1
+
+
+def side_by_side(
+    function: Callable[[Item], Result], items: Sequence[Item], device: "torch.device", stop: Event | None = None
+) -> list[Result]:
+    """Equals `map` under `inference_mode`, two items at a time. A long `function` should give up once `stop` is set."""
+    import torch
+
+    def infer(item: Item) -> Result:
+        with torch.inference_mode():
+            return function(item)
+
+    if len(items) < 2 or workers(device) < 2:
+        return list(map(infer, items))
+    own, pool = torch.get_num_threads(), ThreadPoolExecutor(2, "half", torch.set_num_threads, (_threads_each(),))
+    try:
+        return list(pool.map(infer, items))
+    finally:
+        if stop:
+            stop.set()
+        pool.shutdown(cancel_futures=True)
+        torch.set_num_threads(own)
+        release_memory()
+
+
+def release_memory() -> None:
+    """glibc keeps a heap for each thread, and in each the gaps that freed tensors leave. They come to gigabytes."""
+    if sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
+        trim(0)
+
+
+def _threads_each() -> int:
+    import torch
+
+    return int(os.environ.get(_ALL, torch.get_num_threads())) // 2

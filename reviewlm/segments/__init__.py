@@ -1,0 +1,1 @@
+"""What the page of segments rests on: comparisons that allow for chance, and the themes of complaints."""

@@ -1,0 +1,91 @@
+"""The page of segments finds what is planted, and nothing where there is nothing."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.stats import fisher_exact
+
+from reviewlm.segments.comparisons import findings
+from reviewlm.segments.complaints import blanked, complaining, passages, product_words
+from reviewlm.segments.quotes import quotes
+
+RISING, BAD = 7, "product 11"
+
+
+def planted(seed, n=6_000):
+    """Twenty segments over two years, of which one triples; and forty products, of which one is rated badly."""
+    rng = np.random.default_rng(seed)
+    day = rng.integers(730, size=n)
+    segment = np.where(rng.random(n) < 0.1 * (day / 730) ** 3, RISING, rng.integers(20, size=n))
+    product = pd.Series(rng.choice(40, n, p=(weights := 1 / np.arange(5, 45)) / weights.sum())).map("product {}".format)
+    usual, poor = (
+        rng.choice([1, 2, 3, 4, 5], n, p=p) for p in ([0.05, 0.05, 0.1, 0.2, 0.6], [0.25, 0.15, 0.2, 0.1, 0.3])
+    )
+    date = pd.Timestamp("2023-01-01") + pd.to_timedelta(day, "D")
+    rating = np.where(rng.random(n) < 0.05, np.nan, np.where(product == BAD, poor, usual))
+    return pd.DataFrame({"segment": segment, "rating": rating, "date": date, "product": product})
+
+
+def found_in(reviews):
+    low = reviews[reviews["rating"] <= 2]
+    return findings(reviews, low.assign(segment=np.arange(len(low)) % 10))
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_a_planted_rise_and_a_planted_bad_product_are_found(seed):
+    more = found_in(planted(seed)).query("more")
+    assert set(more.query("question == 'segment time'")["level"]) == {RISING}
+    assert set(more.query("question == 'product rating'")["group"]) == {BAD}
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_on_shuffled_columns_nothing_is_reported(seed):
+    rng = np.random.default_rng(seed)
+    assert found_in(planted(seed).apply(lambda column: rng.permutation(column.to_numpy()))).empty
+
+
+def test_a_comparison_is_fishers_exact_test():
+    reviews = planted(0).dropna()
+    row = found_in(reviews).query("question == 'product rating' and more").iloc[0]
+    counts = pd.crosstab(reviews["product"] == BAD, reviews["rating"] <= row["level"])
+    assert row["p"] == pytest.approx(2 * fisher_exact(counts, alternative="greater").pvalue, rel=1e-6, abs=0)
+    assert (row["share"], row["others"]) == pytest.approx((counts[True] / counts.sum(axis=1)).tolist()[::-1])
+
+
+def test_a_product_that_divides_opinion_is_not_both_worse_and_better():
+    ratings = [1.0] * 150 + [5.0] * 150 + [4.0] * 600
+    reviews = pd.DataFrame({"segment": 0, "rating": ratings, "date": pd.NaT, "product": ["a"] * 300 + ["b"] * 600})
+    assert set(findings(reviews, reviews[:0]).query("group == 'a'")["more"]) == {True}
+
+
+@pytest.mark.parametrize("same", [{"date": pd.NaT}, {"date": pd.Timestamp("2024-01-05")}])
+def test_columns_that_are_missing_or_constant_give_nothing(same):
+    reviews = planted(0).assign(rating=5.0, product=None, **same)
+    assert findings(reviews, reviews[:0]).empty
+
+
+def test_passages_are_the_customers_own_words():
+    text = "Bought it from Mr. Jones for my daughter.It looked lovely in the box, really. Then it broke! " + "Bad " * 99
+    parts = passages(text)
+    assert parts[:2] == ["Bought it from Mr. Jones for my daughter.", "It looked lovely in the box, really."]
+    assert all(part in text and len(part) <= 240 for part in parts) and sum(part.count("Bad") for part in parts) == 99
+
+
+def test_the_complaint_is_found_wherever_it_stands():
+    filler, fault = "We ordered this for the kitchen in spring. ", "The handle snapped off within a week. "
+    reviews = pd.Series(
+        [filler + "It has been a delight to use every day."] * 20 + [filler * 5 + fault, fault + filler]
+    )
+    is_low = pd.Series([0] * 20 + [1, 1])
+    assert complaining(reviews[20:], reviews, is_low).tolist() == [fault.strip()] * 2
+
+
+def test_a_products_name_is_blanked_and_its_fault_is_not():
+    words = product_words(pd.Series(["I returned this kettle, and my Zephyr too. The lid leaks."] * 10))
+    assert blanked(["the zephyr's lid leaks , like all kettles"], words) == ["the product lid leaks , like all product"]
+
+
+def test_quotes_differ_and_say_something():
+    fitting = "The strap tore on the <b>second</b> day, and nobody answered."
+    shown = quotes(pd.Series(["word " * 99, "Bad.", fitting, fitting.upper()]))
+    assert shown[0] == "The strap tore on the second day, and nobody answered." and shown[1].endswith("word …")

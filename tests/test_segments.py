@@ -1,0 +1,191 @@
+"""`reviewlm segments` and `assign` on a shop with a planted rise, a bad product and two kinds of complaint."""
+
+import io
+import shutil
+import subprocess
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from bs4 import BeautifulSoup
+from conftest import TOPICS
+from test_report import MARKUP, contents, report, reviewlm, stages_run
+from test_saved_runs import SAVED
+
+from reviewlm import Run
+from reviewlm.run import ledger
+
+pytestmark = pytest.mark.slow
+
+SETTINGS = ["clusters=3", "max_reviews=600", "complaint_themes=2", "device=cpu"]
+FAULTS = ["The courier delivered my parcel three weeks late.", "They charged my credit card twice for one order."]
+
+
+def shop(seed=0, n=900):
+    rng = np.random.default_rng(seed)
+    day, product = rng.integers(730, size=n), rng.choice(["Basic", "Plus", "Pro", MARKUP], n)
+    topic = np.where(rng.random(n) < 0.7 * (day / 730) ** 2, 1, rng.integers(3, size=n))
+    is_low = rng.random(n) < np.where(product == MARKUP, 0.5, 0.05)
+    texts = [
+        f"The {rng.choice(TOPICS[t][0])} was {rng.choice(TOPICS[t][1])}. My {rng.choice(TOPICS[t][0])} is "
+        f"{rng.choice(TOPICS[t][1])} as well, I find. {rng.choice(FAULTS) if low else 'I would shop here again.'}"
+        for t, low in zip(topic, is_low, strict=True)
+    ]
+    columns = {"Review Date": (pd.Timestamp("2023-01-01") + pd.to_timedelta(day, "D")).strftime("%d/%m/%Y")}
+    columns |= {"Stars": np.where(is_low, rng.integers(1, 3, n), rng.integers(4, 6, n)), "Product": product}
+    return pd.DataFrame({"author": "private-name", "Review": texts, **columns})
+
+
+def segments(data, out, *changes):
+    return reviewlm("segments", "--data", data, "--out", out, "--set", *SETTINGS, *changes)
+
+
+def page_of(folder):
+    return BeautifulSoup((folder / "segments.html").read_bytes(), "html.parser")
+
+
+def headings(folder):
+    return [heading.text for heading in page_of(folder)("h3")]
+
+
+@pytest.fixture(scope="module")
+def data(tmp_path_factory):
+    shop().to_csv(path := tmp_path_factory.mktemp("data") / "shop.csv", index=False)
+    return path
+
+
+@pytest.fixture(scope="module")
+def finished(data, tmp_path_factory):
+    status, out, err = segments(data, folder := tmp_path_factory.mktemp("runs") / "run")
+    assert (status, out) == (0, f"{folder / 'segments.html'}\n"), err
+    return folder
+
+
+@pytest.fixture
+def copy(finished, tmp_path):
+    return shutil.copytree(finished, tmp_path / "copy")
+
+
+def test_it_finds_the_rise_and_the_bad_product_and_trains_nothing(finished):
+    found = (run := Run(finished)).metrics["segments"]
+    assert found["growing"] == run.assign("The violin was loud.") and found["worse_products"] == [MARKUP]
+    assert found["worse"] == [] and run.models == []
+    assert headings(finished)[:3] == ["The largest segments", "The worst rated", "What is growing"]
+
+
+def test_the_themes_are_the_last_sentences_of_all_low_ratings(finished):
+    found, quoted = Run(finished).metrics["segments"], [quote.text for quote in page_of(finished)("blockquote")]
+    low = shop().query("Stars <= 2")
+    assert found["complaints"] == len(low) > (Run(finished).reviews["Stars"] <= 2).sum()
+    assert sorted(theme["reviews"] for theme in found["themes"]) == sorted(
+        low["Review"].str.contains(f).sum() for f in FAULTS
+    )
+    assert set(FAULTS) <= set(quoted) and all(shop()["Review"].str.contains(q, regex=False).any() for q in quoted)
+
+
+def test_a_name_says_how_much_it_covers(finished):
+    run = Run(finished)
+    for segment in run.metrics["segments"]["segments"]:
+        texts = run.reviews.query(f"cluster == {segment['id']}")["text"]
+        share = texts.str.contains(rf"\b(?:{segment['name'].replace(', ', '|')})\b").mean()
+        assert segment["coverage"] == pytest.approx(share, abs=0.01)
+        assert f"{segment['coverage']:.0%} of its reviews use" in page_of(finished).text
+
+
+def test_the_page_has_no_code_no_script_and_no_other_column(finished):
+    page = page_of(finished)
+    assert MARKUP in page.text and not page("script") and not page("details") and "private-name" not in page.text
+
+
+def test_on_shuffled_columns_the_page_reports_nothing(copy, tmp_path):
+    rng, table = np.random.default_rng(0), shop()
+    table.assign(**{name: rng.permutation(table[name]) for name in list(table)[2:]}).to_csv(tmp_path / "mixed.csv")
+    assert segments(tmp_path / "mixed.csv", copy)[0] == 0
+    assert "No ratings are worse" in page_of(copy).text and "No segment has grown" in page_of(copy).text
+
+
+def test_a_report_reuses_the_embeddings_and_each_keeps_the_others_page(data, copy):
+    embedded = contents(copy / "cache")
+    status, _, err = report(data, copy, "max_reviews=600", "models=narrow", "epochs=1")
+    assert status == 0 and "embedding" not in err and (copy / "segments.html").exists(), err
+    assert all(path.exists() for path in embedded) and (copy / "figures/map.png").exists()
+
+    weights = (copy / "models/narrow/weights.safetensors").read_bytes()
+    _, _, err = reviewlm("segments", "--data", data, "--out", copy, "--set", "date_column=none")
+    assert stages_run(err) == ["10_segments"] and "What is growing" not in headings(copy)
+    assert (copy / ledger.PAGE).exists() and (copy / "models/narrow/weights.safetensors").read_bytes() == weights
+
+    before = contents(copy)
+    status, _, err = segments(data, copy, "where=stars<=2")
+    assert status == 2 and "a change of where would discard" in err and contents(copy) == before
+
+
+def test_the_rows_that_were_picked_stay_picked(data, copy):
+    assert segments(data, copy, "where=rating<=2")[0] == 0
+    assert reviewlm("segments", "--data", data, "--out", copy, "--preset", "quick")[0] == 0
+    assert Run(copy).reviews["Stars"].max() == 2 and "where rating<=2" in page_of(copy).text
+
+
+def test_a_released_run_with_no_such_columns_gets_a_page_and_keeps_its_models(tmp_path):
+    folder = shutil.copytree(SAVED, tmp_path / "run")
+    status, _, err = reviewlm("segments", "--out", folder)
+    assert status == 0 and Run(folder).models == Run(SAVED).models, err
+    assert headings(folder) == ["The largest segments", "All segments", "How to read this"]
+
+
+@pytest.mark.parametrize(
+    ("change", "message"), [("rating_column=author", "no ratings"), ("where=colour=red", "no column")]
+)
+def test_bad_input_gets_one_line_and_no_folder(data, tmp_path, change, message):
+    status, _, err = segments(data, tmp_path / "run", change)
+    assert (status, err.count("\n")) == (2, 1) and message in err and not (tmp_path / "run").exists()
+
+
+def test_make_hands_a_where_to_no_shell(tmp_path):
+    (tool := tmp_path / "bin/reviewlm").parent.mkdir()
+    tool.write_text('#!/bin/sh\nprintf "%s\\n" "$@"\n')
+    tool.chmod(0o755)
+    command = ["make", "-s", "segments", f"ENV={tmp_path}", "SET=where='rating<=2 and shop=$x' clusters=4"]
+    given = subprocess.run(command, cwd=Path(__file__).parents[1], capture_output=True, text=True, check=True).stdout
+    _, _, err = reviewlm(*given.splitlines(), "--out", tmp_path / "run")
+    assert "has no column 'rating'" in err
+
+
+def assign(*arguments):
+    status, out, err = reviewlm("assign", *arguments)
+    assert status == 0, err
+    return pd.read_csv(io.StringIO(out), dtype=str, keep_default_na=False), err
+
+
+def test_assign_gives_every_row_back_with_its_place(finished, tmp_path):
+    texts = [*shop(1, 20)["Review"], "xqzt vbnm wrtp", "The senate passed the budget.", "", "=1+1 !"]
+    given = pd.DataFrame({"id": [f"{i:03}" for i in range(24)], "Comment": texts, "cluster": "mine", "change": "-1,5"})
+    given.to_csv(tmp_path / "next.csv", sep=";", index=False)
+    rows, err = assign(finished, tmp_path / "next.csv")
+    assert list(rows) == ["id", "Comment", "cluster_2", "change", "cluster", "cluster_name", "similarity", "unusual"]
+    assert rows.iloc[:, :4].to_numpy().tolist() == given.replace("=1+1 !", "'=1+1 !").to_numpy().tolist()
+    run = Run(finished)
+    assert rows["cluster"][:22].tolist() == list(map(str, run.assign(texts[:22]))) and rows["cluster"][22] == ""
+    assert rows["cluster_name"][:22].tolist() == run.clusters["name"][run.assign(texts[:22])].tolist()
+    assert (rows["unusual"][:20] == "True").sum() <= 2 and set(rows["unusual"][20:]) == {"True"} and "of 24 rows" in err
+    assert run.assign(texts[:1], details=True)["similarity"][0] == pytest.approx(float(rows["similarity"][0]), abs=1e-3)
+
+
+def test_assign_joins_files_with_different_columns(finished, tmp_path):
+    (tmp_path / "a.jsonl").write_text('{"text": "The soup was salty.", "shop": "north"}\n')
+    (tmp_path / "b.txt").write_text("The drum was loud.\n")
+    rows, _ = assign(finished, tmp_path / "a.jsonl", tmp_path / "b.txt")
+    assert rows["shop"].tolist() == ["north", ""] and rows["cluster"].nunique() == 2
+
+
+@pytest.mark.parametrize(("content", "message"), [("text,id\n", "no rows"), ("a,b\n1,2\n", "no text column")])
+def test_assign_refuses_before_it_prints(finished, tmp_path, content, message):
+    (tmp_path / "next.csv").write_text(content)
+    status, out, err = reviewlm("assign", finished, tmp_path / "next.csv")
+    assert (status, out, err.count("\n")) == (2, "", 1) and message in err
+
+
+def test_score_says_when_a_text_is_a_file(data):
+    status, out, err = reviewlm("score", SAVED, data)
+    assert (status, out) == (2, "") and "is a file" in err and "reviewlm assign" in err

@@ -1,0 +1,146 @@
+"""Two halves of the cores do what one does."""
+
+import contextlib
+import shutil
+import threading
+import time
+from concurrent.futures import CancelledError
+
+import pytest
+import torch
+from bs4 import BeautifulSoup
+from test_report import data, report, stages_run  # noqa: F401
+from torch.testing import assert_close
+
+from reviewlm import InputError, Run, cores
+from reviewlm.clusters.embedding import Embedder
+from reviewlm.decoding.sampling import sample
+from reviewlm.decoding.step import scripts_for
+from reviewlm.evaluation import realism
+from reviewlm.report import pipeline
+from reviewlm.report.kernels import Kernels, pays_to_pair
+from reviewlm.settings import Settings, from_preset
+
+CPU = torch.device("cpu")
+
+
+@pytest.fixture
+def on_cores(monkeypatch):
+    return lambda count: monkeypatch.setenv("REVIEWLM_CORES", str(count))
+
+
+def test_two_items_are_at_work_at_once_and_the_order_holds(on_cores):
+    on_cores(2)
+    meeting, threads = threading.Barrier(2, timeout=60), torch.get_num_threads()
+
+    def work(item):
+        meeting.wait()
+        return item, torch.is_inference_mode_enabled(), torch.get_num_threads()
+
+    assert cores.side_by_side(work, range(6), CPU) == [(item, True, 1) for item in range(6)]
+    assert torch.get_num_threads() == threads
+
+
+def test_a_failure_stops_the_other_half(on_cores):
+    on_cores(2)
+    stop, meeting, told = threading.Event(), threading.Barrier(2, timeout=60), []
+
+    def work(item):
+        meeting.wait()
+        told.append(stop.wait(60) if 1 / item else None)
+
+    with pytest.raises(ZeroDivisionError):
+        cores.side_by_side(work, [0, 1], CPU, stop)
+    assert told == [True]
+
+
+def test_reviews_vectors_and_perplexity_do_not_depend_on_the_cores(on_cores, random_model, toy_reviews, tiny_backbone):
+    def results(count):
+        on_cores(count)
+        scripts, texts = scripts_for([[10, 4], [9]] * 350, 12), toy_reviews["text"].tolist()[:90]
+        written = sample(random_model(), scripts, rng=torch.Generator().manual_seed(0))
+        return written, Embedder(Settings().embedder)(texts), realism.outside_perplexity(texts, str(tiny_backbone))
+
+    assert_close(alone := results(1), results(2), rtol=1e-4, atol=1e-5)
+    assert alone[0][0][:, 0].tolist() == [10, 9] * 350
+
+
+@pytest.mark.parametrize(
+    ("preset", "device", "threads", "expected"),
+    [
+        ("standard", "cpu", 2, True),
+        ("standard", "cpu", 1, False),
+        ("standard", "cuda", 8, False),
+        ("thesis", "cpu", 8, False),
+    ],
+)
+def test_only_small_models_on_a_cpu_get_two_kernels(monkeypatch, preset, device, threads, expected):
+    monkeypatch.setenv("OMP_NUM_THREADS", str(threads))
+    assert pays_to_pair(from_preset(preset, {"device": device})) is expected
+
+
+def test_closing_after_a_second_interruption_waits_for_no_cell(tmp_path, monkeypatch):
+    def interrupted(*arguments, **options):
+        while not (tmp_path / "flag").exists():
+            time.sleep(0.1)
+        raise KeyboardInterrupt
+
+    monkeypatch.setenv("OMP_NUM_THREADS", "2")
+    monkeypatch.chdir(tmp_path)
+    code = "open('flag', 'w').close(); __import__('time').sleep(100); open('late', 'w').close()"
+    with contextlib.closing(Kernels(tmp_path, pair=True)) as kernels, monkeypatch.context() as patch:
+        patch.setattr("reviewlm.report.kernels.wait", interrupted)
+        patch.setattr(kernels, "_abandon_until", interrupted)
+        with pytest.raises(KeyboardInterrupt):
+            kernels.run([lambda kernel: kernel.run_code(code)])
+    assert not (tmp_path / "late").exists()
+
+
+def test_a_failure_in_one_kernel_ends_the_wait_for_the_other(tmp_path, monkeypatch, capfd):
+    monkeypatch.setenv("OMP_NUM_THREADS", "2")
+    flag, ended = f"__import__('pathlib').Path({str(tmp_path / 'flag')!r})", []
+
+    def endless(kernel):
+        with pytest.raises(CancelledError):
+            kernel.run_code(f"{flag}.touch()\nwhile True: __import__('time').sleep(1)")
+        ended.append(True)
+
+    def failing(kernel):
+        code = f"while not {flag}.exists(): __import__('time').sleep(0.1)\nclass InputError(Exception): pass\n"
+        kernel.run_code(code + "raise InputError('the cause')")
+
+    with contextlib.closing(Kernels(tmp_path, pair=True)) as kernels, pytest.raises(InputError, match="the cause"):
+        kernels.run([endless, failing, lambda kernel: ended.append(False)])
+    assert ended == [True] and "died" not in capfd.readouterr().err
+
+
+@pytest.mark.slow
+def test_two_kernels_give_the_page_of_one_and_it_grows_meanwhile(data, tmp_path, monkeypatch):  # noqa: F811
+    def built(threads):
+        monkeypatch.setenv("OMP_NUM_THREADS", str(threads))
+        status, _, log = report(data, out := tmp_path / "run", "models=narrow,steered", "steered_size=16", "epochs=3")
+        assert status == 0, log
+        page = BeautifulSoup((out / "report.html").read_bytes(), "html.parser")
+        assert not page.select(".coming")
+        for table in page("table"):  # without what was timed
+            timed = [i for i, head in enumerate(table("th")) if "per second" in head.text]
+            for cell in [row("td")[i] for row in table.select("tbody tr") for i in timed]:
+                cell.clear()
+        metrics = Run(out).metrics
+        for model in metrics["models"].values():
+            del model["tokens_per_second"]
+        shutil.rmtree(out)
+        return stages_run(log), metrics, [str(part) for part in page.select("section:not(.provenance)")]
+
+    pages, write = [], pipeline._write_page
+    monkeypatch.setattr(
+        pipeline, "_write_page", lambda *given: pages.append((path := write(*given)).read_bytes()) or path
+    )
+    (in_pairs, *paired), (in_order, *alone) = built(2), built(1)
+    assert in_pairs != in_order == sorted(in_pairs)
+    assert paired == alone
+
+    first = BeautifulSoup(pages[0], "html.parser")
+    assert "Kinds of review." in first.select_one(".findings").text and "The clusters." in first.text
+    assert "Still to come: training narrow, training steered, evaluation" in first.select_one(".coming").text
+    assert len(pages) == 2 * (len(in_order) - 1)
