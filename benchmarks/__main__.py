@@ -25,11 +25,9 @@ def main() -> None:
     arguments = parser.parse_args()
 
     def show(part: str, result: str) -> None:
-        print(f"{result}\n\nMeasured on {bench.hardware()}.\n", flush=True)
+        print(text := f"{result}\n\nMeasured on {bench.hardware()}.", end="\n\n", flush=True)
         if arguments.docs:
-            replace_block(
-                arguments.docs, f"{part} on {bench.device.type}", f"{result}\n\nMeasured on {bench.hardware()}."
-            )
+            replace_block(arguments.docs, f"{part} on {bench.device.type}", text)
 
     bench = Bench.load(arguments.reviews, resolve(arguments.device))
     for part in arguments.parts or PARTS[bench.device.type] + [WRITERS] * (arguments.run / "models/fluent").exists():

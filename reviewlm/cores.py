@@ -6,6 +6,7 @@ the cores in two halves, and give each half whole batches, or whole notebooks, o
 
 import ctypes
 import os
+import shutil
 import sys
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -27,6 +28,11 @@ def count() -> int:
 
     given = os.environ.get("OMP_NUM_THREADS", "")
     return int(given) if given.isdecimal() else joblib.cpu_count(only_physical_cores=joblib.cpu_count() > 2)
+
+
+def may_have_gpu() -> bool:
+    """Whether NVIDIA's driver is installed, and its GPUs are not hidden. It does not import torch either."""
+    return bool(shutil.which("nvidia-smi")) and os.environ.get("CUDA_VISIBLE_DEVICES") not in ("", "-1")
 
 
 def half() -> dict[str, str]:

@@ -19,7 +19,7 @@ class Tuning:
     narrow_from: int  # weights, below which that layer keeps to its own type
     gradient_by_word: bool  # whether that layer's gradient lies in memory a word at a time
     library_cell: bool  # whether a cell without peepholes runs in `torch.lstm`, which is cuDNN on a GPU
-    linear_by_convolution: bool  # in generation, and in pretrained models
+    packs_every_layer: bool  # of a pretrained model, for oneDNN; otherwise only those that MKL is slow at
     reviews_at_once: int  # in generation
     backbone_tokens: int  # of a batch, whose keys and values a backbone holds, at about 40 kB each in bfloat16
     words_between_checks: int  # for finished reviews; on a GPU each check makes the host wait
@@ -36,7 +36,7 @@ TUNINGS = {
         narrow_from=1_000_000,
         gradient_by_word=_AVX2,
         library_cell=False,
-        linear_by_convolution=not _AVX2,
+        packs_every_layer=not _AVX2,
         reviews_at_once=384,
         backbone_tokens=12_000,
         words_between_checks=1,
@@ -47,7 +47,7 @@ TUNINGS = {
         narrow_from=0,
         gradient_by_word=False,
         library_cell=True,
-        linear_by_convolution=False,
+        packs_every_layer=False,
         reviews_at_once=4_096,
         backbone_tokens=96_000,
         words_between_checks=16,

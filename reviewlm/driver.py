@@ -1,13 +1,13 @@
 """Why PyTorch cannot use a GPU that is there, and what to install."""
 
-import os
-import shutil
 import subprocess
 import sys
 import warnings
 from functools import cache
 
 import torch
+
+from reviewlm.cores import may_have_gpu
 
 DRIVERS = {12: 525, 13: 580}  # the oldest that each major version of CUDA runs on
 LAST_OF_CU126 = 9  # the major compute capability up to which that build of PyTorch goes
@@ -25,7 +25,7 @@ def obstacle(index: int | None = None) -> str:
     """Empty if it can use the GPU, or if there is none."""
     if count := usable_count():
         return _not_compiled_for(index) if (index or 0) < count else ""
-    if os.environ.get("CUDA_VISIBLE_DEVICES") in ("", "-1") or not shutil.which("nvidia-smi"):
+    if not may_have_gpu():
         return ""
     status, answer = _ask("name,driver_version")
     if status:

@@ -1,6 +1,5 @@
 """A linear layer that is only run, never trained, on batches of changing size."""
 
-import math
 from collections.abc import Callable
 from functools import cached_property
 from typing import Any
@@ -11,29 +10,22 @@ from torch.nn import functional as F
 
 from reviewlm.device import ALIGNED, tuning
 
-FEWEST, MULTIPLE = 128, 32  # rows that pay for a convolution; and oneDNN compiles one for each size, so few are used
-SMALL_IMAGE = 20_480  # elements, up to which torch does not call oneDNN
+FEWEST, USUAL = 32, 256  # rows: those that pay for a call to oneDNN, and those that it lays the weights out for
 
 
 class Linear:
     """Equals `linear(hidden, weight, bias)`, for hidden (B, H).
 
-    As a 1 x 1 convolution, or `packed`, the product runs in oneDNN, which is faster than MKL on AMD processors.
+    On a CPU the product is `packed`. On an AMD processor with AVX512, that is three times as fast as torch's own, MKL.
     """
 
     def __init__(self, weight: Tensor, bias: Tensor | None) -> None:
-        self.weight, self.bias = weight.contiguous(), bias
+        self.weight, self.bias = weight, bias
 
     def __call__(self, hidden: Tensor) -> Tensor:
-        rows, by_convolution = len(hidden), tuning(hidden.device).linear_by_convolution
-        if not by_convolution and rows >= MULTIPLE and self._packed and not torch.is_grad_enabled():
+        if len(hidden) >= FEWEST and not torch.is_grad_enabled() and self._packed:
             return self._packed(hidden)
-        if rows < FEWEST or not by_convolution:
-            return F.linear(hidden, self.weight, self.bias)
-        at_least = min(SMALL_IMAGE // hidden.shape[1] + 1, 2 * FEWEST)
-        padded = F.pad(hidden, (0, 0, 0, MULTIPLE * math.ceil(max(rows, at_least) / MULTIPLE) - rows))
-        image = padded[None, None].permute(0, 3, 1, 2)  # (1, H, 1, B), channels last
-        return torch.conv2d(image, self.weight[:, :, None, None], self.bias)[0, :, 0].T[:rows].contiguous()
+        return F.linear(hidden, self.weight, self.bias)
 
     @cached_property
     def _packed(self) -> Callable[[Tensor], Tensor] | None:
@@ -43,7 +35,7 @@ class Linear:
 
 def packed(weight: Tensor, bias: Tensor | None) -> Callable[[Tensor], Tensor]:
     """Equals `linear` on a CPU, where oneDNN would otherwise lay the weights out anew for every batch."""
-    laid_out = torch.ops.mkldnn._reorder_linear_weight(weight.contiguous(), 2 * FEWEST)
+    laid_out = torch.ops.mkldnn._reorder_linear_weight(weight.contiguous(), USUAL)
     return lambda x: torch.ops.mkldnn._linear_pointwise(x, laid_out, bias, "none", [], "")
 
 
@@ -63,7 +55,7 @@ def speed_up(model: nn.Module, *, release: bool = False) -> None:
             tuned = tuning(weight.device)
             if weight.dtype in (torch.float32, tuned.training_products) and weight.is_cpu:
                 pays = weight.dtype != torch.float32 or (release and torch.backends.mkldnn.is_available())
-                if not (pays or tuned.linear_by_convolution or len(weight) % ALIGNED):  # MKL wins at these sizes
+                if not (pays or tuned.packs_every_layer or len(weight) % ALIGNED):  # MKL wins at these sizes
                     continue
                 linear = (packed if pays else Linear)(weight, layer.bias)
                 layer.forward = lambda x, run=linear: run(x.reshape(-1, x.shape[-1])).view(*x.shape[:-1], -1)

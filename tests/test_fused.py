@@ -110,7 +110,7 @@ def launches_a_step(kernels):
 def test_a_step_is_one_product_and_one_kernel_each_way(monkeypatch):
     monkeypatch.setattr(fused, "_launch", lambda kernel, state, *_: state.clone())  # which counts as one
     assert launches_a_step(cell.PLAIN) == (10, 6)
-    assert launches_a_step(cell.Kernels(fused.forward, fused.backward)) == (2, 2)
+    assert launches_a_step(cell.Pointwise(fused.forward, fused.backward)) == (2, 2)
 
 
 def test_the_kernels_compile_for_real_gpus(tmp_path):

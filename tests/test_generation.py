@@ -16,18 +16,16 @@ WORDS = Vocabulary(tuple("abcdef"))
 
 @pytest.mark.parametrize("size", [100, 200])
 @pytest.mark.parametrize("rows", [1, 128, 301])
-@pytest.mark.parametrize("by_convolution", [True, False])
 @torch.inference_mode()
-def test_logits_are_the_linear_layers_for_any_batch(rows, size, by_convolution, monkeypatch):
-    monkeypatch.setitem(TUNINGS, "cpu", replace(TUNINGS["cpu"], linear_by_convolution=by_convolution))
+def test_logits_are_the_linear_layers_for_any_batch(rows, size):
     torch.manual_seed(0)
     hidden, weight, bias = torch.randn(rows, size), torch.randn(size, 53).T, torch.randn(53)
     assert_close(Linear(weight, bias)(hidden), F.linear(hidden, weight, bias), rtol=0, atol=1e-4)
 
 
-@pytest.mark.parametrize("convolutions", [5, 0])
-def test_a_pretrained_model_gives_the_same_after_it_is_sped_up(monkeypatch, convolutions):
-    monkeypatch.setitem(TUNINGS, "cpu", replace(TUNINGS["cpu"], linear_by_convolution=bool(convolutions)))
+@pytest.mark.parametrize(("every", "layers"), [(True, 5), (False, 1)])
+def test_a_pretrained_model_gives_the_same_after_it_is_sped_up(monkeypatch, every, layers):
+    monkeypatch.setitem(TUNINGS, "cpu", replace(TUNINGS["cpu"], packs_every_layer=every))
     transformers = pytest.importorskip("transformers")
     torch.manual_seed(0)
     config = transformers.GPT2Config(vocab_size=50, n_embd=64, n_layer=1, n_head=2, bos_token_id=0, eos_token_id=0)
@@ -36,7 +34,7 @@ def test_a_pretrained_model_gives_the_same_after_it_is_sped_up(monkeypatch, conv
     speed_up(model)
     with torch.profiler.profile(acc_events=True) as profile, torch.inference_mode():
         assert_close(model(ids).logits, expected)
-    assert [event.name for event in profile.events()].count("aten::conv2d") == convolutions
+    assert [event.name for event in profile.events()].count("mkldnn::_linear_pointwise") == layers
 
 
 def test_a_layer_with_an_adapter_keeps_it():
@@ -93,7 +91,8 @@ def test_searching_by_blocks_equals_searching_the_running_sum(width):
 @pytest.mark.parametrize("width", [50, 1_024, 1_503])
 def test_likeliest_equals_topk(width, k):
     logits = torch.randn(200, width, generator=torch.Generator().manual_seed(0), dtype=torch.float64)
-    logits[0, ::128] += 10  # all the best in one group
+    logits[0, ::128] += 10  # all the best in different blocks
+    logits[2, 3:40] += 10  # or in one
     logits[1, -5:] += 10  # and among the words left over
     assert_close(tuple(likeliest(logits, k)), tuple(logits.topk(k)))
 

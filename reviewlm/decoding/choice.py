@@ -5,25 +5,22 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-GROUPS = 128  # into which `likeliest` deals the vocabulary
-BLOCK = 128  # columns that `reached` sums at a time
+BLOCK = 128  # columns that are searched, or summed, at a time
 
 
 def likeliest(logits: Tensor, k: int) -> tuple[Tensor, Tensor]:
     """Equals `logits.topk(k)`, which is slow on a wide row.
 
-    Deal the words into groups. The k best words lie in the k groups with the highest maxima, or among those left over.
+    Cut the words into blocks. The k best words lie in the k blocks with the highest maxima, or among those left over.
     """
-    depth, left_over = divmod(logits.shape[1], GROUPS)
-    if k > GROUPS // 4 or depth < 8:
+    blocks = logits.shape[1] // BLOCK
+    if blocks < 2 * max(k, 4):
         return logits.topk(k)
-    dealt = depth * GROUPS
-    best_groups = logits[:, :dealt].unflatten(1, (depth, GROUPS)).amax(1).topk(k, sorted=False).indices  # (B, k)
-    members = (best_groups[:, :, None] + torch.arange(0, dealt, GROUPS, device=logits.device)).flatten(1)
-    rest = torch.arange(dealt, dealt + left_over, device=logits.device).expand(len(logits), -1)
-    candidates = torch.cat([members, rest], 1)
-    values, places = logits.gather(1, candidates).topk(k)
-    return values, candidates.gather(1, places)
+    whole, rest = logits[:, : blocks * BLOCK].unflatten(1, (blocks, BLOCK)), logits[:, blocks * BLOCK :]
+    best = whole.amax(2).topk(k, sorted=False).indices  # (B, k)
+    rows = torch.arange(len(logits), device=logits.device)[:, None]
+    values, places = torch.cat([whole[rows, best].flatten(1), rest], 1).topk(k)
+    return values, F.pad(best, (0, 1), value=blocks).gather(1, places // BLOCK) * BLOCK + places % BLOCK
 
 
 def pick(logits: Tensor, draws: Tensor, *, top_k: int = 0, top_p: float = 1, temperature: float = 1) -> Tensor:

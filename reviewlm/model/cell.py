@@ -52,7 +52,7 @@ def unroll_in_library(x: Tensor, sizes: list[int], h: Tensor, c: Tensor, w_h: Te
     return torch.lstm(x, torch.tensor(sizes), state, weights, True, 1, 0.0, torch.is_grad_enabled(), False)[0]
 
 
-class Kernels(NamedTuple):
+class Pointwise(NamedTuple):
     """All that a step of `unroll` does besides its matrix product, in each direction. They work in place."""
 
     forward: Callable[..., None]
@@ -77,26 +77,26 @@ def _carry_back(d_z: Tensor, d_output: Tensor, d_h: Tensor, d_c: Tensor, through
     d_c.mul_(through_c)
 
 
-PLAIN = Kernels(_activate, _carry_back)
+PLAIN = Pointwise(_activate, _carry_back)
 
 
 @cache
 @torch.inference_mode(False)
 @torch.enable_grad()
-def checked_kernels(device: torch.device) -> Kernels:
+def checked_kernels(device: torch.device) -> Pointwise:
     """The fused kernels, if on this device they give the states and gradients of the plain ones. Otherwise those."""
     rng, sizes, size = torch.Generator().manual_seed(0), [9, 9, 4, 1], 100
     shapes = [(sum(sizes), 4 * size), (9, size), (9, size), (4 * size, size), (3, size)]
     x, *rest = inputs = [(0.3 * torch.randn(shape, generator=rng)).to(device).requires_grad_() for shape in shapes]
 
-    def results(kernels: Kernels) -> list[Tensor]:
+    def results(kernels: Pointwise) -> list[Tensor]:
         hidden = _Unroll.apply(x, sizes, *rest, kernels)
         return [hidden, *torch.autograd.grad(hidden.square().sum(), inputs)]
 
     try:
         from reviewlm.model import fused
 
-        kernels = Kernels(fused.forward, fused.backward)
+        kernels = Pointwise(fused.forward, fused.backward)
         torch.testing.assert_close(results(kernels), results(PLAIN), rtol=1e-3, atol=1e-4)
     except Exception as error:  # Triton, the C compiler that it calls and the driver share no narrower class
         cause = str(error).strip().partition("\n")[0]
@@ -108,7 +108,7 @@ def checked_kernels(device: torch.device) -> Kernels:
 class _Unroll(torch.autograd.Function):
     @staticmethod
     def forward(
-        ctx: Any, x: Tensor, sizes: list[int], h: Tensor, c: Tensor, w_h: Tensor, w_c: Tensor | None, kernels: Kernels
+        ctx: Any, x: Tensor, sizes: list[int], h: Tensor, c: Tensor, w_h: Tensor, w_c: Tensor | None, kernels: Pointwise
     ) -> Tensor:
         gates = x.clone().view(len(x), 4, -1)  # (N, 4, H), activated in place
         hidden, cells = h.new_empty(2, len(x), h.shape[1])

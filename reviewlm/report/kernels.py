@@ -1,7 +1,5 @@
 """The kernels of a report: one, or two that work side by side."""
 
-import os
-import shutil
 from collections import deque
 from collections.abc import Callable, Sequence
 from concurrent.futures import FIRST_EXCEPTION, Future, ThreadPoolExecutor, wait
@@ -20,8 +18,7 @@ Task = Callable[[Kernel], object]
 
 def pays_to_pair(settings: Settings) -> bool:
     """A GPU is best left to one kernel, and a large model puts all cores to use."""
-    may_have_gpu = shutil.which("nvidia-smi") and os.environ.get("CUDA_VISIBLE_DEVICES") not in ("", "-1")
-    on_cpu = settings.device == "cpu" or (settings.device == "auto" and not may_have_gpu)
+    on_cpu = settings.device == "cpu" or (settings.device == "auto" and not cores.may_have_gpu())
     small = max(settings.wide_size, settings.narrow_size, settings.steered_size) <= SMALL
     return on_cpu and small and cores.count() > 1
 
@@ -31,13 +28,14 @@ class Kernels:
 
     def __init__(self, folder: Path, *, pair: bool = False) -> None:
         environment = storage.lend(folder) | (cores.half() if pair else {})
+        self.pair = pair
         self._kernels = [first := Kernel(environment)]
         self._kernels += [Kernel(environment, quiet_beside=first)] if pair else []
         self._threads = [ThreadPoolExecutor(1) for _ in self._kernels if pair]
 
     def run(self, tasks: Sequence[Task]) -> None:
         """The first task gets the first kernel, and each other the next that is free. A failure stops them all."""
-        if not self._threads:
+        if not self.pair:
             for task in tasks:
                 task(self._kernels[0])
             return
@@ -60,7 +58,7 @@ class Kernels:
             self._abandon_until(running)
 
     def close(self) -> None:
-        if not self._threads:
+        if not self.pair:
             self._kernels[0].close()
         # A kernel's sockets belong to its thread's event loop. After a second Ctrl-C, that may still be at work.
         self._abandon_until(

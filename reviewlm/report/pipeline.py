@@ -71,7 +71,7 @@ def build_report(
                     ledger.discard(folder, step.name)
             stages = [PREPARATION] * kept + [step.name for step in steps]
             after = partial(_write_page_so_far, folder, stages, steps)
-            run_steps(steps, folder, kernels, before, after, side_by_side=pair)
+            run_steps(steps, folder, kernels, before, after)
             return _write_page(folder, stages)
 
 
@@ -93,8 +93,6 @@ def run_steps(
     kernels: Kernels,
     before: Callable[[str], None] | None = None,
     after: Callable[[str], None] | None = None,
-    *,
-    side_by_side: bool = False,
 ) -> None:
     """`before` and `after` are called with the name of each stage that runs."""
     headings = {step.name: f"[{position}/{len(steps)}] {step.name}" for position, step in enumerate(steps, 1)}
@@ -116,7 +114,7 @@ def run_steps(
         (folder / ledger.notebook_name(f"{step.name}.failed")).unlink(missing_ok=True)
         if is_current(step, folder):  # first, since a page may show it before its turn
             _renew_prose(step, folder)
-    for _, level in itertools.groupby(steps, lambda step: ledger.level(step.name) if side_by_side else step.name):
+    for _, level in itertools.groupby(steps, lambda step: ledger.level(step.name) if kernels.pair else step.name):
         due = []
         for step in level:
             if is_current(step, folder):
