@@ -4,7 +4,7 @@ import argparse
 import importlib
 from pathlib import Path
 
-from benchmarks.harness import Bench
+from benchmarks.harness import Bench, without_targets
 from benchmarks.markdown import replace_block, table
 from reviewlm.device import resolve
 
@@ -27,7 +27,7 @@ def main() -> None:
     def show(part: str, result: str) -> None:
         print(text := f"{result}\n\nMeasured on {bench.hardware()}.", end="\n\n", flush=True)
         if arguments.docs:
-            replace_block(arguments.docs, f"{part} on {bench.device.type}", text)
+            replace_block(arguments.docs, f"{part} on {bench.device.type}", without_targets(text))
 
     bench = Bench.load(arguments.reviews, resolve(arguments.device))
     for part in arguments.parts or PARTS[bench.device.type] + [WRITERS] * (arguments.run / "models/fluent").exists():

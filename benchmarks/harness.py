@@ -90,3 +90,8 @@ def against(value: float, target: float | None, *, form: str = "{:.2f}×", at_mo
     met = value <= target if at_most else value >= target
     goal = re.sub(r"\.0+(?!\d)|(?<=\.\d)0", "", form.format(target))
     return f"**{form.format(value)}** ({'target' if met else 'misses'} {goal})"
+
+
+def without_targets(text: str) -> str:
+    """The docs give the figures alone."""
+    return re.sub(r"\*\*([^*]+)\*\* \((?:target|misses) [^)]*\)", r"\1", text)

@@ -34,14 +34,15 @@ peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform =
 
 
 def run(bench: Bench) -> str:
-    (small, small_peak), (large, large_peak) = (measure(bench, size) for size in SIZES)
+    (small, _), (large, large_peak) = (measure(bench, size) for size in SIZES)
     for seconds in (small, large):
         seconds["All three"] = sum(seconds.values())
     rows = [
         [name, f"{small[name]:.0f} s", f"{large[name]:.0f} s", against(ratio, 12, form="{:.1f}×", at_most=True)]
         for name, ratio in ((name, large[name] / small[name]) for name in small)
     ]
-    rows.append(["Peak memory", f"{small_peak:.1f} GB", against(large_peak, 6, form="{:.1f} GB", at_most=True), ""])
+    # A process inherits its parent's peak, which would hide that of the smaller size.
+    rows.append(["Peak memory", "", against(large_peak, 6, form="{:.1f} GB", at_most=True), ""])
     return table(["Reviews", *(f"{size:,}" for size in SIZES), "Growth"], rows)
 
 
