@@ -49,6 +49,7 @@ define nbval
 endef
 
 test-notebooks: test-steering test-studies test-lecture
+	"$(BIN)/python" -m pytest -q tests/bounds.py -k "not synthetic"
 test-models: $(SETUP)
 	$(call nbval,models,01 02 03 04)
 test-steering: test-models
@@ -59,6 +60,7 @@ test-lecture: $(SETUP)
 	$(call nbval,lecture,09)
 test-synthetic: $(SETUP)
 	$(call nbval,synthetic,01 02 11)
+	"$(BIN)/python" -m pytest -q tests/bounds.py -k synthetic
 
 lab: $(SETUP) ## Open the notebooks in JupyterLab
 	"$(BIN)/jupyter" lab notebooks

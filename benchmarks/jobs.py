@@ -16,12 +16,12 @@ from reviewlm import Run
 from reviewlm.corpus import attributes, prepare
 from reviewlm.corpus.roles import Roles
 from reviewlm.evaluation import control
+from reviewlm.generation.synthesis import Synthesizer
 from reviewlm.report import jobs
-from reviewlm.run import formats, ledger, synthetic
-from reviewlm.run.fit import fit_writer
+from reviewlm.run import formats, manifest, synthetic
 from reviewlm.settings import from_preset
-from reviewlm.synthesis import Synthesizer
 from reviewlm.text.spelling import spell
+from reviewlm.training.fit import fit_writer
 
 SENTIMENT = "distilbert/distilbert-base-uncased-finetuned-sst-2-english"
 ASKED, CANARIES, WRITTEN = 150, 20, 10_000
@@ -101,7 +101,7 @@ def canaries(data: str, folder: str, backbone: str) -> dict[str, Any]:
     table.to_csv(planted := Path(folder, "planted.csv"), index=False)
 
     given = {"data": str(planted), "split_column": "split", "backbone": backbone, "synthetic_words": WORDS}
-    jobs.build(ledger.SEGMENTS, Path(folder, "run"), None, given)
+    jobs.update_job(manifest.SEGMENTS, Path(folder, "run"), None, given)
     run, settings = Run(Path(folder, "run")), from_preset("standard", given)
     learnt = attributes.learn(run.reviews, filter(None, [Roles.of(run.reviews, settings).rating]))
     screen = synthetic.screen(run, synthetic.whole_texts(run), settings.name_model, settings.device)

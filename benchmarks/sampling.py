@@ -10,8 +10,8 @@ from benchmarks import baselines
 from benchmarks.harness import CLUSTERS, Bench, against
 from benchmarks.markdown import table
 from benchmarks.race import BEST
+from reviewlm.decoding.hypotheses import forced_tokens
 from reviewlm.decoding.sampling import sample
-from reviewlm.decoding.step import scripts_for
 from reviewlm.model.lstm import LSTM
 from reviewlm.text.vocabulary import EOR, PAD
 from reviewlm.training.loop import train
@@ -44,7 +44,7 @@ def run(bench: Bench) -> str:
 
 def contenders(model: LSTM, start: int, top_k: int) -> dict[str, Callable[[], float]]:
     stock, starts = baselines.with_weights_of(model), torch.full((REVIEWS,), start, device=model.device)
-    scripts, rng = scripts_for([[start]], MAX_WORDS).expand(REVIEWS, -1), torch.Generator().manual_seed(0)
+    forced, rng = forced_tokens([[start]], MAX_WORDS).expand(REVIEWS, -1), torch.Generator().manual_seed(0)
 
     def plainly(batches: tuple[Tensor, ...]) -> int:
         return sum(_words(baselines.sample(stock, batch, MAX_WORDS, top_k)) for batch in batches)
@@ -53,7 +53,7 @@ def contenders(model: LSTM, start: int, top_k: int) -> dict[str, Callable[[], fl
         "alone": lambda: plainly(starts[:ALONE].split(1)),
         # On a CPU, batches of 250 suit the plain loop better than all reviews at once.
         "batched": lambda: plainly(starts.split(REVIEWS if starts.is_cuda else 250)),
-        "ours": lambda: _words(sample(model, scripts, top_k=top_k, rng=rng)[0][:, 1:]),
+        "ours": lambda: _words(sample(model, forced, top_k=top_k, rng=rng)[0][:, 1:]),
     }
 
 

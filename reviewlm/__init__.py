@@ -1,9 +1,11 @@
 """Cluster customer reviews, train an LSTM that writes new ones of any cluster, and measure how well it works."""
 
 import importlib
+import sys
 from typing import TYPE_CHECKING, Any
 
 from reviewlm.errors import InputError, NotebookError
+from reviewlm.old_paths import Finder
 
 if TYPE_CHECKING:
     from reviewlm.api import build_report
@@ -11,6 +13,7 @@ if TYPE_CHECKING:
 
 __all__ = ["InputError", "NotebookError", "Run", "build_report"]
 _MODULES = {"Run": "reviewlm.run.reader", "build_report": "reviewlm.api"}
+sys.meta_path.append(Finder())
 
 
 def __getattr__(name: str) -> Any:

@@ -28,5 +28,5 @@ def build_report(
         settings["data"] = as_sources(data, folder, from_preset(preset or "standard", settings).text_column)
     chosen = settings_for(folder, preset, settings, named=bool(out))
     edited = Path(notebooks).expanduser() if notebooks else None
-    pipeline.build_report(chosen, folder, notebooks=edited, own_data=data is None)
+    pipeline.update_report(chosen, folder, notebooks=edited, own_data=data is None)
     return Run(folder, device=chosen.device)

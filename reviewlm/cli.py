@@ -14,10 +14,11 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from reviewlm.errors import InputError, NotebookError
-from reviewlm.request import DECODERS, Request
+from reviewlm.generation.request import DECODERS, Request
 from reviewlm.settings import PRESETS, LectureSettings, from_preset, validate
 
 _SOURCES = "files of reviews, a folder, or movies, amazon or sst2"
+_MANY: dict[str, Any] = {"nargs": "+", "action": "extend", "default": []}
 
 
 def report(arguments: argparse.Namespace) -> None:
@@ -29,11 +30,11 @@ def report(arguments: argparse.Namespace) -> None:
     if "TORCHELASTIC_RUN_ID" not in os.environ:  # which torchrun sets
         from reviewlm.report import pipeline
 
-        print(pipeline.build_report(settings, folder, **options))
+        print(pipeline.update_report(settings, folder, **options))
     else:
-        from reviewlm.report import distributed
+        from reviewlm.report import torchrun
 
-        if page := distributed.build_report(settings, folder, **options):
+        if page := torchrun.join_report(settings, folder, **options):
             print(page)
 
 
@@ -41,12 +42,12 @@ def job(arguments: argparse.Namespace) -> None:
     from reviewlm.report import jobs
 
     overrides = _assignments(arguments.set) | ({"data": arguments.data} if arguments.data else {})
-    print(jobs.build(arguments.job, _folder(arguments), arguments.preset, overrides, arguments.notebooks))
+    print(jobs.update_job(arguments.job, _folder(arguments), arguments.preset, overrides, arguments.notebooks))
 
 
 def assign(arguments: argparse.Namespace) -> None:
     from reviewlm.corpus.reading import Origin
-    from reviewlm.run.assignment import assigned
+    from reviewlm.run.new_reviews import assigned
     from reviewlm.run.reader import Run
 
     origins: list[Origin] = []
@@ -72,9 +73,9 @@ def synthesize(arguments: argparse.Namespace) -> None:
 
 
 def restore(arguments: argparse.Namespace) -> None:
-    from reviewlm.run import formats, ledger
+    from reviewlm.run import formats, manifest
 
-    ledger.restore(folder := _path(arguments.run))
+    manifest.restore(folder := _path(arguments.run))
     trained = ", ".join(formats.model_names(folder))
     print(f"{folder} has its earlier results again, with {trained or 'no model'}. The same command swaps them back.")
 
@@ -84,17 +85,15 @@ def lecture(arguments: argparse.Namespace) -> None:
 
     named = {key: value for key in ("data", "vectors") if (value := getattr(arguments, key))}
     settings = validate(LectureSettings, _assignments(arguments.set) | named)
-    print(pipeline.build_lecture(settings, Path(arguments.out).expanduser(), notebooks=arguments.notebooks))
+    print(pipeline.update_lecture(settings, Path(arguments.out).expanduser(), notebooks=arguments.notebooks))
 
 
 def init(arguments: argparse.Namespace) -> None:
     from reviewlm.report import notebooks
 
     copied, kept = notebooks.copy_to(arguments.folder)
-    print(
-        f"Copied {len(copied)} notebooks to {arguments.folder}"
-        + (f", and left {len(kept)} as they were" if kept else "")
-    )
+    left = f", and left {len(kept)} as they were" if kept else ""
+    print(f"Copied {len(copied)} notebooks to {arguments.folder}{left}")
     print(f"To run them: reviewlm report --notebooks {shlex.quote(str(arguments.folder))}")
 
 
@@ -107,7 +106,7 @@ def read(arguments: argparse.Namespace) -> None:
 
 
 def generate(arguments: argparse.Namespace) -> None:
-    from reviewlm import sieve
+    from reviewlm.generation import rejection
     from reviewlm.report.tables import to_csv
     from reviewlm.run.reader import Run
 
@@ -134,7 +133,7 @@ def generate(arguments: argparse.Namespace) -> None:
     if written.total() < (asked := options.get("n", 0) * len(written) * len(arguments.prefix or [""])):
         _note(f"{arguments.decoder} found {written.total()} of the {asked} reviews asked for")
     if reviews.attrs:
-        _note(sieve.summary(reviews.attrs))
+        _note(rejection.summary(reviews.attrs))
 
 
 def rename(arguments: argparse.Namespace) -> None:
@@ -203,21 +202,14 @@ def _parser() -> argparse.ArgumentParser:
     segmenting.set_defaults(job="10_segments")
     imitating.set_defaults(job="11_synthetic_data")
     for subparser in (building := [reporting, segmenting, imitating]):
-        subparser.add_argument(
-            "--data",
-            nargs="+",
-            action="extend",
-            metavar="PATH_OR_NAME",
-            help=f"{_SOURCES} (default: the run's own, or movies)",
-        )
+        meaning = f"{_SOURCES} (default: the run's own, or movies)"
+        subparser.add_argument("--data", **_MANY, metavar="PATH_OR_NAME", help=meaning)
         subparser.add_argument("--preset", choices=PRESETS, help="(default: standard)")
         subparser.add_argument("--out", metavar="DIR", help="the run folder (default: reports/PRESET)")
 
     teaching = command(lecture, "lecture", "Run the lecture's walkthrough: an LSTM with and without word vectors.")
     teaching.add_argument("--data", metavar="PATH_OR_NAME", help="sst2, its folder, or a file (default: movies:imdb)")
-    teaching.add_argument(
-        "--vectors", metavar="PATH_OR_NAME", help="GloVe or word2vec (default: counted from the data)"
-    )
+    teaching.add_argument("--vectors", metavar="PATH_OR_NAME", help="GloVe or word2vec (default: counted from data)")
     teaching.add_argument("--out", metavar="DIR", default="reports/lecture", help="(default: reports/lecture)")
 
     for subparser in (*building, teaching):
@@ -231,13 +223,9 @@ def _parser() -> argparse.ArgumentParser:
     for subparser in (reading, assigning):
         subparser.add_argument("paths", nargs="+", metavar="PATH", help=_SOURCES)
     for subparser in (*building, teaching, reading, assigning):
+        subparser.add_argument("--set", **_MANY, metavar="KEY=VALUE", help="see docs/settings.md")
         # For make, which must not hand the < of a `where` to a shell.
-        subparser.add_argument(
-            "--set-all", dest="set", type=_words, action="extend", default=[], help=argparse.SUPPRESS
-        )
-        subparser.add_argument(
-            "--set", nargs="+", action="extend", default=[], metavar="KEY=VALUE", help="see docs/settings.md"
-        )
+        subparser.add_argument("--set-all", dest="set", type=_words, action="extend", help=argparse.SUPPRESS)
 
     writing = command(generate, "generate", "Write synthetic reviews with a trained model.")
     scoring = command(score, "score", "Print the log-likelihood and perplexity of texts, as JSON lines.")
@@ -260,9 +248,7 @@ def _parser() -> argparse.ArgumentParser:
 
     writing.add_argument("--cluster", action="append", metavar="ID|NAME|all", help="(default: all)")
     writing.add_argument("-n", type=int, metavar="PER_CLUSTER", help="(default: 5; greedy has only one to give)")
-    writing.add_argument(
-        "--where", nargs="+", action="extend", default=[], metavar="COLUMN=VALUE", help="of the run's attributes"
-    )
+    writing.add_argument("--where", **_MANY, metavar="COLUMN=VALUE", help="of the run's attributes")
     synthesizing.add_argument("-n", type=int, required=True, metavar="ROWS")
     for subparser in (writing, synthesizing):
         subparser.add_argument("--seed", type=int, default=0, metavar="N", help="(default: 0)")

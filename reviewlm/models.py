@@ -3,7 +3,7 @@
 import re
 import zlib
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any
 
 from reviewlm.errors import InputError
@@ -56,11 +56,9 @@ MODELS = {
 BUILT_IN = tuple(MODELS)
 
 
-def register(name: str, like: str = "wide", **recipe: Any) -> None:
-    """Add a model that differs from `like` in these fields of its `Recipe`, for 03_training to train."""
-    if name in BUILT_IN or name == "real" or not re.fullmatch(r"[a-z][a-z0-9-]*", name):
-        raise InputError(f"Cannot call a model {name!r}. Give a new name of small letters, digits and hyphens.")
-    MODELS[name] = replace(find(like), colour=colour(name), recipe={**find(like).recipe, **recipe})
+def check_name(name: str) -> None:
+    if name == "real" or not re.fullmatch(r"[a-z][a-z0-9-]*", name):
+        raise InputError(f"Cannot call a model {name!r}. Give a name of small letters, digits and hyphens.")
 
 
 def find(name: str) -> Model:
@@ -70,7 +68,7 @@ def find(name: str) -> Model:
 
 
 def colour(name: str) -> str:
-    """A model that another notebook registered has a colour too, and the same in each."""
+    """A model of the user's own has a colour too, and the same in each notebook."""
     return MODELS[name].colour if name in MODELS else _SPARE_COLOURS[zlib.crc32(name.encode()) % len(_SPARE_COLOURS)]
 
 

@@ -49,65 +49,56 @@ def embedder_revision(name: str) -> str:
 def language_model(name: str, device: str = "auto") -> tuple[Any, Any]:
     """A causal language model and its tokenizer."""
     import torch
-    from transformers import AutoModelForCausalLM, AutoTokenizer
 
-    from reviewlm.device import resolve
-    from reviewlm.linear import speed_up
-
-    target = resolve(device)
-    with _loading("fluency_model", name := located(name)):
-        # The tokenizer comes first: offline, one that a broken download left out would load as an empty one.
-        tokenizer = AutoTokenizer.from_pretrained(name, local_files_only=(offline := _offline(name)))
-        model = AutoModelForCausalLM.from_pretrained(name, local_files_only=offline).to(target)
+    with _tried_out("fluency_model", name, "AutoModelForCausalLM", device) as (model, tokenizer):
         if tokenizer.eos_token_id is None:
             raise ValueError("it is no causal language model")
         one, other = tokenizer.encode("A short review.", add_special_tokens=False)[:2]
-        ids = torch.tensor([[tokenizer.eos_token_id, one], [tokenizer.eos_token_id, other]], device=target)
+        ids = torch.tensor([[tokenizer.eos_token_id, one], [tokenizer.eos_token_id, other]], device=model.device)
         with torch.inference_mode():
             first, second = model(ids, attention_mask=torch.ones_like(ids)).logits[:, 0]
         if not torch.allclose(first, second, 1e-4, 1e-4):
             raise ValueError("it is no causal language model, for it sees the word that it should predict")
-    speed_up(model)
     return model, tokenizer
 
 
 @cache
 def encoder(name: str, device: str = "auto") -> tuple[Any, Any]:
     """The lower layers of a model such as RoBERTa, and its tokenizer."""
-    from transformers import AutoModel, AutoTokenizer
-
-    from reviewlm.device import resolve
-    from reviewlm.linear import speed_up
-
-    target = resolve(device)
-    with _loading("detector_model", name := located(name)):
-        tokenizer = AutoTokenizer.from_pretrained(name, local_files_only=(offline := _offline(name)))
-        model = AutoModel.from_pretrained(name, local_files_only=offline)
+    with _tried_out("detector_model", name, "AutoModel", device) as (model, tokenizer):
         if not hasattr(getattr(model, "encoder", None), "layer"):
             raise ValueError("it is no encoder of BERT's kind")
         model.encoder.layer = model.encoder.layer[:ENCODER_LAYERS]
-        model(**tokenizer(["A short review.", "Fine."], padding=True, return_tensors="pt"))
-    speed_up(model.to(target))
+        model(**tokenizer(["A short review.", "Fine."], padding=True, return_tensors="pt").to(model.device))
     return model, tokenizer
 
 
 @cache
 def name_finder(name: str, device: str = "auto") -> Any:
     """A pipeline that finds the named entities of a text."""
-    from transformers import AutoModelForTokenClassification, AutoTokenizer, pipeline
+    from transformers import pipeline
+
+    with _tried_out("name_model", name, "AutoModelForTokenClassification", device) as (model, tokenizer):
+        if not any(label.endswith(("PER", "PERSON")) for label in model.config.label2id):
+            raise ValueError("it has no label for a person")
+        return pipeline("ner", model, tokenizer=tokenizer, device=model.device, aggregation_strategy="first", stride=16)
+
+
+@contextmanager
+def _tried_out(setting: str, name: str, kind: str, device: str) -> Iterator[tuple[Any, Any]]:
+    """A model of `transformers` and its tokenizer, for the block to refuse. If it does not, the model is sped up."""
+    import transformers
 
     from reviewlm.device import resolve
     from reviewlm.linear import speed_up
 
     target = resolve(device)
-    with _loading("name_model", name := located(name)):
-        tokenizer = AutoTokenizer.from_pretrained(name, local_files_only=(offline := _offline(name)))
-        model = AutoModelForTokenClassification.from_pretrained(name, local_files_only=offline)
-        if not any(label.endswith(("PER", "PERSON")) for label in model.config.label2id):
-            raise ValueError("it has no label for a person")
-        finder = pipeline("ner", model, tokenizer=tokenizer, device=target, aggregation_strategy="first", stride=16)
+    with _loading(setting, name := located(name)):
+        # The tokenizer comes first: offline, one that a broken download left out would load as an empty one.
+        tokenizer = transformers.AutoTokenizer.from_pretrained(name, local_files_only=(offline := _offline(name)))
+        model = getattr(transformers, kind).from_pretrained(name, local_files_only=offline).to(target)
+        yield model, tokenizer
     speed_up(model)
-    return finder
 
 
 def backbone(name: str, device: str = "auto", revision: str | None = None) -> "Backbone":

@@ -17,7 +17,7 @@ def text_bars() -> dict[str, str]:
     return {TEXT_BAR_INTERVAL: "0.5" if sys.stderr.isatty() else "30"}
 
 
-def progress(items: Iterable[Item], label: str, total: int | None = None) -> Iterable[Item]:
+def progress(items: Iterable[Item], label: str) -> Iterable[Item]:
     """Iterate over `items` behind a bar that shows the time left. An empty `label` means no bar."""
     if not label:
         return items
@@ -26,8 +26,6 @@ def progress(items: Iterable[Item], label: str, total: int | None = None) -> Ite
     if interval := os.environ.get(TEXT_BAR_INTERVAL):
         layout = "      {desc} {percentage:3.0f}% |{bar:24}| {remaining} left"
         layout += f" in {stage}" if (stage := os.environ.get(STAGE)) else ""
-        seconds = float(interval)
-        return tqdm.tqdm(
-            items, label, total, leave=False, bar_format=layout, mininterval=seconds, miniters=1, smoothing=0
-        )
-    return tqdm.auto.tqdm(items, label, total, leave=False, smoothing=0)
+        pace = {"mininterval": float(interval), "miniters": 1}
+        return tqdm.tqdm(items, label, leave=False, bar_format=layout, smoothing=0, **pace)
+    return tqdm.auto.tqdm(items, label, leave=False, smoothing=0)

@@ -256,7 +256,7 @@ PRESETS: dict[str, dict[str, Any]] = {
     },
 }
 # The defaults of the lecture's notebook.
-QUICK_LECTURE = {"max_reviews": 3_000, "vocabulary_size": 1_500, "dropout": 0.3, "learning_rate": 0.01}
+QUICK_LECTURE: dict[str, Any] = {"max_reviews": 3_000, "vocabulary_size": 1_500, "dropout": 0.3, "learning_rate": 0.01}
 
 Validated = TypeVar("Validated", bound=BaseModel)
 
@@ -270,7 +270,7 @@ def from_preset(preset: str, overrides: Mapping[str, Any]) -> Settings:
 def validate(section: type[Validated], values: Mapping[str, Any], trained: Iterable[str] = ()) -> Validated:
     """Convert and check `values`, with a one-line error for the first that is wrong.
 
-    Models that a run has `trained` count as known, though another notebook registered them.
+    Models that a run has `trained` count as known, the user's own among them.
     """
     try:
         return section.model_validate(values, context=list(trained))

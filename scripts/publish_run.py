@@ -7,7 +7,7 @@ from pathlib import Path
 from bs4 import BeautifulSoup
 
 from reviewlm import Run
-from reviewlm.run import ledger
+from reviewlm.run import manifest
 from reviewlm.text.cleaning import clean
 
 # Those that quote no review. The tree of a beam search, for one, does.
@@ -19,7 +19,7 @@ def page_without_sst2(run: Run) -> str:
     if not set(run.settings["data"]) <= {"movies", "movies:imdb"}:
         raise SystemExit("A page quotes reviews, so only that of the default corpus is published.")
     withheld = set(run.reviews.query("source != 'imdb'")["text"])
-    page = BeautifulSoup((run.path / ledger.PAGE).read_bytes(), "html.parser")
+    page = BeautifulSoup((run.path / manifest.PAGE).read_bytes(), "html.parser")
     for cell in page("td"):
         if clean(cell.text) in withheld:
             cell.string = "[a Rotten Tomatoes review, left out of this copy]"
@@ -38,7 +38,7 @@ def main() -> None:
         for path in run.path.glob(pattern):
             shutil.copy(path, target)
     if arguments.add == "page":
-        (target / ledger.PAGE).write_text(page_without_sst2(run), encoding="utf-8")
+        (target / manifest.PAGE).write_text(page_without_sst2(run), encoding="utf-8")
 
 
 if __name__ == "__main__":

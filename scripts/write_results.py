@@ -121,9 +121,7 @@ def seeds(run: Metrics) -> str:
 
 def decoders(run: Metrics) -> str:
     found, keys = run["decoding"], ["perplexity", "words", "cluster_accuracy", *REALISM[:2], "distinct_bigrams"]
-    guess = (
-        f"On as many validation reviews, `score` guesses the right cluster {found['cluster_guess']:.0%} of the time."
-    )
+    guess = f"On as many test reviews, `score` guesses the right cluster {found['cluster_guess']:.0%} of the time."
     return f"{measures('Decoder', found['decoders'], keys)}\n\n{guess}"
 
 
@@ -213,8 +211,9 @@ def jobs(folder: Path) -> dict[tuple[str, str], str]:
         ("docs/synthetic.md", "canaries"): (
             f"Of {planted['planted']} invented names, phone numbers and e-mail addresses, each planted at the start of "
             f"one training review, {planted['in_rows']} came back in {planted['rows']:,} rows, and "
-            f"{planted['in_drafts']} in the drafts before the screen. To fit a CPU, that writer had the backbone "
-            f"{planted['backbone'].partition('/')[2]}, `attributes=rating` and `synthetic_words={planted['words']}`."
+            f"{planted['in_drafts']} among the candidates before the screen. To fit a CPU, that writer had the "
+            f"backbone {planted['backbone'].partition('/')[2]}, `attributes=rating` and "
+            f"`synthetic_words={planted['words']}`."
         ),
     }
 
@@ -229,6 +228,7 @@ def blocks(reports: Path) -> dict[tuple[str, str], str]:
     """The text of each block, by its page and its name."""
     example, fluent_amazon, small, replication, amazon, cluster_reward, sst2 = (read(reports / name) for name in RUNS)
     steering, control = example["steering"], ["cluster_accuracy", "worst_cluster", "second_judge"]
+    ablation = {key.replace("tilt", "logit bias"): row for key, row in steering["ablation"].items()}
     judged = by_model({name: steering["results"][name] for name in ("steered", "fluent", "wide", "real")})
     return {
         ("README.md", "headline"): headline(example, fluent_amazon),
@@ -247,7 +247,7 @@ def blocks(reports: Path) -> dict[tuple[str, str], str]:
             "Written by", by_model(amazon["steering"]["results"]), [*control, *REALISM, "usefulness"]
         ),
         ("docs/steering.md", "ablation"): measures(
-            "", steering["ablation"], ["perplexity", "cluster_accuracy", *REALISM, "repeating"]
+            "", ablation, ["perplexity", "cluster_accuracy", *REALISM, "repeating"]
         ),
         ("docs/decoding.md", "decoders"): decoders(example),
         ("docs/exposure-bias.md", "bias"): bias(example),

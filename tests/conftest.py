@@ -2,10 +2,13 @@ import contextlib
 import functools
 import http.server
 import itertools
+import json
 import os
 import socket
 import sys
 import threading
+from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -27,6 +30,16 @@ with contextlib.suppress(ImportError):  # the GPU tests do without
 
 def pytest_make_parametrize_id(val):
     return "bytes" if isinstance(val, bytes) else "long" if isinstance(val, str) and len(val) > 999 else None
+
+
+@functools.cache
+def algorithms(notebook):
+    """What a notebook defines in its `algorithm` cells."""
+    cells = json.loads((Path(__file__).parents[1] / f"notebooks/{notebook}.ipynb").read_bytes())["cells"]
+    code = ["".join(cell["source"]) for cell in cells if "algorithm" in cell["metadata"].get("tags", [])]
+    imports = [line for cell in cells for line in cell["source"] if line.startswith(("import ", "from "))]
+    exec("\n".join([*imports, *code]), names := {})
+    return SimpleNamespace(**names)
 
 
 TOPICS = [
@@ -96,7 +109,7 @@ def random_model():
 @pytest.fixture
 def make(random_model):
     """Makes a generator of the words a to f, for two clusters."""
-    from reviewlm.generator import Generator  # here, since the GPU tests do without pydantic
+    from reviewlm.generation.generator import Generator  # here, since the GPU tests do without pydantic
     from reviewlm.settings import Sampling
 
     words = Vocabulary(tuple("abcdef"))

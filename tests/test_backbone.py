@@ -37,12 +37,12 @@ def saved(tiny_backbone, tmp_path, monkeypatch):
 @torch.inference_mode()
 def test_continuations_equal_reading_each_whole_text(saved, tmp_path, kind):
     plain, prompts, which = saved(kind, **KINDS[kind]), torch.randint(300, (4, 9)), torch.tensor([3, 0, 3, 3, 1])
-    drafts, texts = pretrained.backbone(str(tmp_path), "cpu").continuations(prompts, which), prompts[which]
-    assert isinstance(drafts, SharedContinuations) == (kind in PLAIN_ATTENTION) and set(PLAIN_ATTENTION) < set(KINDS)
+    writing, texts = pretrained.backbone(str(tmp_path), "cpu").continuations(prompts, which), prompts[which]
+    assert isinstance(writing, SharedContinuations) == (kind in PLAIN_ATTENTION) and set(PLAIN_ATTENTION) < set(KINDS)
     for rows in ([0, 1, 2, 3, 4], [4, 0, 0, 2, 1, 1], [5, 1], [1]):
-        assert_close(drafts.logits, plain(texts).logits[:, -1], atol=1e-3, rtol=1e-3)
-        drafts.reorder(torch.tensor(rows))
-        drafts.append(tokens := torch.randint(298, 300, (len(rows),)))  # so that some texts stay alike
+        assert_close(writing.logits, plain(texts).logits[:, -1], atol=1e-3, rtol=1e-3)
+        writing.reorder(torch.tensor(rows))
+        writing.append(tokens := torch.randint(298, 300, (len(rows),)))  # so that some texts stay alike
         texts = torch.cat([texts[rows], tokens[:, None]], 1)
 
 

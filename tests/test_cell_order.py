@@ -4,13 +4,14 @@ import re
 import shutil
 
 import nbformat
+import pandas as pd
 import pytest
 from jupyter_client.manager import start_new_kernel
 
 from reviewlm import Run
 from reviewlm.report.cell_order import Names
 from reviewlm.report.notebooks import NOTEBOOKS
-from reviewlm.run import ledger
+from reviewlm.run import manifest
 
 pytestmark = pytest.mark.slow
 
@@ -77,7 +78,7 @@ def saved(folder):
     metrics = run.metrics
     for model in metrics.get("models", {}).values():
         del model["tokens_per_second"]
-    files = {name: digest for record in ledger.records(folder).values() for name, digest in record.checksums.items()}
+    files = {name: digest for record in manifest.records(folder).values() for name, digest in record.checksums.items()}
     return run.settings, metrics, {name: digest for name, digest in files.items() if "history" not in name}
 
 
@@ -127,14 +128,14 @@ def test_each_cell_twice_and_then_all_again_gives_what_once_does(opened, clean, 
 
 def test_training_again_after_saving_gives_the_same_model(opened, clean, tmp_path):
     notebook = opened("03")
-    assert notebook.run_from(0) is None and notebook.run_from(notebook.index("log = []")) is None
+    assert notebook.run_from(0) is None and notebook.run_from(notebook.index("history = pd")) is None
     assert saved(tmp_path / "run") == saved(clean)
 
 
 @pytest.mark.parametrize("first", ["never", "whole"])
 def test_interrupted_training_is_neither_shown_nor_saved(opened, clean, tmp_path, first):
     notebook = opened("03")
-    training = notebook.index("log = []")
+    training = notebook.index("history = pd")
     assert notebook.run(*range(len(notebook.cells) if first == "whole" else training)) is None
     notebook.send(INTERRUPT)
     assert "KeyboardInterrupt" in notebook.run(training)
@@ -149,9 +150,9 @@ def test_interrupted_training_is_neither_shown_nor_saved(opened, clean, tmp_path
     ("number", "change", "user"),
     [
         ("01", {"vocabulary_size": 20}, "Vocabulary.build"),
-        ("02", {"clusters": 2}, "largest_first"),
-        ("03", {"epochs": 2}, "log = []"),
-        ("03", {"model": "narrow"}, "log = []"),
+        ("02", {"clusters": 2}, "lab.Clustering("),
+        ("03", {"epochs": 2}, "history = pd"),
+        ("03", {"model": "narrow"}, "history = pd"),
     ],
 )
 def test_a_changed_setting_is_used_or_the_cell_to_run_is_named(opened, tmp_path, number, change, user):
@@ -169,13 +170,27 @@ def test_a_cell_that_was_skipped_is_named(opened):
     notebook = opened("02")
     assert notebook.run_from(0) is None
     notebook.set(clusters=2)
-    assert "out of date" in notebook.run(0, 1, "vectors = embed", "training = vectors", "largest_first", -1)
+    assert "out of date" in notebook.run(0, 1, "vectors = embed", "training = vectors", "lab.Clustering(", -1)
+
+
+def test_an_edited_cell_is_trained_under_a_new_name_and_stands_beside_the_others(client, opened, tmp_path):
+    training = opened("03", model="no-forget")
+    edited = training.cells[training.index("def lstm_cell")]
+    edited.source = edited.source.replace("c = f * c +", "c = c +")
+    assert training.run_from(0) is None and "".join(training.shown.values()).count("package: False") == 2
+    assert Notebook(client, "03", out=str(tmp_path / "run"), model="narrow").run_from(0) is None
+
+    evaluation = Notebook(client, "04", out=str(tmp_path / "run"), models="narrow,no-forget", fluency_model="")
+    assert evaluation.run_from(0) is None and "The run also has wide" in "".join(evaluation.shown.values())
+    assert pd.read_csv(tmp_path / "run/tables/results.csv")["written by"].tolist() == ["narrow", "no-forget", "real"]
+    narrow, own = (Run(tmp_path / "run").metrics["models"][name] for name in ("narrow", "no-forget"))
+    assert narrow["weights"] == own["weights"] and abs(narrow["test_perplexity"] - own["test_perplexity"]) > 0.01
 
 
 def test_other_clusters_cost_no_model_in_silence(opened, tmp_path, clean):
     notebook = opened("02", clusters=2)
     assert notebook.run_from(0) is None and "Discarding the trained wide" in notebook.shown[len(notebook.cells) - 1]
-    ledger.restore(tmp_path / "run")
+    manifest.restore(tmp_path / "run")
     assert saved(tmp_path / "run") == saved(clean)
 
 

@@ -8,7 +8,7 @@ from reviewlm import InputError, pretrained
 from reviewlm.clusters import description, embedding, names
 from reviewlm.clusters.assignment import Clustering
 from reviewlm.clusters.embedding import Embedder
-from reviewlm.run import cache, formats, ledger
+from reviewlm.run import cache, formats, manifest
 from reviewlm.settings import Settings
 
 MINILM = Settings().embedder
@@ -44,7 +44,7 @@ def test_texts_past_the_window_are_counted():
 
 def saved_with(embedder, folder):
     files = formats.cluster_files(pd.DataFrame(), pd.DataFrame(), Clustering(embedder, np.eye(2, 384)))
-    ledger.commit(folder, "02_clustering", ledger.Record({}), files, {})
+    manifest.commit(folder, "02_clustering", manifest.Record({}), files, {})
 
 
 def test_a_run_stays_with_the_revision_that_made_its_clusters(tmp_path, monkeypatch):

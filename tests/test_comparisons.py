@@ -3,12 +3,12 @@
 import numpy as np
 import pandas as pd
 import pytest
+from conftest import algorithms
 from scipy.stats import fisher_exact
 
 from reviewlm.segments.comparisons import findings
-from reviewlm.segments.complaints import blanked, complaining, passages, product_words
-from reviewlm.segments.quotes import quotes
 
+NOTEBOOK = algorithms("10_segments")
 RISING, BAD = 7, "product 11"
 
 
@@ -66,7 +66,7 @@ def test_columns_that_are_missing_or_constant_give_nothing(same):
 
 def test_passages_are_the_customers_own_words():
     text = "Bought it from Mr. Jones for my daughter.It looked lovely in the box, really. Then it broke! " + "Bad " * 99
-    parts = passages(text)
+    parts = NOTEBOOK.passages(text)
     assert parts[:2] == ["Bought it from Mr. Jones for my daughter.", "It looked lovely in the box, really."]
     assert all(part in text and len(part) <= 240 for part in parts) and sum(part.count("Bad") for part in parts) == 99
 
@@ -77,15 +77,15 @@ def test_the_complaint_is_found_wherever_it_stands():
         [filler + "It has been a delight to use every day."] * 20 + [filler * 5 + fault, fault + filler]
     )
     is_low = pd.Series([0] * 20 + [1, 1])
-    assert complaining(reviews[20:], reviews, is_low).tolist() == [fault.strip()] * 2
+    assert NOTEBOOK.complaining(reviews[20:], reviews, is_low).tolist() == [fault.strip()] * 2
 
 
 def test_a_products_name_is_blanked_and_its_fault_is_not():
-    words = product_words(pd.Series(["I returned this kettle, and my Zephyr too. The lid leaks."] * 10))
-    assert blanked(["the zephyr's lid leaks , like all kettles"], words) == ["the product lid leaks , like all product"]
+    words = NOTEBOOK.product_words(pd.Series(["I returned this kettle, and my Zephyr too. The lid leaks."] * 10))
+    assert NOTEBOOK.blanked("the zephyr's lid leaks , like kettles", words) == "the product lid leaks , like product"
 
 
 def test_quotes_differ_and_say_something():
     fitting = "The strap tore on the <b>second</b> day, and nobody answered."
-    shown = quotes(pd.Series(["word " * 99, "Bad.", fitting, fitting.upper()]))
+    shown = NOTEBOOK.quotes(pd.Series(["word " * 99, "Bad.", fitting, fitting.upper()]))
     assert shown[0] == "The strap tore on the second day, and nobody answered." and shown[1].endswith("word …")

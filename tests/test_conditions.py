@@ -12,7 +12,7 @@ from reviewlm.clusters import names
 from reviewlm.clusters.assignment import Clustering
 from reviewlm.clusters.embedding import Embedder
 from reviewlm.corpus import prepare
-from reviewlm.run import formats, ledger
+from reviewlm.run import formats, manifest
 from reviewlm.settings import CorpusSettings
 
 
@@ -73,7 +73,9 @@ def test_a_value_that_the_users_split_holds_out_is_no_cluster(tmp_path):
 
 def test_a_saved_value_without_a_training_review_is_not_offered(make, tmp_path, rng):
     judge = Clustering.of_labels(Embedder("any"), rng.normal(size=(20, 5)), np.arange(20) % 2 * 2, 3)
-    ledger.commit(tmp_path, "02_clustering", ledger.Record({}), formats.cluster_files(*[pd.DataFrame()] * 2, judge), {})
+    manifest.commit(
+        tmp_path, "02_clustering", manifest.Record({}), formats.cluster_files(*[pd.DataFrame()] * 2, judge), {}
+    )
     generator = replace(make(), unlearnt=formats.read_unlearnt(tmp_path))
     assert generator.generate("all", 1)["cluster"].tolist() == [0]
     with pytest.raises(InputError, match="No training review is in the cluster 'sound'"):

@@ -44,7 +44,13 @@ def test_prose_and_code_that_nothing_calls_change_no_stage(stages_changed_by, fi
 @pytest.mark.parametrize(
     ("file", "old", "new", "some", "spared"),
     [
-        ("evaluation/measures.py", "MEASURES = ", "MEASURES = None or ", {"04_evaluation"}, TRAINING),
+        (
+            "evaluation/measures.py",
+            "MEASURES = ",
+            "MEASURES = None or ",
+            {"04_evaluation"},
+            TRAINING | {"02_clustering"},
+        ),
         ("evaluation/realism.py", "1_024", "512", {"04_evaluation"}, TRAINING),
         ("report/tables.py", "<table", "<table lang=en", {"01_data_prep"}, TRAINING),
         ("training/loop.py", "self.done += 1", "self.done += 2", TRAINING, {"01_data_prep", "02_clustering"}),

@@ -14,20 +14,20 @@ from torch.testing import assert_close
 
 from reviewlm.decoding.beam import Beam, beam_search
 from reviewlm.decoding.guidance import Guidance
+from reviewlm.decoding.hypotheses import Rules, forced_tokens
 from reviewlm.decoding.sampling import sample
 from reviewlm.decoding.scoring import read_all
-from reviewlm.decoding.step import Rules, scripts_for
 from reviewlm.device import resolve
 from reviewlm.model.lstm import LSTM
 from reviewlm.text.vocabulary import Vocabulary
 from reviewlm.training.batches import Sequences
 from reviewlm.training.loop import Trainer, mean_loss, train
+from reviewlm.training.objectives.minimum_risk import MinimumRisk
+from reviewlm.training.objectives.mixer import Mixer
+from reviewlm.training.objectives.professor_forcing import ProfessorForcing
+from reviewlm.training.objectives.rollouts import Task
+from reviewlm.training.objectives.scheduled_sampling import ScheduledSampling
 from reviewlm.training.recipe import Recipe
-from reviewlm.training.remedies.minimum_risk import MinimumRisk
-from reviewlm.training.remedies.mixer import Mixer
-from reviewlm.training.remedies.professor_forcing import ProfessorForcing
-from reviewlm.training.remedies.rollouts import Task
-from reviewlm.training.remedies.scheduled_sampling import ScheduledSampling
 from reviewlm.training.setup import new_model
 
 SMALL = Recipe(hidden_size=16, dropout=0, epochs=12, batch_size=16, learning_rate=0.02, initialisation="long-memory")
@@ -82,8 +82,8 @@ def test_a_model_trained_there_learns_and_opens_on_a_cpu(toy, on_gpu_path, chang
 @pytest.mark.parametrize("choice", [{}, {"top_k": 1}, {"top_k": 3}, {"top_p": 0.7, "temperature": 2}])
 def test_a_seed_gives_the_same_reviews_there(random_model, on_gpu_path, choice):
     def write(model):
-        scripts, rng = scripts_for([[9], [10, 4, 5]] * 400, 40), torch.Generator().manual_seed(0)
-        return sample(model, scripts, Rules(no_repeat=3), **choice, rng=rng)
+        forced, rng = forced_tokens([[9], [10, 4, 5]] * 400, 40), torch.Generator().manual_seed(0)
+        return sample(model, forced, Rules(no_repeat=3), **choice, rng=rng)
 
     expected = write(model := random_model())
     assert_close(write(on_gpu_path(model)), expected, check_device=False)
@@ -91,9 +91,9 @@ def test_a_seed_gives_the_same_reviews_there(random_model, on_gpu_path, choice):
 
 def test_guidance_gives_the_same_reviews_there(random_model, on_gpu_path):
     def write(model):
-        scripts, rng = scripts_for([[9], [10, 4, 5]] * 50, 40), torch.Generator().manual_seed(0)
-        guidance = Guidance(torch.tensor([2.0, 3]), 0.01, patience=1, repetition=1, tilt=torch.linspace(0, 1, 9))
-        return sample(model, scripts, guidance=guidance, rng=rng)
+        forced, rng = forced_tokens([[9], [10, 4, 5]] * 50, 40), torch.Generator().manual_seed(0)
+        guidance = Guidance(torch.tensor([2.0, 3]), 0.01, patience=1, repetition=1, logit_bias=torch.linspace(0, 1, 9))
+        return sample(model, forced, guidance=guidance, rng=rng)
 
     expected = write(model := random_model(start_tokens=3, every_step=True))
     assert_close(write(on_gpu_path(model)), expected, check_device=False)
@@ -102,7 +102,7 @@ def test_guidance_gives_the_same_reviews_there(random_model, on_gpu_path):
 @pytest.mark.parametrize("beam", [Beam(4), Beam(20, threshold=2, length_penalty=1)])
 def test_beams_and_scores_are_the_same_there(random_model, on_gpu_path, beam):
     def search(model):
-        found = [one for best in beam_search(model, scripts_for([[9], [10, 4, 5]], 6), beam, 3) for one in best]
+        found = [one for best in beam_search(model, forced_tokens([[9], [10, 4, 5]], 6), beam, 3) for one in best]
         scores = dict(read_all(model, [0, 1], [one.ids[1:] for one in found]))
         return [one.ids for one in found], [one.score for one in found], scores
 
@@ -112,7 +112,7 @@ def test_beams_and_scores_are_the_same_there(random_model, on_gpu_path, beam):
 
 @pytest.mark.parametrize("remedy", [MinimumRisk, Mixer, ProfessorForcing, ScheduledSampling])
 def test_each_remedy_trains_there(toy, on_gpu_path, remedy, monkeypatch):
-    monkeypatch.setattr("reviewlm.training.remedies.professor_forcing.TRUSTED", -1)  # so that its own term is taken
+    monkeypatch.setattr("reviewlm.training.objectives.professor_forcing.TRUSTED", -1)  # so that its own term is taken
     (vocabulary, sequences), recipe = toy, replace(SMALL, epochs=1)
     model = on_gpu_path(new_model(recipe, vocabulary, 3, sequences, "cpu"))
     task = Task(lambda attempts: [len(attempt.written) for attempt in attempts], vocabulary, 8)

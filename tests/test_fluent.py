@@ -19,13 +19,12 @@ from torch.testing import assert_close
 
 from reviewlm import InputError, Run, build_report, pretrained
 from reviewlm.report.notebooks import NOTEBOOKS
-from reviewlm.run import formats, ledger
-from reviewlm.run.fit import fit
-from reviewlm.run.variants import training_settings
+from reviewlm.run import formats, manifest
 from reviewlm.text.original import SENTENCE_END
 from reviewlm.text.prompts import Examples
 from reviewlm.text.vocabulary import EOR
 from reviewlm.training.batches import Sequences
+from reviewlm.training.fit import fit, training_settings
 from reviewlm.training.fluent import with_written
 
 pytestmark = pytest.mark.slow
@@ -158,7 +157,7 @@ def test_training_that_is_cut_short_goes_on_to_the_same_weights(run, fluent, tmp
     copy = Run(shutil.copytree(run.path, tmp_path / "copy"))
     next(fit(copy, "stage", "fluent", training_settings(copy)).epochs())
     resumed = fit(copy, "stage", "fluent", training_settings(copy))
-    assert resumed.saved.done == 1 and len(list(resumed.epochs())) == 2
+    assert resumed.checkpoints.done == 1 and len(list(resumed.epochs())) == 2
     assert_close(resumed.generator.lstm.state_dict(), fluent.lstm.state_dict())
 
 
@@ -183,7 +182,7 @@ def test_the_playground_leads_with_it(finished, fluent):
 
 def test_two_processes_train_it(data, changes, finished, tmp_path, torchrun):
     copy = shutil.copytree(finished, tmp_path / "copy")
-    (copy / ledger.notebook_name("03_training-fluent")).unlink()
+    (copy / manifest.notebook_name("03_training-fluent")).unlink()
     command = [*torchrun, "-m", "reviewlm", "report", "--data", data, "--out", copy, "--set", *SETTINGS, *changes]
     result = subprocess.run(command, capture_output=True, text=True, timeout=600, check=False)
     assert result.returncode == 0 and "training in 2 processes" in result.stderr, result.stderr

@@ -15,7 +15,7 @@ from test_report import report, reviewlm
 from reviewlm import Run, pretrained
 from reviewlm.evaluation.realism import encoder_states
 from reviewlm.report.notebooks import NOTEBOOKS
-from reviewlm.run import ledger
+from reviewlm.run import manifest
 
 STARTUP = """import sys
 if "ipykernel_launcher" in sys.orig_argv:
@@ -66,7 +66,7 @@ def test_every_notebook_runs_there(toy_written, tiny_backbone, tmp_path, monkeyp
     ]:
         status, _, log = reviewlm(*command)
         assert status == 0, log
-    ran = {stage.partition("-")[0] for folder in (out, tmp_path / "lecture") for stage in ledger.records(folder)}
+    ran = {stage.partition("-")[0] for folder in (out, tmp_path / "lecture") for stage in manifest.records(folder)}
     assert ran == {path.stem for path in NOTEBOOKS.glob("[0-9]*.ipynb")}
 
     request.addfinalizer(pretrained.unload)

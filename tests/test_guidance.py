@@ -14,17 +14,17 @@ from torch.testing import assert_close
 from reviewlm import InputError
 from reviewlm.decoding import guidance as guiding
 from reviewlm.decoding.guidance import Guidance
-from reviewlm.decoding.step import Rules, scripts_for
+from reviewlm.decoding.hypotheses import Rules, forced_tokens
 from reviewlm.evaluation import novelty
-from reviewlm.generator import Generator
+from reviewlm.generation import calibration
+from reviewlm.generation.generator import Generator
 from reviewlm.model.lstm import NULL_SHARE
 from reviewlm.settings import Sampling
 from reviewlm.text.vocabulary import EOR, PAD, UNK, Vocabulary
-from reviewlm.training import calibration
 
 WORDS = Vocabulary(tuple("abcdef"))
 PLAIN = Guidance(torch.tensor([1.5, 3.0]))
-FULL = replace(PLAIN, plausible=0.1, patience=0.5, repetition=1.0, tilt=torch.linspace(1, -1, 9))
+FULL = replace(PLAIN, plausible=0.1, patience=0.5, repetition=1.0, logit_bias=torch.linspace(1, -1, 9))
 
 
 @pytest.fixture
@@ -49,12 +49,12 @@ def by_the_formula(lstm, guidance, cluster, ids):
         if own[word].exp() > guidance.plausible * own[allowed].exp().max():
             gain = own[word] - null[word]
             gain = min(gain, 0) if word == EOR and guidance.patience else gain
-            tilt = 0 if guidance.tilt is None else guidance.tilt[word]
+            logit_bias = 0 if guidance.logit_bias is None else guidance.logit_bias[word]
             price = guidance.repetition * (word in ids and word >= 5) + guidance.patience * (
                 word == EOR and len(ids) < 2
             )
             price += 10 * guidance.repetition * ([word] == ids[-1:])
-            scores[word] = own[word] + (guidance.strengths[cluster] - 1) * gain + tilt - price
+            scores[word] = own[word] + (guidance.strengths[cluster] - 1) * gain + logit_bias - price
     return scores.log_softmax(0)
 
 
@@ -91,7 +91,7 @@ def test_samples_are_as_frequent_as_the_formula_says(steered, guidance):
 
 
 def test_a_guided_beam_finds_what_brute_force_finds(steered):
-    expected = every_review(steered.lstm, replace(FULL, tilt=None), 1).nlargest(5)
+    expected = every_review(steered.lstm, replace(FULL, logit_bias=None), 1).nlargest(5)
     found = steered.generate("all", 5, decoder="beam", beam_width=300).query("cluster == 1")
     assert found["text"].tolist() == expected.index.tolist()
     np.testing.assert_allclose(found["score"], expected)
@@ -140,12 +140,12 @@ def test_the_closest_training_review_and_repeated_words():
 
 
 def test_a_free_start_leaves_the_first_word_to_the_unsteered_model(random_model):
-    model, scripts = random_model(start_tokens=3, every_step=True), scripts_for([[9], [10]], 3)
+    model, forced = random_model(start_tokens=3, every_step=True), forced_tokens([[9], [10]], 3)
     free, steered = (
-        guiding.start(model, scripts, Rules(), Guidance(torch.full((2,), 3.0), free_start=on)) for on in (True, False)
+        guiding.start(model, forced, Rules(), Guidance(torch.full((2,), 3.0), free_start=on)) for on in (True, False)
     )
     first = free.next_words()
     assert torch.allclose(first[0], first[1]) and not torch.allclose(first, steered.next_words())
-    for drafts in (free, steered):
-        drafts.append(torch.tensor([4, 4]), torch.zeros(2))
+    for hypotheses in (free, steered):
+        hypotheses.append(torch.tensor([4, 4]), torch.zeros(2))
     assert torch.allclose(free.next_words(), steered.next_words())

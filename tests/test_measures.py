@@ -4,12 +4,11 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from reviewlm import InputError, models
+from reviewlm import InputError
 from reviewlm.evaluation import novelty, realism
 from reviewlm.evaluation.measures import Reference
 from reviewlm.report.figures import MODEL_COLOURS
-from reviewlm.settings import STRONG_REVIEWS, EvaluationSettings, Settings
-from reviewlm.training.recipe import Recipe
+from reviewlm.settings import STRONG_REVIEWS, EvaluationSettings, Settings, validate
 
 
 @pytest.fixture
@@ -45,11 +44,7 @@ def test_the_strong_detector_gives_no_figure_for_a_small_sample(reviews):
     assert np.isnan(found["strong_detector_auc"]) and found["length_ratio"] == 1
 
 
-def test_a_registered_model_has_a_recipe_a_colour_and_a_place_in_the_settings(monkeypatch):
-    monkeypatch.setitem(models.MODELS, "deep", models.MODELS["wide"])  # so that it is taken out again
-    models.register("deep", like="narrow", layers=2)
-    recipe = Recipe.of("deep", Settings(models="deep", narrow_size=7))
-    assert (recipe.layers, recipe.hidden_size) == (2, 7)
-    assert MODEL_COLOURS["registered-elsewhere"].startswith("#")
-    with pytest.raises(InputError, match="Cannot call a model 'wide'"):
-        models.register("wide")
+def test_a_model_of_the_users_own_has_a_colour_and_once_trained_a_place_in_the_settings():
+    assert MODEL_COLOURS["deep"].startswith("#") and validate(Settings, {"models": "deep"}, ["deep"]).models == ["deep"]
+    with pytest.raises(InputError, match="Choose among"):
+        validate(Settings, {"models": "deep"})

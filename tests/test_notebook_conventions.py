@@ -1,10 +1,15 @@
-"""What keeps nbval's comparison from passing by default."""
+"""What keeps the notebooks plain, and nbval's comparison from passing by default."""
 
 import ast
+import inspect
+import re
+import statistics
+from pathlib import Path
 
 import nbformat
 import pytest
 
+from reviewlm import lab
 from reviewlm.report.cell_order import Names
 from reviewlm.report.notebooks import NOTEBOOKS
 from reviewlm.report.plan import SECTIONS, notebook_defaults
@@ -37,11 +42,32 @@ def test_every_cell_has_run_without_a_warning(cells):
     assert not [o for cell in cells for o in cell.outputs if o.output_type == "error" or o.get("name") == "stderr"]
 
 
-def test_exempt_cells_assert_a_bound_and_others_are_compared(cells):
-    exempt = [cell for cell in cells if tagged(cell, "nbval-ignore-output")]
-    for cell in exempt:
-        assert any(isinstance(node, ast.Assert) for node in ast.walk(ast.parse(cell.source))), cell.source
-    assert sum(bool(cell.outputs) for cell in cells if cell not in exempt) >= 2
+def test_cells_are_short_and_leave_their_bounds_to_the_tests(cells):
+    assert statistics.median(len(cell.source.splitlines()) for cell in cells) <= 6
+    assert not any(isinstance(node, ast.Assert) for cell in cells for node in ast.walk(ast.parse(cell.source)))
+    assert sum(bool(cell.outputs) for cell in cells if not tagged(cell, "nbval-ignore-output")) >= 2
+
+
+def test_each_check_against_the_package_is_compared_and_was_saved_as_true(name, cells):
+    checks = [cell for cell in cells if "agrees with the package" in cell.source]
+    assert len(checks) == {"03": 2, "06": 3, "07": 1, "08": 1}.get(name[:2], 0)
+    for cell in checks:
+        assert not tagged(cell, "nbval-ignore-output") and cell.outputs[0].text == "agrees with the package: True\n"
+
+
+def test_the_notebooks_use_the_documented_surface_and_all_of_it():
+    cells = [cell for path in NOTEBOOKS.glob("*.ipynb") for cell in nbformat.read(path, 4).cells]
+    code = "\n".join(cell.source for cell in cells if cell.cell_type == "code")
+    assert set(re.findall(r"(?m)^(?:from|import) reviewlm.*", code)) == {"from reviewlm import lab"}
+    found = re.findall(r"\blab\.(\w+)(\.\w+)?", code)
+    used = {name + member * inspect.ismodule(getattr(lab, name)) for name, member in found}
+    surface = (Path(__file__).parents[1] / "docs/notebooks.md").read_text(encoding="utf-8").partition("## `lab`")[2]
+    documented = set()
+    for names in re.findall(r"(?m)^\| (`.*?) \|", surface):
+        module, _, members = names.rpartition(": ")
+        documented |= {f"{module}.{member}".replace("`", "").lstrip(".") for member in members.split(", ")}
+    assert used == documented
+    assert {name.partition(".")[0] for name in used} == {name for name in vars(lab) if not name.startswith("_")}
 
 
 def test_no_cell_changes_a_variable_that_cells_hand_on(cells):

@@ -5,7 +5,7 @@ import pytest
 import torch
 from transformers import AutoTokenizer
 
-from reviewlm.decoding.step import GRACE, RUN_ON, STOP, Prose
+from reviewlm.decoding.hypotheses import GRACE, RUN_ON, STOP, Prose
 from reviewlm.text.cleaning import clean
 from reviewlm.text.original import as_written
 from reviewlm.text.subwords import Subwords

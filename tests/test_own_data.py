@@ -4,17 +4,17 @@ import pytest
 
 from reviewlm.corpus import sources
 from reviewlm.report.own_data import keeps_saved_reviews, settings_for
-from reviewlm.run import ledger
+from reviewlm.run import manifest
 from reviewlm.settings import from_preset
 
 
 def prepared(folder, data, content=b"reviews"):
-    ledger.commit(folder, "01_data_prep", ledger.Record({"data": data}), {"corpus/reviews": content}, {})
+    manifest.commit(folder, "01_data_prep", manifest.Record({"data": data}), {"corpus/reviews": content}, {})
 
 
 def clustered(folder, data):
     prepared(folder, data)
-    ledger.commit(folder, "02_clustering", ledger.Record({"clusters": 8}), {}, {})
+    manifest.commit(folder, "02_clustering", manifest.Record({"clusters": 8}), {}, {})
     return folder
 
 
@@ -42,16 +42,16 @@ def test_a_deleted_record_costs_neither_data_nor_settings(tmp_path, name):
 
 def test_the_same_command_after_an_interruption_has_the_same_settings(tmp_path):
     first = settings_for(clustered(tmp_path, ["mine.csv"]), None, {"max_reviews": 50})
-    ledger.note_request(tmp_path, first.model_dump())
+    manifest.note_request(tmp_path, first.model_dump())
     prepared(tmp_path, ["mine.csv"], b"fewer reviews")
-    assert not ledger.has(tmp_path, "02_clustering") and settings_for(tmp_path, None, {"max_reviews": 50}) == first
+    assert not manifest.has(tmp_path, "02_clustering") and settings_for(tmp_path, None, {"max_reviews": 50}) == first
 
 
 def test_a_folder_that_was_emptied_counts_as_gone(tmp_path):
     (data := tmp_path / "data").mkdir()
     (data / "r.txt").write_text("Good.")
-    record = ledger.Record({"data": [str(data)]}, inputs={str(data): sources.checksum(str(data))}, recipe="any")
-    ledger.commit(run := tmp_path / "run", "01_data_prep", record, {}, {})
+    record = manifest.Record({"data": [str(data)]}, inputs={str(data): sources.checksum(str(data))}, recipe="any")
+    manifest.commit(run := tmp_path / "run", "01_data_prep", record, {}, {})
     assert not keeps_saved_reviews(run, settings := from_preset("quick", {"data": data}))
     (data / "r.txt").unlink()
     assert keeps_saved_reviews(run, settings)

@@ -2,10 +2,11 @@
 
 import numpy as np
 import pytest
+from conftest import algorithms
 
 from reviewlm.evaluation import novelty
-from reviewlm.evaluation.privacy import Screen, nearer_to_training
-from reviewlm.synthesis import in_proportion
+from reviewlm.evaluation.privacy import Screen
+from reviewlm.generation.synthesis import in_proportion
 
 REAL = [f"stephen king wrote book {i} , which i got on amazon.com ." for i in range(5)]
 REAL += ["the lid of the kettle came off in my hand on the very first morning .", "my name is hope silver ."]
@@ -52,7 +53,8 @@ def test_nearness_is_half_for_new_texts_and_more_for_copies(rng, hands, copies):
 
     training, held_out = texts(500 * hands), texts(510)
     fresh, copied = (
-        nearer_to_training(some, training, held_out, novelty.word_vectors) for some in (texts(600), training[::hands])
+        algorithms("11_synthetic_data").nearer_to_training(some, training, held_out, novelty.word_vectors)
+        for some in (texts(600), training[::hands])
     )
     assert fresh["as many"].value == pytest.approx(0.5, abs=0.05) and fresh["all"].low < 0.5 < fresh["all"].high
     assert copied["as many"].value == pytest.approx(copies, abs=0.05) and copied["all"].value == 1

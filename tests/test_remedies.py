@@ -9,16 +9,17 @@ import torch
 import torch.nn.functional as F
 from torch.testing import assert_close
 
+from reviewlm.evaluation import exposure_bias
 from reviewlm.text.vocabulary import EOR, Vocabulary
 from reviewlm.training.batches import Batch, Sequences
 from reviewlm.training.loop import Trainer, train
+from reviewlm.training.objectives import rewards
+from reviewlm.training.objectives.minimum_risk import MinimumRisk
+from reviewlm.training.objectives.mixer import Mixer
+from reviewlm.training.objectives.professor_forcing import ProfessorForcing
+from reviewlm.training.objectives.rollouts import Attempt, Task
+from reviewlm.training.objectives.scheduled_sampling import ScheduledSampling
 from reviewlm.training.recipe import Recipe
-from reviewlm.training.remedies import exposure, rewards
-from reviewlm.training.remedies.minimum_risk import MinimumRisk
-from reviewlm.training.remedies.mixer import Mixer
-from reviewlm.training.remedies.professor_forcing import ProfessorForcing
-from reviewlm.training.remedies.rollouts import Attempt, Task
-from reviewlm.training.remedies.scheduled_sampling import ScheduledSampling
 
 WORDS = Vocabulary(("a", "b"))
 ALLOWED = [EOR, 3, 4]
@@ -181,12 +182,16 @@ def test_exposure_is_measured_on_words_that_follow_real_ones_and_the_models_own(
     both = reviews(*["b b b b b b"] * 50, "a a a a a a")
     list(train(model, both, both, recipe))
     real = reviews(*["a a a a a b"] * 100, "a a a").padded(range(101))
-    windows = exposure.windows(model, real, taught, position=2, size=4).groupby("words")
+    windows = exposure_bias.windows(model, real, taught, position=2, size=4).groupby("words")
     seen, surprise = (windows[column].mean() for column in ("word pairs seen in training", "surprise (nats per word)"))
-    assert seen[exposure.AFTER_OWN] > 0.9 and seen[exposure.AFTER_REAL] < 0.1 and windows.size()[exposure.REAL] == 100
+    assert (
+        seen[exposure_bias.AFTER_OWN] > 0.9
+        and seen[exposure_bias.AFTER_REAL] < 0.1
+        and windows.size()[exposure_bias.REAL] == 100
+    )
     expected = [-next_word(model, "a " * n)[word].item() for n, word in zip(range(2, 6), [3, 3, 3, 4], strict=True)]
-    assert surprise[exposure.REAL] == pytest.approx(np.mean(expected))
-    assert exposure.windows(model, real, taught, position=30, size=4).empty
+    assert surprise[exposure_bias.REAL] == pytest.approx(np.mean(expected))
+    assert exposure_bias.windows(model, real, taught, position=30, size=4).empty
 
 
 def test_the_bleu_reward_is_sacrebleus_for_the_continuation_alone():

@@ -20,7 +20,7 @@ from test_exports import EXPORTS
 from reviewlm import InputError, Run
 from reviewlm.cli import main
 from reviewlm.report import plan
-from reviewlm.run import cache, formats, ledger
+from reviewlm.run import cache, formats, manifest
 from reviewlm.settings import Settings
 
 pytestmark = pytest.mark.slow
@@ -101,6 +101,9 @@ def test_the_page_holds_the_whole_chapter_and_loads_nothing(finished):
     assert [tag.text for tag in page.select("math + .tag")] == [f"(4.{n})" for n in range(1, 8)]
     assert [h.text for h in page("h2")][:2] == ["Findings", "Contents"]
     assert "detector AUC" in page.select(".findings table")[1].text
+    assert f"{Run(finished).metrics['models']['wide']['cluster_accuracy']:.0%} of" in page.select_one(".summary").text
+    assert [cell["data-short"] for cell in page.select_one(".findings tbody tr").select("td:last-child")] == ["hit"]
+    assert any(code.text.startswith("def lstm_cell") for code in page.select(".chapter > .code"))
     assert "Training wide." in page.text and "Training narrow." in page.text
     assert all(page.find(id=link["href"][1:]) for link in page.select("nav a"))
     assert all(tag.get("src", tag.get("href")).startswith(("data:", "#")) for tag in page.select("[src], [href]"))
@@ -215,7 +218,7 @@ def test_new_prose_reaches_every_model_before_a_page_shows_them(data, copy, tmp_
     notebook.cells.insert(1, nbformat.v4.new_markdown_cell("A new remark."))
     nbformat.write(notebook, path)
     for stage in ("03_training-wide", "05_thesis_tables"):
-        (copy / ledger.notebook_name(stage)).unlink()
+        (copy / manifest.notebook_name(stage)).unlink()
     status, _, log = report(data, copy, "--notebooks", mine)
     assert status == 0 and stages_run(log)[0] == "03_training-wide", log
     assert (copy / "report.html").read_text(encoding="utf-8").count("A new remark.") == 1
@@ -290,7 +293,7 @@ def test_a_wrong_call_in_python_names_its_cause(finished):
 def test_under_torchrun_the_notebooks_pick_up_what_the_processes_made(data, copy, torchrun):
     shutil.rmtree(copy / "cache")
     for stage in ("02_clustering", "03_training-narrow"):
-        (copy / ledger.notebook_name(stage)).unlink()
+        (copy / manifest.notebook_name(stage)).unlink()
     clusters, vectors = Run(copy).reviews["cluster"], copy.parent / "vectors.txt"
     vectors.write_text("soup 1 0 0 0 0 0 0 0\ndrum 0 1 0 0 0 0 0 0\n")
     with_vectors = [f"vectors={vectors}"] if importlib.util.find_spec("gensim") else []

@@ -19,9 +19,9 @@ from reviewlm import Run
 from reviewlm.clusters import embedding
 from reviewlm.models import STEERED
 from reviewlm.run import cache
-from reviewlm.run.epochs import SavedEpochs
 from reviewlm.text.vocabulary import Vocabulary
 from reviewlm.training.batches import Sequences
+from reviewlm.training.checkpoints import Checkpoints
 from reviewlm.training.loop import keep_best, train
 from reviewlm.training.recipe import Recipe
 from reviewlm.training.setup import new_model
@@ -43,11 +43,11 @@ def test_training_that_is_resumed_equals_unbroken_training(start, tmp_path, reci
     unbroken = start(recipe)
     expected = [epoch["validation_loss"] for epoch in keep_best(unbroken[0], train(*unbroken))]
     for stop in stops:
-        for epoch in SavedEpochs(tmp_path, "stage", *start(recipe)).train():
+        for epoch in Checkpoints(tmp_path, "stage", *start(recipe)).train():
             torch.rand(stop)
             if epoch["epoch"] == stop:
                 break
-    saved = SavedEpochs(tmp_path, "stage", *(resumed := start(recipe)))
+    saved = Checkpoints(tmp_path, "stage", *(resumed := start(recipe)))
     assert saved.done == stops[-1]
     assert [epoch["validation_loss"] for epoch in keep_best(resumed[0], saved.train())] == expected
     assert_close(resumed[0].state_dict(), unbroken[0].state_dict(), rtol=0, atol=0)
@@ -57,7 +57,7 @@ def test_training_that_is_resumed_equals_unbroken_training(start, tmp_path, reci
 def test_training_a_second_time_starts_from_the_first_weights(start, tmp_path, first):
     unbroken = start(OURS)
     expected = [epoch["validation_loss"] for epoch in train(*unbroken)]
-    saved = SavedEpochs(tmp_path, "stage", *(twice := start(OURS)))
+    saved = Checkpoints(tmp_path, "stage", *(twice := start(OURS)))
     list(itertools.islice(saved.train(), 2 if first == "interrupted" else None))
     if first == "saved and discarded":
         cache.discard_epochs(tmp_path, "stage")
@@ -67,9 +67,9 @@ def test_training_a_second_time_starts_from_the_first_weights(start, tmp_path, f
 
 def test_saved_epochs_serve_no_other_training_and_not_when_damaged(start, tmp_path):
     def done(model, training, validation, recipe):
-        return SavedEpochs(tmp_path, "stage", model, training, validation, recipe).done
+        return Checkpoints(tmp_path, "stage", model, training, validation, recipe).done
 
-    list(SavedEpochs(tmp_path, "stage", *(trained := start(CHAPTERS))).train())
+    list(Checkpoints(tmp_path, "stage", *(trained := start(CHAPTERS))).train())
     model, reviews, *_ = start(CHAPTERS)
     assert done(*start(CHAPTERS)) == 4
     assert done(*trained) == done(*start(replace(CHAPTERS, dropout=0.1))) == 0

@@ -14,7 +14,7 @@ from test_report import reviewlm
 
 from reviewlm import InputError, Run, pretrained
 from reviewlm.device import TUNINGS
-from reviewlm.run import formats, ledger
+from reviewlm.run import formats, manifest
 
 SAVED = Path(__file__).parent / "runs/format-1"
 FILES = sorted(str(path.relative_to(SAVED)) for path in SAVED.rglob("*.*") if path.name != "metrics.json")
@@ -41,7 +41,7 @@ def in_float32(monkeypatch):
     pretrained.unload()
 
 
-@pytest.mark.parametrize("version", range(1, ledger.FORMAT_VERSION + 1))
+@pytest.mark.parametrize("version", range(1, manifest.FORMAT_VERSION + 1))
 def test_a_run_of_each_format_opens_whole(version, in_float32):
     saved = SAVED.with_name(f"format-{version}")
     (run, parts), expected = open_whole(saved), json.loads(saved.with_suffix(".json").read_bytes())
@@ -66,10 +66,10 @@ def test_a_file_that_is_cut_short_is_named(tmp_path, name):
 
 def test_a_changed_weight_is_noticed_by_the_command_and_by_the_next_report(tmp_path):
     copy = shutil.copytree(SAVED, tmp_path / "run")
-    record = ledger.records(copy)["03_training-steered"]
-    record = ledger.Record({}, files=list(record.checksums), checksums=record.checksums)
-    assert ledger.is_whole(copy, record)
+    record = manifest.records(copy)["03_training-steered"]
+    record = manifest.Record({}, files=list(record.checksums), checksums=record.checksums)
+    assert manifest.is_whole(copy, record)
     weights = copy / "models/steered/weights.safetensors"
     weights.write_bytes(weights.read_bytes()[:-4] + b"1234")
     status, _, err = reviewlm("generate", copy)
-    assert (status, err.count("\n")) == (2, 1) and "is damaged" in err and not ledger.is_whole(copy, record)
+    assert (status, err.count("\n")) == (2, 1) and "is damaged" in err and not manifest.is_whole(copy, record)

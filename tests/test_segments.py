@@ -14,7 +14,7 @@ from test_report import MARKUP, contents, report, reviewlm, stages_run
 from test_saved_runs import SAVED
 
 from reviewlm import Run
-from reviewlm.run import ledger
+from reviewlm.run import manifest
 
 pytestmark = pytest.mark.slow
 
@@ -114,7 +114,7 @@ def test_a_report_reuses_the_embeddings_and_each_keeps_the_others_page(data, cop
     weights = (copy / "models/narrow/weights.safetensors").read_bytes()
     _, _, err = reviewlm("segments", "--data", data, "--out", copy, "--set", "date_column=none")
     assert stages_run(err) == ["10_segments"] and "What is growing" not in headings(copy)
-    assert (copy / ledger.PAGE).exists() and (copy / "models/narrow/weights.safetensors").read_bytes() == weights
+    assert (copy / manifest.PAGE).exists() and (copy / "models/narrow/weights.safetensors").read_bytes() == weights
 
     before = contents(copy)
     status, _, err = segments(data, copy, "where=stars<=2")

@@ -14,11 +14,11 @@ from torch.testing import assert_close
 
 from reviewlm import InputError, Run, cores
 from reviewlm.clusters.embedding import Embedder
+from reviewlm.decoding.hypotheses import forced_tokens
 from reviewlm.decoding.sampling import sample
-from reviewlm.decoding.step import scripts_for
 from reviewlm.evaluation import realism
 from reviewlm.report import pipeline
-from reviewlm.report.kernels import Kernels, pays_to_pair
+from reviewlm.report.kernel_pool import KernelPool, pays_to_pair
 from reviewlm.settings import Settings, from_preset
 
 CPU = torch.device("cpu")
@@ -57,8 +57,8 @@ def test_a_failure_stops_the_other_half(on_cores):
 def test_reviews_vectors_and_perplexity_do_not_depend_on_the_cores(on_cores, random_model, toy_reviews, tiny_backbone):
     def results(count):
         on_cores(count)
-        scripts, texts = scripts_for([[10, 4], [9]] * 350, 12), toy_reviews["text"].tolist()[:90]
-        written = sample(random_model(), scripts, rng=torch.Generator().manual_seed(0))
+        forced, texts = forced_tokens([[10, 4], [9]] * 350, 12), toy_reviews["text"].tolist()[:90]
+        written = sample(random_model(), forced, rng=torch.Generator().manual_seed(0))
         return written, Embedder(Settings().embedder)(texts), realism.outside_perplexity(texts, str(tiny_backbone))
 
     assert_close(alone := results(1), results(2), rtol=1e-4, atol=1e-5)
@@ -88,8 +88,8 @@ def test_closing_after_a_second_interruption_waits_for_no_cell(tmp_path, monkeyp
     monkeypatch.setenv("OMP_NUM_THREADS", "2")
     monkeypatch.chdir(tmp_path)
     code = "open('flag', 'w').close(); __import__('time').sleep(100); open('late', 'w').close()"
-    with contextlib.closing(Kernels(tmp_path, pair=True)) as kernels, monkeypatch.context() as patch:
-        patch.setattr("reviewlm.report.kernels.wait", interrupted)
+    with contextlib.closing(KernelPool(tmp_path, pair=True)) as kernels, monkeypatch.context() as patch:
+        patch.setattr("reviewlm.report.kernel_pool.wait", interrupted)
         patch.setattr(kernels, "_abandon_until", interrupted)
         with pytest.raises(KeyboardInterrupt):
             kernels.run([lambda kernel: kernel.run_code(code)])
@@ -109,7 +109,7 @@ def test_a_failure_in_one_kernel_ends_the_wait_for_the_other(tmp_path, monkeypat
         code = f"while not {flag}.exists(): __import__('time').sleep(0.1)\nclass InputError(Exception): pass\n"
         kernel.run_code(code + "raise InputError('the cause')")
 
-    with contextlib.closing(Kernels(tmp_path, pair=True)) as kernels, pytest.raises(InputError, match="the cause"):
+    with contextlib.closing(KernelPool(tmp_path, pair=True)) as kernels, pytest.raises(InputError, match="the cause"):
         kernels.run([endless, failing, lambda kernel: ended.append(False)])
     assert ended == [True] and "died" not in capfd.readouterr().err
 

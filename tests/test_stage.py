@@ -4,7 +4,7 @@ import pytest
 
 from reviewlm import InputError
 from reviewlm.report.stage import Stage
-from reviewlm.run import ledger, storage
+from reviewlm.run import manifest, storage
 from reviewlm.settings import from_preset
 
 
@@ -19,9 +19,10 @@ def begin(notebook, variables):
     return stage
 
 
-def test_the_bounds_for_the_defaults_are_not_asserted_of_fewer_models(variables):
-    assert begin("06_decoding", variables).on_defaults
-    assert not begin("06_decoding", variables | {"models": "narrow"}).on_defaults
+@pytest.mark.parametrize("name", ["real", "../up", "No Forget"])
+def test_a_models_name_must_suit_a_file_and_a_table(variables, name):
+    with pytest.raises(InputError, match="Cannot call a model"):
+        Stage("03_training", variables | {"model": name})
 
 
 def test_results_built_on_replaced_ones_are_not_saved(variables):
@@ -32,7 +33,7 @@ def test_results_built_on_replaced_ones_are_not_saved(variables):
     begin("02_clustering", variables).finish({"clusters": b"8"})
     with pytest.raises(InputError, match="an earlier notebook has saved new results"):
         training.finish()
-    assert list(ledger.records(variables["out"])) == ["02_clustering"]
+    assert list(manifest.records(variables["out"])) == ["02_clustering"]
 
 
 @pytest.mark.parametrize("change", [{"epochs": 9}, {"model": "narrow"}, {"out": "elsewhere"}])

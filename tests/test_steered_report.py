@@ -3,6 +3,7 @@
 import contextlib
 import io
 import json
+import re
 import shutil
 from types import SimpleNamespace
 
@@ -50,6 +51,9 @@ def test_the_values_are_the_clusters_and_the_judge_is_measured(finished):
     assert list(run.metrics["steering"]["results"]) == ["steered", "steered, seed 1", "real"]
     findings = BeautifulSoup((finished / "report.html").read_bytes(), "html.parser").select_one(".findings").text
     assert "by the values of a column" in (finished / "report.html").read_text(encoding="utf-8")
+    assert "the model steered writes" in findings and not {"wide", "narrow", "fluent"} & set(
+        re.findall(r"\w+", findings)
+    )
     assert "The judge is right about 100%" in findings and "A second judge accepts" in findings
 
 
@@ -110,10 +114,11 @@ def test_the_playground_answers_its_controls(finished):
 
     generator = Run(finished).generator()
     assert shown() == generator.generate(0, 3)["text"].tolist()
-    names["cluster"].value, names["prefix"].value, names["guidance"].value = 2, "<i>My", 4
+    names["guidance"].value, names["temperature"].value = 4, 1.5
+    names["cluster"].value, names["prefix"].value = 2, "<i>My"  # which leaves the sliders where they are
     names["again"].click()
-    assert shown() == generator.generate(2, 3, prefix="<i>My", guidance=4, seed=1)["text"].tolist()
+    assert shown() == generator.generate(2, 3, prefix="<i>My", guidance=4, temperature=1.5, seed=1)["text"].tolist()
     names["decoder"].value = "greedy"
-    assert len(shown()) == 1 and names["temperature"].disabled
+    assert len(shown()) == 1 and all(names[control].disabled for control in ("temperature", "seed", "again"))
     names["prefix"].value = "?!"
     assert "no word in" in shown()[0]

@@ -11,7 +11,7 @@ from test_report import report, reviewlm, stages_run
 
 from reviewlm import InputError, Run
 from reviewlm.corpus.attributes import ANY, Attribute
-from reviewlm.run import formats, ledger
+from reviewlm.run import formats, manifest
 
 pytestmark = pytest.mark.slow
 
@@ -124,7 +124,7 @@ def test_synthesize_gives_other_rows_and_the_same_for_a_seed(finished):
 
 
 def test_a_table_that_is_discarded_is_kept_under_another_name(finished, tmp_path, capsys):
-    ledger.discard(copy := shutil.copytree(finished, tmp_path / "run"), ledger.SYNTHETIC)
+    manifest.discard(copy := shutil.copytree(finished, tmp_path / "run"), manifest.SYNTHETIC)
     assert (copy / "synthetic.old.csv").read_bytes() == (finished / "synthetic.csv").read_bytes()
     assert "synthetic.old.csv" in capsys.readouterr().err and not (copy / "synthetic.html").exists()
 

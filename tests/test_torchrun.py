@@ -11,7 +11,7 @@ from torch import distributed as dist
 from torch.testing import assert_close
 
 from reviewlm.text.vocabulary import Vocabulary
-from reviewlm.training import team
+from reviewlm.training import distributed
 from reviewlm.training.batches import Sequences
 from reviewlm.training.loop import train
 from reviewlm.training.recipe import Recipe
@@ -44,16 +44,16 @@ def test_two_processes_give_the_weights_of_one(torchrun, tmp_path):
 
 @pytest.mark.parametrize("items", [list(range(7)), []])
 def test_the_shares_make_up_the_whole(monkeypatch, items):
-    monkeypatch.setattr(team, "size", lambda: 3)
+    monkeypatch.setattr(distributed, "world_size", lambda: 3)
     shares = []
     for rank in range(3):
-        monkeypatch.setattr(team, "rank", lambda rank=rank: rank)
-        shares += team.share(items)
+        monkeypatch.setattr(distributed, "rank", lambda rank=rank: rank)
+        shares += distributed.shard(items)
     assert sorted(shares) == items
 
 
 if __name__ == "__main__":
     dist.init_process_group("gloo")
-    assert team.size() == 2
-    safetensors.torch.save_file(trained(), f"{sys.argv[1]}/{team.rank()}.safetensors")
+    assert distributed.world_size() == 2
+    safetensors.torch.save_file(trained(), f"{sys.argv[1]}/{distributed.rank()}.safetensors")
     dist.destroy_process_group()

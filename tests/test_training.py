@@ -7,7 +7,7 @@ import torch.nn.functional as F
 from torch.testing import assert_close
 
 from reviewlm import InputError
-from reviewlm.generator import Generator
+from reviewlm.generation.generator import Generator
 from reviewlm.settings import TrainingSettings
 from reviewlm.text.vocabulary import PAD, Vocabulary
 from reviewlm.training.batches import Batch, Sequences

@@ -20,15 +20,8 @@ def describe(reviews: pd.DataFrame, k: int) -> pd.DataFrame:
     names = names.mask(names.duplicated(keep=False), names + " #" + names.index.astype(str))
     lengths = reviews["text"].str.count(" ") + 1
     groups = reviews.assign(length=lengths, squared=reviews["distance"] ** 2).groupby("cluster")
-    table = pd.DataFrame(
-        {
-            "name": names,
-            "size": groups.size(),
-            "length": groups["length"].mean(),
-            "spread": groups["squared"].mean() ** 0.5,
-            "keywords": listed,
-        }
-    )
+    measured = {"size": groups.size(), "length": groups["length"].mean(), "spread": groups["squared"].mean() ** 0.5}
+    table = pd.DataFrame({"name": names, **measured, "keywords": listed})
     return table.fillna({"size": 0}).astype({"size": int}).rename_axis("cluster").reset_index()
 
 

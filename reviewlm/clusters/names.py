@@ -7,7 +7,7 @@ import regex
 
 from reviewlm.errors import InputError, whole_characters
 
-MAX_LENGTH = 200  # characters in a name that the user gives
+MAX_NAME = 200  # characters in a name that the user gives
 
 Cluster = int | str
 
@@ -47,9 +47,9 @@ def renamed(present: Iterable[str], changes: Mapping[Cluster, str]) -> list[str]
     names = before.copy()
     for cluster, given in changes.items():
         name = " ".join(whole_characters(given).split()) if isinstance(given, str) else ""
-        if not 0 < len(name) <= MAX_LENGTH or name.isdigit() or name.casefold() == "all":
+        if not 0 < len(name) <= MAX_NAME or name.isdigit() or name.casefold() == "all":
             raise InputError(
-                f"Cannot name a cluster {given!r:.40}. Give up to {MAX_LENGTH} characters, and not a number or all."
+                f"Cannot name a cluster {given!r:.40}. Give up to {MAX_NAME} characters, and not a number or all."
             )
         for i in find(cluster, before):
             names[i] = name

@@ -31,16 +31,12 @@ class Placement:
 
     def __call__(self, cleaned: pd.Series, names: Iterable[str]) -> pd.DataFrame:
         """The `COLUMNS` for each cleaned text. An empty one has no cluster."""
-        table = pd.DataFrame({"cluster": pd.Series(dtype="Int64"), "similarity": pd.Series(dtype=float)}).reindex(
-            cleaned.index
-        )
+        table = pd.DataFrame({"cluster": pd.Series(dtype="Int64"), "similarity": pd.Series(dtype=float)}, cleaned.index)
         if (worded := cleaned != "").any():
             vectors = self.clustering.embedder.once(cleaned[worded])
             table.loc[worded, "cluster"], table.loc[worded, "similarity"] = _nearest(self.clustering, vectors)
         # The embedder puts gibberish near the reviews of a word or two, so distance alone would pass it.
-        strange = [
-            sum(w not in self.words for w in words) > STRANGE * len(words) for words in map(_WORD.findall, cleaned)
-        ]
+        strange = [sum(w not in self.words for w in some) > STRANGE * len(some) for some in map(_WORD.findall, cleaned)]
         return table.assign(
             cluster_name=table["cluster"].map(dict(enumerate(names))),
             unusual=~(table["similarity"] >= self.least) | np.array(strange, bool),

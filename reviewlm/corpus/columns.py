@@ -110,6 +110,4 @@ def plain(name: str) -> str:
 
 
 def listed(names: Sequence[str]) -> str:
-    return ", ".join(repr(name[:40] + "…" * (len(name) > 40)) for name in names[:20]) + (
-        ", ..." if len(names) > 20 else ""
-    )
+    return ", ".join(repr(name[:40] + "…" * (len(name) > 40)) for name in names[:20]) + ", ..." * (len(names) > 20)

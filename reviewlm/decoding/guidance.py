@@ -7,8 +7,9 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from reviewlm.decoding.step import Drafts, Rules
+from reviewlm.decoding.hypotheses import Hypotheses, Rules
 from reviewlm.model.protocol import LanguageModel
+from reviewlm.old_paths import renamed_field
 from reviewlm.text.vocabulary import EOR, PAD
 
 COMMON = 100  # ids, and so the most frequent words, that may be repeated at no cost
@@ -16,6 +17,7 @@ FIRST_WORD = 0.15  # times `plausible`, at a free start: a review can open in ma
 EARLY = 10  # words; a review with fewer is often one that somebody has written before
 
 
+@renamed_field("tilt", "logit_bias")
 @dataclass(frozen=True)
 class Guidance:
     """A word scores log p(w | cluster) + (strength - 1) (log p(w | cluster) - log p(w | null)).
@@ -27,26 +29,26 @@ class Guidance:
     plausible: float = 0  # a word must be at least this share as likely as the likeliest
     patience: float = 0  # taken off the score of an early end; with any, guidance never makes the end likelier
     repetition: float = 0  # taken off the score of a word that the review already holds
-    tilt: Tensor | None = None  # (V,), added to the scores
+    logit_bias: Tensor | None = None  # (V,), added to the scores
     stutter: float = 10  # times the price of a repeat, for any word that stands twice in a row
     own_end: bool = False  # whether the end keeps the model's own chance, which barring words would otherwise raise
     always: bool = False  # whether these hold when a strength of 1 is asked for
-    free_start: bool = False  # whether the first word is unsteered. With no `tilt`, it would mostly be a keyword.
+    free_start: bool = False  # whether the first word is unsteered. With no bias, it would mostly be a keyword.
 
 
-def start(model: LanguageModel, scripts: Tensor, rules: Rules, guidance: Guidance | None) -> Drafts:
-    return Drafts(model, scripts, rules) if guidance is None else GuidedDrafts(model, scripts, rules, guidance)
+def start(model: LanguageModel, forced: Tensor, rules: Rules, guidance: Guidance | None) -> Hypotheses:
+    return Hypotheses(model, forced, rules) if guidance is None else GuidedHypotheses(model, forced, rules, guidance)
 
 
-class GuidedDrafts(Drafts):
-    """Reads each draft twice: under its own cluster, and under the null cluster."""
+class GuidedHypotheses(Hypotheses):
+    """Reads each hypothesis twice: under its own cluster, and under the null cluster."""
 
-    def __init__(self, model: LanguageModel, scripts: Tensor, rules: Rules, guidance: Guidance) -> None:
-        super().__init__(model, scripts, rules)
+    def __init__(self, model: LanguageModel, forced: Tensor, rules: Rules, guidance: Guidance) -> None:
+        super().__init__(model, forced, rules)
         self._guidance, self._own_total = guidance, torch.zeros_like(self.total)
         self._pushes = guidance.strengths.to(model.device)[self._conditions, None] - 1  # (B, 1)
         self._weakened = guidance.always and bool((guidance.strengths < 1).any())  # so that 0 steers in no way
-        self._tilt = None if guidance.tilt is None else guidance.tilt.to(model.device)
+        self._logit_bias = None if guidance.logit_bias is None else guidance.logit_bias.to(model.device)
 
     @property
     def log_likelihood(self) -> Tensor:
@@ -65,8 +67,8 @@ class GuidedDrafts(Drafts):
         measure = own  # of what is plausible
         if self._weakened or is_free:
             measure = scores.where((pushes < 0) & own.isfinite(), own)
-        if self._tilt is not None:
-            scores += self._tilt
+        if self._logit_bias is not None:
+            scores += self._logit_bias
         delay = guidance.patience * (self.ids.shape[1] <= EARLY)
         scores[:, EOR] -= delay
         if guidance.repetition:

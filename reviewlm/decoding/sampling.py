@@ -9,7 +9,7 @@ from torch import Tensor
 from reviewlm import cores
 from reviewlm.decoding.choice import pick
 from reviewlm.decoding.guidance import Guidance, start
-from reviewlm.decoding.step import Rules
+from reviewlm.decoding.hypotheses import Rules
 from reviewlm.device import tuning
 from reviewlm.model.protocol import LanguageModel
 from reviewlm.text.vocabulary import EOR, PAD
@@ -18,7 +18,7 @@ from reviewlm.text.vocabulary import EOR, PAD
 @torch.inference_mode()
 def sample(
     model: LanguageModel,
-    scripts: Tensor,
+    forced: Tensor,
     rules: Rules = Rules(),
     *,
     guidance: Guidance | None = None,
@@ -27,34 +27,35 @@ def sample(
     temperature: float = 1,
     rng: torch.Generator | None = None,
 ) -> tuple[Tensor, Tensor]:
-    """A review for each script (B, T), as ids (B, T) padded with `<PAD>`; and its log-likelihood (B,).
+    """A review for each row of `forced` (B, T), as ids (B, T) padded with `<PAD>`; and its log-likelihood (B,).
 
     `rng` is on the CPU. Each review gets its own draws beforehand, so its words do not depend on the batching.
     """
-    tuned, length, stop = tuning(model.device), scripts.shape[1], Event()
-    reviews = torch.full_like(scripts, PAD, device=model.device)
-    totals = torch.zeros(len(scripts), dtype=torch.float64, device=model.device)
-    draws = (1 - torch.rand(len(scripts), length - 1, generator=rng)).to(model.device)
+    tuned, length, stop = tuning(model.device), forced.shape[1], Event()
+    reviews = torch.full_like(forced, PAD, device=model.device)
+    totals = torch.zeros(len(forced), dtype=torch.float64, device=model.device)
+    draws = (1 - torch.rand(len(forced), length - 1, generator=rng)).to(model.device)
 
     def write(rows: Tensor) -> None:
-        drafts, rows = start(model, scripts[rows], rules, guidance), rows.to(model.device)
+        hypotheses, rows = start(model, forced[rows], rules, guidance), rows.to(model.device)
         ended = torch.zeros_like(rows, dtype=torch.bool)
         for position in range(1, length):
-            log_p = drafts.next_words()
+            log_p = hypotheses.next_words()
             words = pick(log_p, draws[rows, position - 1], top_k=top_k, top_p=top_p, temperature=temperature)
-            drafts.append(words.masked_fill(ended, PAD), log_p.gather(1, words[:, None])[:, 0].masked_fill_(ended, 0))
+            chosen = log_p.gather(1, words[:, None])[:, 0]
+            hypotheses.append(words.masked_fill(ended, PAD), chosen.masked_fill_(ended, 0))
             ended |= words == EOR
             if position % tuned.words_between_checks == 0 or position == length - 1:  # finished reviews leave
                 going = (~ended).nonzero().squeeze(1)
                 if len(going) < len(ended) or position == length - 1:
-                    reviews[rows, : position + 1], totals[rows] = drafts.ids, drafts.log_likelihood
+                    reviews[rows, : position + 1], totals[rows] = hypotheses.ids, hypotheses.log_likelihood
                 if len(going) == 0 or stop.is_set():
                     break
                 if len(going) < len(ended):
-                    drafts.keep(going)
+                    hypotheses.keep(going)
                     ended, rows = ended[going], rows[going]
 
-    cores.side_by_side(write, batches(model, scripts[:, 0], length), model.device, stop)
+    cores.side_by_side(write, batches(model, forced[:, 0], length), model.device, stop)
     return reviews, totals
 
 

@@ -32,9 +32,8 @@ def by_value(attribute: Attribute, reviews: pd.DataFrame, written: pd.DataFrame,
         return (table["code"] == found).groupby(table["code"]).mean().reindex(range(len(judge)))
 
     training, test = (coded(reviews[reviews["split"] == split]) for split in ("train", "test"))
-    judge = Clustering.of_labels(
-        embedder, embedder(training["text"]), training["code"].to_numpy(), len(attribute.values)
-    )
+    vectors, codes = embedder(training["text"]), training["code"].to_numpy()
+    judge = Clustering.of_labels(embedder, vectors, codes, len(attribute.values))
     return pd.DataFrame({"real": agreement(test), "synthetic": agreement(coded(written))}).set_axis(attribute.values)
 
 

@@ -140,9 +140,7 @@ MEASURES = {
         Measure("cluster_accuracy", "Cluster Accuracy", ".0%", _cluster_accuracy),
         Measure("strong_detector_auc", "strong detector AUC", ".2f", _strong_detector_auc),
         Measure("detector_auc", "detector AUC", ".2f", _detector_auc),
-        Measure(
-            "fluency_ratio", "fluency ratio", ".2f", lambda ours, real: real.perplexity(ours) / real.real_perplexity
-        ),
+        Measure("fluency_ratio", "fluency ratio", ".2f", lambda ours, ref: ref.perplexity(ours) / ref.real_perplexity),
         Measure("novelty", "novelty", ".1%", _with_training(novelty.novelty)),
         Measure("longest_shared_run", "longest copied run", ".0f", _with_training(novelty.longest_shared_run)),
         Measure("rare_words", "rare words", ".0%", lambda ours, real: novelty.holding(ours["text"], real.rare)),

@@ -62,9 +62,8 @@ def word_vectors(texts: Sequence[str]) -> csr_matrix:
 def closest(texts: Sequence[str], training: Sequence[str]) -> tuple[list[str], np.ndarray]:
     """The training review most like each text, and the cosine of their `word_vectors`."""
     vectors = word_vectors([*texts, *training])
-    distances, rows = (
-        NearestNeighbors(n_neighbors=1, metric="cosine").fit(vectors[len(texts) :]).kneighbors(vectors[: len(texts)])
-    )
+    index = NearestNeighbors(n_neighbors=1, metric="cosine").fit(vectors[len(texts) :])
+    distances, rows = index.kneighbors(vectors[: len(texts)])
     return [training[row] for row in rows[:, 0]], 1 - distances[:, 0]
 
 

@@ -1,20 +1,16 @@
 """What a synthetic review might give away: a real review's wording, or a person's details."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import astuple, dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 from itertools import islice
-from typing import Any
 
-import numpy as np
 import phonenumbers
 import regex
 from linkify_it import LinkifyIt
-from sklearn.metrics import pairwise_distances_argmin_min
 
 from reviewlm import pretrained
 from reviewlm.corpus.attributes import FEWEST_REVIEWS
-from reviewlm.evaluation import estimates, novelty
-from reviewlm.evaluation.estimates import Estimate
+from reviewlm.evaluation import novelty
 from reviewlm.text.cleaning import clean
 
 COPIED_RUN, COPIED_LIKENESS = 10, 0.8  # a near copy shares so many words in a row with a real review, or is so like it
@@ -69,27 +65,3 @@ class Screen:
 def _bare(cleaned: Sequence[str]) -> list[str]:
     """Without punctuation, since a copy with another stop at its end is still a copy."""
     return [_PUNCTUATION.sub("", text).strip() or text for text in cleaned]
-
-
-def nearer_to_training(
-    texts: Sequence[str], training: Sequence[str], held_out: Sequence[str], features: Callable[[list[str]], Any]
-) -> dict[str, Estimate]:
-    """The share of `texts` that are nearer to a training review than to a held-out one, in two ways. A tie is half.
-
-    Against `as many`, the training reviews are dealt into hands of the held-out's size, and each has its turn. A copy
-    is in one hand only, so that dilutes a leak. Against `all` at once, the odds are divided by the number of hands.
-    """
-    hands = max(1, round(len(training) / len(held_out)))
-    size = min(len(training) // hands, len(held_out))
-    dealt = training[: len(training) // size * size]
-    vectors = features([*texts, *held_out[:size], *dealt])
-    to_held_out, *to_hands = (
-        pairwise_distances_argmin_min(vectors[: len(texts)], vectors[start : start + size], metric="cosine")[1]
-        for start in range(len(texts), len(texts) + size + len(dealt), size)
-    )
-    wins = (1 + np.sign(np.round(to_held_out - np.array(to_hands), 6))) / 2  # (hands, texts)
-    best = wins.max(0)
-    decided = best[best != 0.5]  # a tie has no odds
-    unequal = astuple(estimates.share(decided.sum(), len(decided))) if len(decided) else ()
-    rescaled = Estimate(*(p / (p + len(wins) * (1 - p)) for p in unequal))
-    return {"as many": estimates.mean(wins.mean(0)), "all": rescaled}

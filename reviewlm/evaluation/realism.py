@@ -44,10 +44,8 @@ def strong_detector_auc(real: np.ndarray, generated: np.ndarray, seed: int = 0) 
     if min(len(real), len(generated)) < FOLDS:
         return np.nan
     detector = make_pipeline(StandardScaler(), LogisticRegression(C=STRONG_C, max_iter=1_000))
-    labels, folds = (
-        np.repeat([0, 1], [len(real), len(generated)]),
-        StratifiedKFold(FOLDS, shuffle=True, random_state=seed),
-    )
+    labels = np.repeat([0, 1], [len(real), len(generated)])
+    folds = StratifiedKFold(FOLDS, shuffle=True, random_state=seed)
     return float(cross_val_score(detector, np.vstack([real, generated]), labels, cv=folds, scoring="roc_auc").mean())
 
 

@@ -1,6 +1,6 @@
 """A frozen language model that writes, and an LSTM that steers it, after FUDGE (Yang and Klein, 2021).
 
-By Bayes' rule, P(token | cluster, draft) is proportional to P(token | draft) P(cluster | draft, token). The backbone
+By Bayes' rule, P(token | cluster, prefix) is proportional to P(token | prefix) P(cluster | prefix, token). The backbone
 gives the first factor. The LSTM gives the second, and says when the review ends. It needs no pass of the backbone to
 learn either, so it trains in seconds. An attribute, such as a rating, is one more factor of the second kind.
 """
@@ -192,7 +192,7 @@ class FluentState:
             self._state = self._state[0][:, rows], self._state[1][:, rows]
 
     def _gain(self, belief: Tensor) -> Tensor:
-        """log P(condition | draft, token) - log P(condition | draft), for every token with evidence at once."""
+        """log P(condition | prefix, token) - log P(condition | prefix), for every token with evidence at once."""
         evidence, classes = self._model.evidence.weight, self._model.classes
         gain = belief.new_zeros(len(belief), len(evidence))
         factors = zip(self._conditions.T, belief.split(classes, 1), evidence.T.split(classes), strict=True)

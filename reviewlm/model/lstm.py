@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import torch
 from torch import Tensor, nn
@@ -9,7 +10,7 @@ from torch.nn.utils.rnn import PackedSequence, pack_padded_sequence
 
 from reviewlm.device import tuning
 from reviewlm.linear import Linear
-from reviewlm.model import cell
+from reviewlm.model import cell, custom_cell
 from reviewlm.model.softmax import summed_loss, target_log_probabilities
 from reviewlm.text.vocabulary import PAD
 
@@ -33,6 +34,7 @@ class Architecture:
     vector_size: int = 0  # of the vectors that an untied model reads words as; 0 reads them one-hot
     every_step: bool = False  # the cluster is fed in at every step; and the last start token is the null cluster's
     input_dropout: float = 0.0
+    cell: str = ""  # a traced cell of the user's, in place of equations 4.1 to 4.5
 
 
 class Layer(nn.Module):
@@ -66,9 +68,8 @@ class LSTM(nn.Module):
         self.output_weight = None if tied else nn.Parameter(_uniform(outputs, size).T.contiguous())  # (H, V)
         self.output_bias = nn.Parameter(torch.zeros(outputs))
         # What each cluster adds to the first layer's four gates, and to the state that the softmax layer reads.
-        self.steering = (
-            nn.Parameter(torch.zeros(architecture.start_tokens, 5 * size)) if architecture.every_step else None
-        )
+        by_cluster = torch.zeros(architecture.start_tokens, 5 * size)
+        self.steering = nn.Parameter(by_cluster) if architecture.every_step else None
 
     @property
     def device(self) -> torch.device:
@@ -133,7 +134,9 @@ class LSTM(nn.Module):
             x = layer.w_x(x).add_(layer.bias)
             if to_gates is not None and layer is self.layers[0]:
                 x += to_gates
-            if layer.w_c is None and tuning(self.device).library_cell:
+            if self.architecture.cell:
+                x = custom_cell.unroll(self.architecture.cell, x, sizes, h, c, layer.w_h, layer.w_c)
+            elif layer.w_c is None and tuning(self.device).library_cell:
                 x = cell.unroll_in_library(x, sizes, h, c, layer.w_h)
             else:
                 x = cell.unroll(x, sizes, h, c, layer.w_h, layer.w_c)
@@ -156,7 +159,8 @@ class LSTM(nn.Module):
             x = layer.w_x(x) + layer.bias
             if to_gates is not None and layer is self.layers[0]:
                 x += to_gates
-            h, c = cell.step(x, h, c, layer.w_h, layer.w_c)
+            step = partial(custom_cell.step, self.architecture.cell) if self.architecture.cell else cell.step
+            h, c = step(x, h, c, layer.w_h, layer.w_c)
             new_state.append((h, c))
             x = self.dropout(h, self.architecture.dropout)
         return x if to_output is None else x + to_output, new_state
@@ -191,10 +195,8 @@ class LSTMState:
         self._states = {name: [(h[rows], c[rows]) for h, c in state] for name, state in self._states.items()}
 
     def _read(self, name: str, words: Tensor | None, starts: Tensor) -> Tensor:
-        tokens, state = (
-            (starts, self._model.initial_state(len(starts))) if words is None else (words, self._states[name])
-        )
-        hidden, self._states[name] = self._model.step(tokens, state, starts)
+        state = self._model.initial_state(len(starts)) if words is None else self._states[name]
+        hidden, self._states[name] = self._model.step(starts if words is None else words, state, starts)
         logits = self._logits(hidden)
         return torch.log_softmax(logits, 1, out=logits)
 

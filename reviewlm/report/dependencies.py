@@ -8,6 +8,8 @@ from pathlib import Path
 
 from IPython.core.inputtransformer2 import TransformerManager
 
+from reviewlm.old_paths import present
+
 _DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
 
 
@@ -35,7 +37,7 @@ def reachable(cells: Iterable[str], package: Path, ignored: tuple[str, ...]) -> 
     waiting += [path.removesuffix(".*") for path in notebook.imports.values() if path.endswith(".*")]
     seen = set()
     while waiting:
-        path = waiting.pop()
+        path = present(waiting.pop())
         owner = max((name for name in modules if f"{path}.".startswith(f"{name}.")), key=len, default="")
         if path in seen or not owner or f"{owner}.".startswith(tuple(f"{package.name}.{name}." for name in ignored)):
             continue
@@ -72,9 +74,8 @@ def _parsed(source: str) -> _Module:
     for node in ast.walk(tree):
         if isinstance(node, ast.ImportFrom):
             for alias in node.names:
-                module.imports[(alias.asname or alias.name).replace("*", f"*{node.module}")] = (
-                    f"{node.module}.{alias.name}"
-                )
+                name = (alias.asname or alias.name).replace("*", f"*{node.module}")
+                module.imports[name] = f"{node.module}.{alias.name}"
         elif isinstance(node, ast.Import):
             for alias in node.names:
                 top = alias.name.partition(".")[0]
@@ -86,9 +87,7 @@ def _parsed(source: str) -> _Module:
             if isinstance(node, ast.FunctionDef):
                 node.returns = None
     for statement in tree.body:
-        if isinstance(statement, ast.Import | ast.ImportFrom) or "TYPE_CHECKING" in _dotted(
-            getattr(statement, "test", None)
-        ):
+        if isinstance(statement, ast.Import | ast.ImportFrom) or ast.unparse(statement).startswith("if TYPE_CHECKING"):
             continue
         for name in _defined(statement) or [""]:
             module.code.setdefault(name, []).append(ast.unparse(statement))

@@ -43,10 +43,7 @@ def use_theme() -> None:
 
 def cluster_labels(clusters: pd.DataFrame, width: int = 32) -> list[str]:
     """Each cluster's id and name, short enough for an axis."""
-    return [
-        f"{cluster} {textwrap.shorten(name, width, placeholder='…')}"
-        for cluster, name in zip(clusters["cluster"], clusters["name"], strict=True)
-    ]
+    return [f"{row.cluster} {textwrap.shorten(row.name, width, placeholder='…')}" for row in clusters.itertuples()]
 
 
 def render(figure: Figure) -> tuple[bytes, bytes]:

@@ -10,44 +10,44 @@ from reviewlm.corpus import attributes, sources
 from reviewlm.corpus.roles import Roles
 from reviewlm.errors import InputError
 from reviewlm.report import page, pipeline
-from reviewlm.report.kernels import Kernels
+from reviewlm.report.kernel_pool import KernelPool
 from reviewlm.report.own_data import PREPARATION, READING, keeps_saved_reviews, settings_for
 from reviewlm.report.plan import Step, check_folder, plan_job
-from reviewlm.run import formats, ledger, storage
+from reviewlm.run import formats, manifest, storage
 from reviewlm.settings import ClusterSettings, CorpusSettings, Settings, from_preset
 
 
-def build(
+def update_job(
     job: str, folder: Path, preset: str | None, overrides: Mapping[str, Any], notebooks: Path | None = None
 ) -> Path:
     """Bring `job` up to date, and give the path of its page. It never costs the run a trained model."""
     check_folder(folder, lecture=False)
     settings = _settings(job, folder, preset, overrides)
     steps = _steps(job, settings, folder, notebooks, named_data="data" in overrides)
-    with closing(Kernels(folder)) as kernels:
+    with closing(KernelPool(folder)) as kernels:
         if not all(pipeline.is_current(step, folder) for step in steps):
             prepared = steps[0].name != PREPARATION or pipeline.is_current(steps[0], folder)
             _check_input(job, settings, kernels, folder, prepared=prepared)
-        ledger.create(folder)
+        manifest.create(folder)
         with storage.locked(folder):
-            ledger.note_request(folder, settings.model_dump())
+            manifest.note_request(folder, settings.model_dump())
             pipeline.run_steps(steps, folder, kernels)
-            storage.write(folder, {ledger.JOBS[job]: page.build(folder, [job]).encode()})
-    return folder / ledger.JOBS[job]
+            storage.write(folder, {manifest.JOBS[job]: page.build(folder, [job]).encode()})
+    return folder / manifest.JOBS[job]
 
 
 def _settings(job: str, folder: Path, preset: str | None, overrides: Mapping[str, Any]) -> Settings:
     """On the reviews that a run has already, its settings stand; with a preset, those that say what to read."""
-    given, records = settings_for(folder, preset, overrides), ledger.records(folder)
+    given, records = settings_for(folder, preset, overrides), manifest.records(folder)
     if PREPARATION not in records or ("data" in overrides and not _same_files(records[PREPARATION], given.data)):
         return given
     # The columns that a report's `fluent` has learnt are no reason to leave others out of the synthetic table.
-    own = ledger.known_settings(folder) | (records[job].settings if job in records else {"attributes": []})
+    own = manifest.known_settings(folder) | (records[job].settings if job in records else {"attributes": []})
     kept = {key: own[key] for key in (READING if preset else Settings.model_fields) if key in own}
     return from_preset(preset or "standard", kept | dict(overrides))
 
 
-def _same_files(record: ledger.Record, data: list[str]) -> bool:
+def _same_files(record: manifest.Record, data: list[str]) -> bool:
     return list(record.inputs.values()) == list(map(sources.checksum, data))
 
 
@@ -66,21 +66,20 @@ def _steps(job: str, settings: Settings, folder: Path, notebooks: Path | None, *
 
 def _changes(folder: Path, settings: Settings, *, named_data: bool) -> list[str]:
     """The settings in which the run's clusters differ from these. The data counts by its content."""
-    saved, asked = ledger.merged(folder)["settings"], settings.model_dump(exclude={"data", "device"})
+    saved, asked = manifest.merged(folder)["settings"], settings.model_dump(exclude={"data", "device"})
     keys = [key for key in asked if key in CorpusSettings.model_fields | ClusterSettings.model_fields]
-    is_other_data = named_data and not _same_files(ledger.records(folder)[PREPARATION], settings.data)
+    is_other_data = named_data and not _same_files(manifest.records(folder)[PREPARATION], settings.data)
     return ["data"] * is_other_data + [key for key in keys if saved.get(key, "") != asked[key]]
 
 
-def _check_input(job: str, settings: Settings, kernels: Kernels, folder: Path, *, prepared: bool) -> None:
+def _check_input(job: str, settings: Settings, kernels: KernelPool, folder: Path, *, prepared: bool) -> None:
     reviews, summary = pipeline.checked_reviews(settings, folder, prepared=prepared)
     Roles.of(reviews, settings)
     loaders = {}
-    if job == ledger.SYNTHETIC:
+    if job == manifest.SYNTHETIC:
         attributes.learn(reviews, settings.attributes)
-        loaders = {"backbone": settings.backbone, "name_finder": settings.name_model} | pipeline.judges(
-            settings, reviews
-        )
+        loaders = {"backbone": settings.backbone, "name_finder": settings.name_model}
+        loaders |= pipeline.judges(settings, reviews)
     device = pipeline.load_models(loaders, settings, kernels, folder)
     pipeline.log(summary)
     pipeline.log(device)

@@ -6,7 +6,7 @@ from typing import Any
 
 from reviewlm.corpus import sources
 from reviewlm.errors import InputError
-from reviewlm.run import ledger
+from reviewlm.run import manifest
 from reviewlm.settings import Settings, from_preset
 
 PREPARATION = "01_data_prep"
@@ -18,7 +18,7 @@ def settings_for(folder: Path, preset: str | None, overrides: Mapping[str, Any],
 
     So does any run that is `named` with nothing to change, as in the command that mends one.
     """
-    own = {} if "data" in overrides else ledger.known_settings(folder)
+    own = {} if "data" in overrides else manifest.known_settings(folder)
     if not isinstance(own.get("data"), list):  # a new folder, or the lecture's
         return from_preset(preset or "standard", overrides)
     whole = not preset and (own["data"] != Settings.model_fields["data"].default or (named and not overrides))
@@ -28,11 +28,11 @@ def settings_for(folder: Path, preset: str | None, overrides: Mapping[str, Any],
 
 def keeps_saved_reviews(folder: Path, settings: Settings) -> bool:
     """Whether its files are gone or have changed, so that the reviews which it saved must stand in for them."""
-    if not (record := ledger.records(folder).get(PREPARATION)):
+    if not (record := manifest.records(folder).get(PREPARATION)):
         return False
     changed = [source for source, saved in record.inputs.items() if _checksum(source) != saved]
     same = all(getattr(settings, key) == value for key, value in record.settings.items())
-    if changed and not (same and record.recipe and ledger.is_whole(folder, record)):
+    if changed and not (same and record.recipe and manifest.is_whole(folder, record)):
         raise InputError(
             f"The reviews of {folder} must be read again, but {changed[0]} is gone or has changed. Name it with --data."
         )

@@ -2,13 +2,14 @@
 
 Cell tags shape it. The outputs of `headline` cells, then of `finding` cells, are repeated at the top. A `lab-only`
 cell is left out. Of a notebook that ran once per model, `per-model` cells stand once for each, the others once.
-The page of a job has the outputs alone, in their order.
+The code of an `algorithm` cell is in plain view, and any other is folded. The page of a job has the outputs alone.
+
+nbconvert leaves equations to a script, and takes over twice as long, which a report would pay after every stage.
 """
 
 import html
 import itertools
 from collections.abc import Sequence
-from dataclasses import dataclass
 from datetime import date
 from pathlib import Path
 from typing import Any
@@ -18,6 +19,7 @@ import latex2mathml.converter
 import nbformat
 import pygments
 import regex
+from bs4 import BeautifulSoup
 from markdown_it import MarkdownIt
 from markupsafe import Markup
 from mdit_py_plugins.dollarmath import dollarmath_plugin
@@ -26,15 +28,9 @@ from pygments.formatters import HtmlFormatter
 from pygments.lexers import PythonLexer
 
 from reviewlm.errors import InputError
+from reviewlm.report import findings
 from reviewlm.report.plan import LECTURE
-from reviewlm.run import ledger
-
-
-@dataclass(frozen=True)
-class Heading:
-    level: int
-    anchor: str
-    title: str
+from reviewlm.run import manifest
 
 
 def build(folder: Path, stages: Sequence[str], coming: Sequence[str] = ()) -> str:
@@ -44,28 +40,24 @@ def build(folder: Path, stages: Sequence[str], coming: Sequence[str] = ()) -> st
         copies.setdefault(stage.partition("-")[0], []).append(executed(folder, stage))
     chapters = [_fold(_cells(notebooks)) for notebooks in copies.values()]
 
-    headings: list[Heading] = []
+    headings: list[dict[str, Any]] = []
     for cell in itertools.chain(*chapters):
         if cell.cell_type == "markdown":
             cell["html"] = _prose(cell.source, headings)
-    findings = [cell for cell in itertools.chain(*chapters) if _tags(cell) & {"finding", "headline"}]
+    repeated = [cell for cell in itertools.chain(*chapters) if _tags(cell) & {"finding", "headline"}]
 
-    environment = jinja2.Environment(
-        loader=jinja2.PackageLoader("reviewlm.report"),
-        autoescape=True,
-        trim_blocks=True,
-        lstrip_blocks=True,
-        undefined=jinja2.StrictUndefined,
-    )
-    environment.filters |= {"python": _highlight, "duration": duration}
-    records, saved = ledger.records(folder), ledger.merged(folder)
-    return environment.get_template({LECTURE: "lecture.html", **ledger.JOBS}.get(stages[0], ledger.PAGE)).render(
+    options: dict[str, Any] = {"trim_blocks": True, "lstrip_blocks": True, "undefined": jinja2.StrictUndefined}
+    environment = jinja2.Environment(loader=jinja2.PackageLoader("reviewlm.report"), autoescape=True, **options)
+    environment.filters |= {"python": _highlight, "duration": duration, "labelled": _labelled}
+    records, saved = manifest.records(folder), manifest.merged(folder)
+    return environment.get_template({LECTURE: "lecture.html", **manifest.JOBS}.get(stages[0], manifest.PAGE)).render(
         chapters=chapters,
         headings=headings,
         coming=[_subject(stage) for stage in coming],
-        findings=sorted(findings, key=lambda cell: "headline" not in _tags(cell)),
-        summary=saved | {"format_version": ledger.FORMAT_VERSION},
+        findings=sorted(repeated, key=lambda cell: "headline" not in _tags(cell)),
+        summary=saved | {"format_version": manifest.FORMAT_VERSION},
         metrics=saved["metrics"],
+        write=lambda part: findings.write("report", part, saved),
         timings={stage: records[stage].seconds for stage in stages},
         code_style=Markup(HtmlFormatter(style="friendly").get_style_defs(".code")),
         today=date.today(),
@@ -74,7 +66,7 @@ def build(folder: Path, stages: Sequence[str], coming: Sequence[str] = ()) -> st
 
 def executed(folder: Path, stage: str) -> NotebookNode:
     try:
-        return nbformat.read(path := folder / ledger.notebook_name(stage), as_version=4)
+        return nbformat.read(path := folder / manifest.notebook_name(stage), as_version=4)
     except (ValueError, nbformat.ValidationError):
         raise InputError(f"{path} is damaged. Delete it, and `reviewlm report` runs that stage again.") from None
 
@@ -103,7 +95,8 @@ def _fold(cells: list[NotebookNode]) -> list[NotebookNode]:
     """Join code that shows nothing to the code after it, so that each result has one fold above it."""
     folded: list[NotebookNode] = []
     for cell in cells:
-        if folded and folded[-1].cell_type == cell.cell_type == "code" and not folded[-1].outputs:
+        hidden = [one.cell_type == "code" and "algorithm" not in _tags(one) for one in (*folded[-1:], cell)]
+        if hidden == [True, True] and not folded[-1].outputs:
             cell.source = f"{folded.pop().source}\n\n{cell.source}"
         folded.append(cell)
     return folded
@@ -113,7 +106,7 @@ def _tags(cell: NotebookNode) -> set[str]:
     return set(cell.metadata.get("tags", []))
 
 
-def _prose(source: str, headings: list[Heading]) -> Markup:
+def _prose(source: str, headings: list[dict[str, Any]]) -> Markup:
     """Markdown as HTML, a level down from the page's title. Its headings are added to `headings`."""
     markdown = MarkdownIt("commonmark", {"html": False}).enable("table").use(dollarmath_plugin, renderer=_mathml)
     tokens = markdown.parse(source)
@@ -121,8 +114,8 @@ def _prose(source: str, headings: list[Heading]) -> Markup:
         if token.type in ("heading_open", "heading_close"):
             token.tag = f"h{int(token.tag[1]) + 1}"
         if token.type == "heading_open":
-            headings.append(Heading(int(token.tag[1]), f"section-{len(headings)}", tokens[position + 1].content))
-            token.attrSet("id", headings[-1].anchor)
+            token.attrSet("id", anchor := f"section-{len(headings)}")
+            headings.append({"level": int(token.tag[1]), "anchor": anchor, "text": tokens[position + 1].content})
     return Markup(markdown.renderer.render(tokens, markdown.options, {}))
 
 
@@ -130,6 +123,15 @@ def _mathml(latex: str, options: dict[str, Any]) -> str:
     formula, *tag = regex.split(r"\\tag\{([^}]*)\}", latex)
     mathml = latex2mathml.converter.convert(formula.strip(), display="block" if options["display_mode"] else "inline")
     return mathml + (f'<span class="tag">({html.escape(tag[0])})</span>' if tag else "")
+
+
+def _labelled(output: str) -> Markup:
+    """Each cell gets its column's title, with which a narrow screen shows the rows of a wide table one by one."""
+    soup = BeautifulSoup(output, "html.parser")
+    for row in soup.select("tbody tr"):
+        for cell, title in zip(row(["td", "th"]), soup.select("thead tr:first-child th"), strict=False):
+            cell["data-long" if len(cell.text) > 24 else "data-short"] = title.text
+    return Markup(str(soup))
 
 
 def _highlight(code: str) -> Markup:

@@ -20,10 +20,10 @@ from reviewlm.corpus import attributes, prepare, sources
 from reviewlm.errors import InputError, NotebookError
 from reviewlm.report import page
 from reviewlm.report.kernel import Kernel
-from reviewlm.report.kernels import Kernels, pays_to_pair
+from reviewlm.report.kernel_pool import KernelPool, pays_to_pair
 from reviewlm.report.own_data import PREPARATION, keeps_saved_reviews
 from reviewlm.report.plan import Step, check_folder, plan, plan_lecture, trainable
-from reviewlm.run import cache, formats, ledger, storage
+from reviewlm.run import cache, formats, manifest, storage
 from reviewlm.settings import STRONG_REVIEWS, LectureSettings, Settings
 from reviewlm.text.vectors import locate_vectors
 
@@ -31,7 +31,7 @@ from reviewlm.text.vectors import locate_vectors
 _LONGEST = ("03_training-fluent", "03_training-steered", "07_steering", "08_exposure_bias")
 
 
-def build_report(
+def update_report(
     settings: Settings,
     folder: Path,
     *,
@@ -56,33 +56,33 @@ def build_report(
     every_step = plan(settings, formats.read_names(folder), notebooks, read=not kept)
     steps = [step for step in every_step if step.wanted]
     pair = before is None and notebooks is None and pays_to_pair(settings)  # a copy may read any earlier results
-    with closing(Kernels(folder, pair=pair)) as kernels:
+    with closing(KernelPool(folder, pair=pair)) as kernels:
         prepared = kept or is_current(steps[0], folder)
         if not all(is_current(step, folder) for step in steps):
             _check_input(settings, kernels, folder, prepared=prepared)
-        ledger.create(folder)
+        manifest.create(folder)
         with storage.locked(folder):
-            ledger.note_request(folder, settings.model_dump())
+            manifest.note_request(folder, settings.model_dump())
             if prepared and not kept:
                 _follow_renaming(folder, settings.data)
             # A model that this report leaves out is kept for a later one, unless it was trained with other settings.
             for step in every_step:
-                if not step.wanted and ledger.has(folder, step.name) and _is_unlike(step, folder):
-                    ledger.discard(folder, step.name)
+                if not step.wanted and manifest.has(folder, step.name) and _is_unlike(step, folder):
+                    manifest.discard(folder, step.name)
             stages = [PREPARATION] * kept + [step.name for step in steps]
             after = partial(_write_page_so_far, folder, stages, steps)
             run_steps(steps, folder, kernels, before, after)
             return _write_page(folder, stages)
 
 
-def build_lecture(settings: LectureSettings, folder: Path, *, notebooks: Path | None = None) -> Path:
+def update_lecture(settings: LectureSettings, folder: Path, *, notebooks: Path | None = None) -> Path:
     """The same for the lecture's walkthrough."""
     check_folder(folder, lecture=True)
     if settings.vectors:
         locate_vectors(settings.vectors)
     step = plan_lecture(settings, notebooks)
-    ledger.create(folder)
-    with storage.locked(folder), closing(Kernels(folder)) as kernels:
+    manifest.create(folder)
+    with storage.locked(folder), closing(KernelPool(folder)) as kernels:
         run_steps([step], folder, kernels)
         return _write_page(folder, [step.name])
 
@@ -90,7 +90,7 @@ def build_lecture(settings: LectureSettings, folder: Path, *, notebooks: Path | 
 def run_steps(
     steps: list[Step],
     folder: Path,
-    kernels: Kernels,
+    kernels: KernelPool,
     before: Callable[[str], None] | None = None,
     after: Callable[[str], None] | None = None,
 ) -> None:
@@ -104,17 +104,17 @@ def run_steps(
             before(step.name)
         executed = execute(step, folder, kernel)
         with storage.in_turn(folder):
-            ledger.sign(folder, step.name, executed, step.recipe, seconds := time.perf_counter() - started)
+            manifest.sign(folder, step.name, executed, step.recipe, seconds := time.perf_counter() - started)
             cache.discard_epochs(folder, step.name)
             log(f"      {step.name} done in {page.duration(seconds)}")
             if after:
                 after(step.name)
 
     for step in steps:
-        (folder / ledger.notebook_name(f"{step.name}.failed")).unlink(missing_ok=True)
+        (folder / manifest.notebook_name(f"{step.name}.failed")).unlink(missing_ok=True)
         if is_current(step, folder):  # first, since a page may show it before its turn
             _renew_prose(step, folder)
-    for _, level in itertools.groupby(steps, lambda step: ledger.level(step.name) if kernels.pair else step.name):
+    for _, level in itertools.groupby(steps, lambda step: manifest.level(step.name) if kernels.pair else step.name):
         due = []
         for step in level:
             if is_current(step, folder):
@@ -134,13 +134,13 @@ def _write_page_so_far(folder: Path, stages: list[str], steps: list[Step], lates
 
 
 def _write_page(folder: Path, stages: list[str], coming: Sequence[str] = ()) -> Path:
-    storage.write(folder, {ledger.PAGE: page.build(folder, stages, coming).encode()})
-    return folder / ledger.PAGE
+    storage.write(folder, {manifest.PAGE: page.build(folder, stages, coming).encode()})
+    return folder / manifest.PAGE
 
 
 def execute(step: Step, folder: Path, kernel: Kernel) -> bytes:
     """Run one notebook, and give its executed copy. If it fails, the copy is kept under another name."""
-    failed = ledger.notebook_name(f"{step.name}.failed")
+    failed = manifest.notebook_name(f"{step.name}.failed")
     with tempfile.TemporaryDirectory() as scratch:
         executed = Path(scratch, "executed.ipynb")
         try:
@@ -155,7 +155,7 @@ def execute(step: Step, folder: Path, kernel: Kernel) -> bytes:
                 cause = "its kernel died, most likely for lack of memory. Lower the setting max_reviews"
                 raise NotebookError(f"{step.name} failed: {cause}{see}") from None
             raise NotebookError(f"{step.name} failed in cell [{error.exec_count}] with {_cause(error)}{see}") from None
-    record = ledger.records(folder).get(step.name)
+    record = manifest.records(folder).get(step.name)
     if record is None or record.recipe:
         raise NotebookError(f"{step.name} ran but saved nothing. Its last code cell must call stage.finish().")
     for cell in notebook.cells:
@@ -166,23 +166,23 @@ def execute(step: Step, folder: Path, kernel: Kernel) -> bytes:
 
 def is_current(step: Step, folder: Path) -> bool:
     """A change in an earlier stage's results needs no test here: it discards this stage's record."""
-    record = ledger.records(folder).get(step.name)
-    return bool(record and record.recipe == step.recipe and ledger.is_whole(folder, record))
+    record = manifest.records(folder).get(step.name)
+    return bool(record and record.recipe == step.recipe and manifest.is_whole(folder, record))
 
 
 def _is_unlike(step: Step, folder: Path) -> bool:
     """Of a stage that the report leaves out. A trained model is not given up for a change of code alone."""
     if not step.name.startswith("03_training"):
         return not is_current(step, folder)
-    saved = ledger.records(folder)[step.name].settings
+    saved = manifest.records(folder)[step.name].settings
     return any(step.parameters.get(key, value) != value for key, value in saved.items() if key != "device")
 
 
 def _follow_renaming(folder: Path, data: list[str]) -> None:
-    record = ledger.records(folder)[PREPARATION]
+    record = manifest.records(folder)[PREPARATION]
     if record.settings["data"] != data:
         inputs = {source: sources.checksum(source) for source in data}
-        ledger.amend(folder, PREPARATION, replace(record, settings=record.settings | {"data": data}, inputs=inputs))
+        manifest.amend(folder, PREPARATION, replace(record, settings=record.settings | {"data": data}, inputs=inputs))
 
 
 def _renew_prose(step: Step, folder: Path) -> None:
@@ -196,10 +196,10 @@ def _renew_prose(step: Step, folder: Path) -> None:
     new, old = ([(cell.source, cell.metadata.get("tags", [])) for cell in one] for one in (cells, saved.cells))
     if new != old:
         saved.cells = cells
-        storage.write(folder, {ledger.notebook_name(step.name): nbformat.writes(saved).encode()})
+        storage.write(folder, {manifest.notebook_name(step.name): nbformat.writes(saved).encode()})
 
 
-def _check_input(settings: Settings, kernels: Kernels, folder: Path, *, prepared: bool) -> None:
+def _check_input(settings: Settings, kernels: KernelPool, folder: Path, *, prepared: bool) -> None:
     """Meet every foreseeable error now, before the long work and before an earlier run is touched.
 
     If it is `prepared`, the run already holds these reviews.
@@ -237,7 +237,7 @@ def judges(settings: Settings, reviews: pd.DataFrame) -> dict[str, str]:
     return {"language_model": settings.fluency_model, "encoder": settings.detector_model * has_enough}
 
 
-def load_models(loaders: dict[str, str], settings: Settings, kernels: Kernels, folder: Path) -> str:
+def load_models(loaders: dict[str, str], settings: Settings, kernels: KernelPool, folder: Path) -> str:
     """These and the embedder. That happens in the kernels, which need the libraries anyway. Gives a line on the device.
 
     The backbone and the embedder stay loaded, since they are needed next.
@@ -250,10 +250,8 @@ def load_models(loaders: dict[str, str], settings: Settings, kernels: Kernels, f
         f"pretrained.sentence_embedder({settings.embedder!r}, {settings.device!r}, {revision});",
     ]
     tried = [f"{call}; pretrained.{loader}.cache_clear()" for loader, call in calls.items()]
-    imports, printed = (
-        "from pathlib import Path; from reviewlm import device, pretrained; from reviewlm.run import cache",
-        [],
-    )
+    imports = "from pathlib import Path; from reviewlm import device, pretrained; from reviewlm.run import cache"
+    printed = []
 
     def load(lines: list[str], kernel: Kernel) -> None:
         printed.append(kernel.run_code("\n".join([imports, *lines])))

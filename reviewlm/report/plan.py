@@ -13,8 +13,8 @@ from reviewlm import models, pretrained
 from reviewlm import settings as known
 from reviewlm.corpus import sources, sst2
 from reviewlm.errors import InputError
-from reviewlm.report import dependencies, notebooks
-from reviewlm.run import ledger
+from reviewlm.report import dependencies, findings, notebooks
+from reviewlm.run import manifest
 from reviewlm.settings import LectureSettings, Section, Settings
 
 SECTIONS: dict[str, type[Section]] = {
@@ -27,27 +27,21 @@ SECTIONS: dict[str, type[Section]] = {
     "07_steering": known.SteeringSettings,
     "08_exposure_bias": known.ExposureSettings,
     "09_word_vectors": known.LectureSettings,
-    ledger.SEGMENTS: known.SegmentSettings,
-    ledger.SYNTHETIC: known.SyntheticSettings,
+    manifest.SEGMENTS: known.SegmentSettings,
+    manifest.SYNTHETIC: known.SyntheticSettings,
 }
 LECTURE = "09_word_vectors"  # stands alone, in a folder of its own
 _WORD_LEVEL = [name for name, model in models.MODELS.items() if model.kind == "words"]
 _ABOUT = {"06_decoding": _WORD_LEVEL, "07_steering": ["steered", "fluent"], "08_exposure_bias": _WORD_LEVEL}
 _PRETRAINED = ("embedder", "fluency_model", "detector_model", "backbone", "vectors", "name_model")
 # Modules whose code is no reason to run a stage again. The settings count by their values.
-_PLUMBING = ("settings", "errors", "progress", "report.plan", "report.cell_order", "run.ledger", "run.storage")
-_BEFORE_TRAINING = ("run.reader",)  # `stage.run`, which would lead to every model
+_PLUMBING = ("settings", "errors", "progress", "report.plan", "report.cell_order", "run.manifest", "run.storage")
+_BEFORE_TRAINING = ("run.reader", "evaluation.measures")  # to which `stage` leads, and so to every model and judge
 _AFTER_READING = ("run.uploads",)  # which would lead to every file format
 # How a table or a diagram looks is not worth hours of training. A model's entry counts by its value.
 _NOT_TRAINING = ("report", "models", "decoding.beam", "decoding.scoring")
-_ONLY_BACKBONES = (
-    "model.fluent",
-    "model.backbone",
-    "training.fluent",
-    "text.subwords",
-    "text.original",
-    "text.prompts",
-)
+_ONLY_BACKBONES: tuple[str, ...] = ("model.fluent", "model.backbone", "training.fluent")
+_ONLY_BACKBONES += ("text.subwords", "text.original", "text.prompts")
 
 
 @dataclass(frozen=True)
@@ -58,7 +52,7 @@ class Step:
     notebook: nbformat.NotebookNode
     parameters: dict[str, Any]
     recipe: str  # a hash of its settings, its code cells, the package's code that they reach, and its input files
-    wanted: bool  # false if it is about a model that the setting `models` leaves out
+    wanted: bool = True  # false if it is about a model that the setting `models` leaves out
 
 
 def stage_name(notebook: str, model: str) -> str:
@@ -67,8 +61,8 @@ def stage_name(notebook: str, model: str) -> str:
 
 def check_folder(folder: Path, *, lecture: bool) -> None:
     """A report and the walkthrough have the same names for their page and settings, so they never share a folder."""
-    ledger.check_writable(folder)
-    if any((stage == LECTURE) != lecture for stage in ledger.records(folder)):
+    manifest.check_writable(folder)
+    if any((stage == LECTURE) != lecture for stage in manifest.records(folder)):
         raise InputError(f"{folder} holds {'a report' if lecture else 'the lecture'}. Give another folder.")
 
 
@@ -79,9 +73,7 @@ def in_effect(values: Mapping[str, Any], model: str) -> dict[str, Any]:
 
 def notebook_defaults(notebook: str) -> Section:
     """The settings that a notebook's parameters cell holds."""
-    return (
-        known.validate(LectureSettings, known.QUICK_LECTURE) if notebook == LECTURE else known.from_preset("quick", {})
-    )
+    return LectureSettings(**known.QUICK_LECTURE) if notebook == LECTURE else known.from_preset("quick", {})
 
 
 def plan(
@@ -114,16 +106,14 @@ def _steps(
         for model in models.MODELS if name == "03_training" else [""]:
             needs = [model] if model else _ABOUT.get(name, settings.models)
             wanted = bool(set(needs) & set(settings.models))
-            steps.append(_step(name, edited, values, data, model, wanted=wanted, brief=brief))
+            steps.append(replace(_step(name, edited, values, data, model, brief), wanted=wanted))
     return steps
 
 
 def trainable(settings: Settings, edited: Path | None) -> list[str]:
     """Those of `models` that the notebooks can train and measure. Copies older than `fluent` lack its settings."""
-    training, evaluation = (
-        notebooks.parameters(notebooks.read(name, edited)) for name in ("03_training", "04_evaluation")
-    )
-    recent = "backbone" in training and "detector_model" in evaluation
+    needed = {"03_training": "backbone", "04_evaluation": "detector_model"}
+    recent = all(key in notebooks.parameters(notebooks.read(name, edited)) for name, key in needed.items())
     return [name for name in settings.models if recent or models.find(name).kind == "words"]
 
 
@@ -132,19 +122,9 @@ def plan_lecture(settings: LectureSettings, edited: Path | None = None) -> Step:
     return _step(LECTURE, edited, settings.model_dump(), [sources.checksum(path) for path in paths])
 
 
-def _step(
-    name: str,
-    edited: Path | None,
-    values: dict[str, Any],
-    data: list[str],
-    model: str = "",
-    *,
-    wanted: bool = True,
-    brief: bool = False,
-) -> Step:
-    others = [
-        pretrained.identity(value) for key, value in in_effect(values, model).items() if key in _PRETRAINED and value
-    ]
+def _step(name: str, edited: Path | None, values: dict, data: list[str], model: str = "", brief: bool = False) -> Step:
+    used = in_effect(values, model)
+    others = [pretrained.identity(value) for key, value in used.items() if key in _PRETRAINED and value]
     notebook = notebooks.read(name, edited)
     if brief:
         notebook.cells = [cell for cell in notebook.cells if "report-only" not in cell.metadata.get("tags", [])]
@@ -156,9 +136,9 @@ def _step(
     code = dependencies.reachable((source for source, _ in cells), notebooks.PACKAGE, _ignored(name, model))
     parameters = values | ({"model": model} if model else {})
     counted = in_effect(parameters, model) | ({"data": ""} if name == "01_data_prep" else {})  # by content, not name
-    entry = repr(replace(models.find(model), colour="")) if model else ""
-    recipe = json.dumps([counted, cells, code, data, others, entry], sort_keys=True)
-    return Step(stage_name(name, model), notebook, parameters, hashlib.sha256(recipe.encode()).hexdigest(), wanted)
+    own = repr(replace(models.find(model), colour="")) if model else findings.source(name)
+    recipe = json.dumps([counted, cells, code, data, others, own], sort_keys=True)
+    return Step(stage_name(name, model), notebook, parameters, hashlib.sha256(recipe.encode()).hexdigest())
 
 
 def _ignored(notebook: str, model: str) -> tuple[str, ...]:

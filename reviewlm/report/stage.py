@@ -15,10 +15,11 @@ from matplotlib.figure import Figure
 
 from reviewlm import models
 from reviewlm.errors import InputError
-from reviewlm.report import figures, tables
+from reviewlm.evaluation.measures import LABELS, STYLES
+from reviewlm.report import figures, findings, tables
 from reviewlm.report.cell_order import cell_order
 from reviewlm.report.plan import LECTURE, SECTIONS, check_folder, in_effect, notebook_defaults, stage_name
-from reviewlm.run import cache, formats, ledger, storage
+from reviewlm.run import cache, formats, manifest, storage
 from reviewlm.run.reader import Run
 from reviewlm.run.uploads import as_sources
 from reviewlm.settings import LATER_SETTINGS, validate
@@ -26,6 +27,8 @@ from reviewlm.settings import LATER_SETTINGS, validate
 
 class Stage:
     """One notebook's part of a run. Earlier results stay in place until `finish`."""
+
+    on_defaults = False  # copies of released notebooks assert their bounds under this; ours are tests
 
     def __init__(self, notebook: str, parameters: Mapping[str, Any], *, after: str = "") -> None:
         """`parameters` holds the variables of the parameters cell; `globals()` will do.
@@ -38,7 +41,9 @@ class Stage:
         keys = [key for key in section.model_fields if key in parameters or key not in LATER_SETTINGS]
         self._given = {key: parameters[key] for key in [*keys, "out", *["model"] * is_training]}
         self._model = self._given.get("model", "")
-        if is_training and models.find(self._model).kind == "backbone" and "backbone" not in parameters:
+        if is_training:
+            models.check_name(self._model)
+        if self._model == "fluent" and "backbone" not in parameters:
             raise InputError(f"This notebook is older than {self._model}. Let `reviewlm init` copy a new one.")
         self.name = stage_name(notebook, self._model)
         self.folder = Path(parameters["out"]).expanduser()
@@ -48,10 +53,10 @@ class Stage:
         if notebook == "01_data_prep":
             values["data"] = as_sources(values["data"], self.folder, values["text_column"])
         self.settings: Any = validate(section, values, formats.model_names(self.folder))
-        ledger.create(self.folder)
-        if after and not ledger.has(self.folder, after):
+        manifest.create(self.folder)
+        if after and not manifest.has(self.folder, after):
             raise InputError(f"{self.folder} has no results of {after} yet. Run that notebook first.")
-        self._built_on = ledger.earlier_results(self.folder, self.name)
+        self._built_on = manifest.earlier_results(self.folder, self.name)
         self.run = Run(self.folder, device=getattr(self.settings, "device", "auto"))
         self._exhibits: storage.Files = {}
         by_hand = shell and shell.user_ns is parameters and not storage.is_lent(self.folder)
@@ -60,24 +65,13 @@ class Stage:
             self._order.begin(notebook, self._changed)
         figures.use_theme()
 
-    @property
-    def on_defaults(self) -> bool:
-        """Whether this stage and those before it have the notebooks' default data and settings.
-
-        The bounds that notebooks assert hold there. On other data a poor result is a finding, not an error.
-        """
-        defaults = notebook_defaults(self.name).model_dump(exclude={"device"})
-        earlier = [record.settings for name, record in ledger.records(self.folder).items() if name < self.name]
-        used = [*earlier, self.settings.model_dump()]
-        return all(defaults.get(key, value) == value for settings in used for key, value in settings.items())
-
     def models(self, kind: str = "") -> list[str]:
         """Those of the setting `models` that have been trained, perhaps of one `kind`. All must be trained alike."""
         trained = [name for name in self.run.models if name in self.settings.models]
         if not (trained := [name for name in trained if not kind or kind == formats.model_kind(self.folder, name)]):
             which = f"{', '.join(self.settings.models)} is trained{' and word-level' * (kind == 'words')}"
             raise InputError(f"None of {which} yet. Run 03_training first.")
-        records = ledger.records(self.folder)
+        records = manifest.records(self.folder)
         used = {name: records[stage_name("03_training", name)].settings for name in self.run.models}
         for first, second in itertools.combinations(used, 2):
             for key in sorted(used[first].keys() & used[second].keys() - {"device"}):
@@ -92,6 +86,14 @@ class Stage:
         """Show a computed sentence, after a few words in bold if there is a `lead`, and above any `quotes`."""
         quoted = "".join(f"<blockquote>{escape(quote)}</blockquote>" for quote in quotes)
         _show(_paragraph("result", lead, text) + quoted, f"{lead} {text}".strip())
+
+    def text(self, part: str, **values: Any) -> str:
+        """A `part` of this notebook's template in findings/, filled in from the run's `metrics` and these `values`."""
+        return findings.write(self.name, part, manifest.merged(self.folder) | {"show": self.say} | values)
+
+    def findings(self, part: str = "findings", **values: Any) -> None:
+        """Show the paragraphs that such a part says."""
+        self.text(part, **values)
 
     def heading(self, title: str) -> None:
         """For a part of a page that only some data has."""
@@ -109,13 +111,18 @@ class Stage:
     ) -> None:
         """Show a table, and keep it as CSV and LaTeX. `number` is the chapter's, `styles` are formats by column.
 
-        With `rows`, only the first so many are shown.
+        An index that has a name is a column too. With `rows`, only the first so many are shown.
         """
+        table = table.reset_index(drop=not any(table.index.names))
         lead, rest = _split_caption("Table", number, caption)
         latex = tables.to_latex(table, styles, f"{lead} {rest}")
         self._keep(formats.table_files(_file_name(number, name), tables.to_csv(table), latex))
         if rows != 0:
             _show(tables.to_html(table[:rows], styles, _paragraph("caption", lead, rest)), f"[table: {name}]")
+
+    def scores(self, table: pd.DataFrame, name: str, caption: str, *, styles: Mapping[str, str] = {}) -> None:
+        """A table in which the columns that are measures get their labels and formats."""
+        self.table(table.rename(columns=LABELS), name, caption, styles={**STYLES, **styles})
 
     def figure(self, figure: Figure, name: str, caption: str, *, number: str = "") -> None:
         """Show a figure, and keep it as PNG and PDF."""
@@ -134,17 +141,15 @@ class Stage:
             colour = f"rgba(222,143,5,{0.85 * min(value / darkest, 1):.2f})"
             return f'<span title="{value:.1f}" style="background-color:{colour};padding:1px 2px">{escape(word)}</span>'
 
-        lines = [
-            f"<p><em>{escape(label)}:</em> {' '.join(span(*pair) for pair in words)}</p>"
-            for label, words in texts.items()
-        ]
+        shaded = {label: " ".join(itertools.starmap(span, words)) for label, words in texts.items()}
+        lines = [f"<p><em>{escape(label)}:</em> {words}</p>" for label, words in shaded.items()]
         _show("".join(lines) + _paragraph("caption", *_split_caption("", "", caption)), "[shaded text]")
 
     def finish(
         self, files: storage.Files | None = None, *, metrics: Mapping[str, Any] = {}, inputs: Mapping[str, str] = {}
     ) -> None:
         """Save the stage. If `files` or `metrics` differ from last time, the later stages' results are discarded."""
-        record = ledger.Record(in_effect(self.settings.model_dump(), self._model), dict(metrics), dict(inputs))
+        record = manifest.Record(in_effect(self.settings.model_dump(), self._model), dict(metrics), dict(inputs))
         if self._order:
             self._order.require(self._exhibits)
         with storage.locked(self.folder):
@@ -152,7 +157,7 @@ class Stage:
             if problem := self._changed() or skipped:
                 raise InputError(f"Nothing is saved, because {problem}. Run this notebook from top to bottom.")
             handed_on = formats.as_saved_if_equal(self.folder, files or {})
-            ledger.commit(self.folder, self.name, record, handed_on, self._exhibits)
+            manifest.commit(self.folder, self.name, record, handed_on, self._exhibits)
             if not storage.is_lent(self.folder):  # a report needs them until it has the executed notebook
                 cache.discard_epochs(self.folder, self.name)
 
@@ -166,7 +171,7 @@ class Stage:
         for key, before in self._given.items():
             if (now := self._variables.get(key)) is not before and repr(now) != repr(before):
                 return f"{key} has changed since the stage began"
-        if ledger.earlier_results(self.folder, self.name) != self._built_on:
+        if manifest.earlier_results(self.folder, self.name) != self._built_on:
             return "an earlier notebook has saved new results meanwhile"
         return ""
 

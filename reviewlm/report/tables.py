@@ -1,19 +1,26 @@
 """A table as HTML, CSV and LaTeX. In each of them, text stays text."""
 
+import zlib
 from collections.abc import Mapping
-from html import escape
 
 import numpy as np
 import pandas as pd
 import regex
+from pandas.io.formats.style import Styler
 
+_DOCUMENT = r"""\documentclass{article}
+\usepackage[a4paper,landscape,margin=2cm]{geometry} \usepackage{array,booktabs,iftex,lmodern,longtable}
+\ifPDFTeX \usepackage[T1]{fontenc} %s \fi
+\begin{document} \pagestyle{empty} \noindent
+%s\end{document}
+"""
+# The Styler's own escapes leave out ligatures, and what would be read as part of a line break.
 _LATEX = str.maketrans(
     {character: "\\" + character for character in "&%$#_{}"}
-    # Braces stop ligatures such as "--", and keep "[" and "*" from being read as part of a line break.
     | {character: "{" + character + "}" for character in "[]*-,<>'"}
     | {"\\": r"\textbackslash{}", "^": r"\textasciicircum{}", "~": r"\textasciitilde{}", "`": r"\textasciigrave{}"}
 )
-_BEYOND_PDFLATEX = regex.compile(r"[^\x20-\x7e\xa1-\xff–—‘’“”…€]")
+_BEYOND_PDFLATEX = regex.compile(r"[^\n\x20-\x7e\xa1-\xff–—‘’“”…€]")
 _NEGATIVE_NUMBER = regex.compile(r"-\d+([.,]\d+)?")
 _LONG_WORD = regex.compile(r"\S{25}(?=\S)")
 
@@ -32,17 +39,14 @@ def formatted(table: pd.DataFrame, styles: Mapping[str, str]) -> pd.DataFrame:
 
 
 def to_html(table: pd.DataFrame, styles: Mapping[str, str], caption_html: str) -> str:
-    cells = formatted(table, styles)
-    sides = ["text-align:right" if numeric else "text-align:left" for numeric in _numeric(table)]
-    unbroken = [";white-space:nowrap" * all(len(cell) <= 36 for cell in cells[name]) for name in cells]
-
-    def row(texts: list[str], tag: str, css: list[str]) -> str:
-        return "".join(f'<{tag} style="{c}">{escape(text)}</{tag}>' for text, c in zip(texts, css, strict=True))
-
-    css = [side + wrap for side, wrap in zip(sides, unbroken, strict=True)]
-    body = "\n".join(f"<tr>{row(texts, 'td', css)}</tr>" for texts in cells.to_numpy().tolist())
-    head = row(list(cells), "th", sides)
-    return f"{caption_html}\n<table>\n<thead><tr>{head}</tr></thead>\n<tbody>\n{body}\n</tbody>\n</table>"
+    cells, rules = formatted(table, styles), []
+    for position, (name, numeric) in enumerate(zip(cells, _numeric(table), strict=True)):
+        rules.append({"selector": f".col{position}", "props": f"text-align: {'right' if numeric else 'left'}"})
+        if all(len(cell) <= 36 for cell in cells[name]):
+            rules.append({"selector": f"td.col{position}", "props": "white-space: nowrap"})
+    styler = Styler(cells, uuid=str(zlib.crc32(str(rules).encode())), cell_ids=False).set_table_styles(rules).hide()
+    html = styler.format(escape="html").format_index(escape="html", axis="columns").to_html()
+    return html.replace("<table", f"{caption_html}<table", 1)
 
 
 def to_csv(table: pd.DataFrame, *, header: bool = True) -> str:
@@ -59,42 +63,22 @@ def to_csv(table: pd.DataFrame, *, header: bool = True) -> str:
 def to_latex(table: pd.DataFrame, styles: Mapping[str, str], caption: str) -> str:
     """A whole document that holds the table. pdfLaTeX shows a character that it lacks as its code point."""
     cells = formatted(table, styles)
-    # Room for a column's longest word, and more the longer its cells are.
-    needs = np.array(
-        [
-            max(min(len(word), 25) for text in [name, *cells[name]] for word in text.split() or [""])
-            + min(max(map(len, cells[name]), default=0), 120) / 3
-            + 3
-            for name in cells
-        ]
-    )
-    widths = needs / max(needs.sum(), 130)
+    needs = np.array([_room(name, cells[name]) for name in cells])
     columns = "".join(
         rf">{{\ragged{'left' if numeric else 'right'}\arraybackslash}}p{{\dimexpr{width:.3f}\linewidth-2\tabcolsep}}"
-        for numeric, width in zip(_numeric(table), widths, strict=True)
+        for numeric, width in zip(_numeric(table), needs / max(needs.sum(), 130), strict=True)
     )
-    head, *rows = [" & ".join(map(_latex, row)) + r" \\" for row in [list(cells), *cells.to_numpy().tolist()]]
-    body = [rf"\caption*{{{_latex(caption)}}} \\", r"\toprule", head, r"\midrule", r"\endhead", *rows, r"\bottomrule"]
-    lacking = [f"{ord(character):04X}" for character in sorted(set(_BEYOND_PDFLATEX.findall(" ".join(body))))]
-    return "\n".join(
-        [
-            r"\documentclass{article}",
-            r"\usepackage[a4paper,landscape,margin=2cm]{geometry}",
-            r"\usepackage{array,booktabs,iftex,lmodern,longtable}",
-            r"\ifPDFTeX",
-            r"\usepackage[T1]{fontenc}",
-            *(rf"\DeclareUnicodeCharacter{{{code}}}{{\allowbreak\textsf{{\tiny[U+{code}]}}}}" for code in lacking),
-            r"\fi",
-            r"\pagestyle{empty}",
-            r"\setlength{\LTcapwidth}{0.8\linewidth}",
-            r"\begin{document}",
-            rf"\begin{{longtable}}{{{columns}}}",
-            *body,
-            r"\end{longtable}",
-            r"\end{document}",
-            "",
-        ]
-    )
+    styler = cells.style.hide().format(_latex).format_index(_latex, axis="columns")
+    body = f"{_latex(caption)}\n{styler.to_latex(column_format=columns, environment='longtable', hrules=True)}"
+    lacking = [f"{ord(character):04X}" for character in sorted(set(_BEYOND_PDFLATEX.findall(body)))]
+    shown = (rf"\DeclareUnicodeCharacter{{{code}}}{{\allowbreak\textsf{{\tiny[U+{code}]}}}}" for code in lacking)
+    return _DOCUMENT % ("".join(shown), body)
+
+
+def _room(title: str, cells: pd.Series) -> float:
+    """For a column's longest word, and more the longer its cells are."""
+    longest = max(map(len, " ".join([title, *cells]).split()), default=0)
+    return min(longest, 25) + min(max(map(len, cells), default=0), 120) / 3 + 3
 
 
 def _latex(text: str) -> str:

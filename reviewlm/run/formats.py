@@ -24,17 +24,17 @@ from reviewlm.corpus.attributes import Attribute
 from reviewlm.corpus.columns import unique
 from reviewlm.errors import InputError
 from reviewlm.models import BUILT_IN
-from reviewlm.run import ledger
+from reviewlm.run import manifest
 from reviewlm.run.storage import Files, to_json
 from reviewlm.settings import CorpusSettings, Sampling
 from reviewlm.text.vocabulary import UNK, Vocabulary
 
 if TYPE_CHECKING:
     from reviewlm.clusters.assignment import Clustering
-    from reviewlm.generator import Generator
+    from reviewlm.generation.generator import Generator
 
 NAMES, EMBEDDER = "clusters/names.json", "clusters/embedder.json"
-_GUIDANCE_TENSORS = ("strengths", "tilt")
+_GUIDANCE_TENSORS = {"strengths": "strengths", "tilt": "logit_bias"}  # the field behind each name in the file
 
 
 def corpus_files(
@@ -139,7 +139,7 @@ def read_unlearnt(folder: Path) -> tuple[int, ...]:
 
 
 def _judge(folder: Path) -> dict[str, np.ndarray]:
-    return safetensors.numpy.load(ledger.read(folder, "02_clustering", "clusters/centroids.safetensors"))
+    return safetensors.numpy.load(manifest.read(folder, "02_clustering", "clusters/centroids.safetensors"))
 
 
 def model_files(generator: Generator, history: pd.DataFrame, samples: pd.DataFrame) -> Files:
@@ -151,9 +151,8 @@ def model_files(generator: Generator, history: pd.DataFrame, samples: pd.DataFra
 def synthetic_files(writer: Generator, table_csv: str) -> Files:
     """The writer trains in a minute, so its file has not the name for whose sake a discarded run is kept."""
     files = _generator_files(writer, "writer", with_examples=True)
-    return {f"synthetic/{name}": content for name, content in files.items()} | {
-        ledger.SYNTHETIC_TABLE: table_csv.encode()
-    }
+    table = {manifest.SYNTHETIC_TABLE: table_csv.encode()}
+    return {f"synthetic/{name}": content for name, content in files.items()} | table
 
 
 def _generator_files(generator: Generator, weights_name: str, *, with_examples: bool) -> Files:
@@ -175,7 +174,7 @@ def _generator_files(generator: Generator, weights_name: str, *, with_examples: 
         weights["common_tokens"] = generator.lstm.order[UNK + 1 : generator.lstm.evidence.num_embeddings].cpu()
     if generator.guidance:
         description["guidance"] = dataclasses.asdict(generator.guidance)
-        tensors = {key: description["guidance"].pop(key) for key in _GUIDANCE_TENSORS}
+        tensors = {key: description["guidance"].pop(field) for key, field in _GUIDANCE_TENSORS.items()}
         weights |= {key: tensor for key, tensor in tensors.items() if tensor is not None}
     files = {"model.json": to_json(description), f"{weights_name}.safetensors": safetensors.torch.save(weights)}
     if with_examples and generator.examples:
@@ -184,7 +183,7 @@ def _generator_files(generator: Generator, weights_name: str, *, with_examples: 
 
 
 def model_names(folder: Path) -> list[str]:
-    """Those that are trained: first the built-in ones in their order, then any that a notebook registered."""
+    """Those that are trained: first the built-in ones in their order, then those of the user's own recipes."""
     saved = {path.stem.removeprefix(_training("")) for path in folder.glob(f"stages/{_training('*')}.json")}
     return [name for name in BUILT_IN if name in saved] + sorted(saved - set(BUILT_IN))
 
@@ -195,23 +194,22 @@ def model_kind(folder: Path, name: str) -> str:
 
 
 def read_generator(folder: Path, name: str, device: str) -> Generator:
-    return _generator(
-        folder, _training(name), f"models/{name}/weights.safetensors", name, read_cleaning(folder), device
-    )
+    weights = f"models/{name}/weights.safetensors"
+    return _generator(folder, _training(name), weights, name, read_cleaning(folder), device)
 
 
 def read_writer(folder: Path, device: str) -> Generator:
     """The model of whole reviews behind the synthetic table."""
-    if not ledger.has(folder, ledger.SYNTHETIC):
+    if not manifest.has(folder, manifest.SYNTHETIC):
         raise InputError(f"{folder} has no synthetic table yet. Run `reviewlm synthetic --out {folder}` first.")
-    cleaning = whole_cleaning(folder, ledger.records(folder)[ledger.SYNTHETIC].settings["synthetic_words"])
-    return _generator(folder, ledger.SYNTHETIC, "synthetic/writer.safetensors", "fluent", cleaning, device)
+    cleaning = whole_cleaning(folder, manifest.records(folder)[manifest.SYNTHETIC].settings["synthetic_words"])
+    return _generator(folder, manifest.SYNTHETIC, "synthetic/writer.safetensors", "fluent", cleaning, device)
 
 
 def read_synthetic_texts(folder: Path) -> list[str]:
     """The table is the user's to move or edit."""
     with suppress(OSError, ValueError, KeyError):
-        return pd.read_csv(folder / ledger.SYNTHETIC_TABLE, dtype=str, keep_default_na=False)["text"].tolist()
+        return pd.read_csv(folder / manifest.SYNTHETIC_TABLE, dtype=str, keep_default_na=False)["text"].tolist()
     return []
 
 
@@ -224,17 +222,16 @@ def _generator(folder: Path, stage: str, file: str, name: str, cleaning: dict[st
 
     from reviewlm.decoding.guidance import Guidance
     from reviewlm.device import resolve
-    from reviewlm.generator import Generator
+    from reviewlm.generation.generator import Generator
     from reviewlm.model import fluent, lstm
     from reviewlm.text.prompts import Examples
     from reviewlm.text.subwords import Subwords
 
     place = file.rpartition("/")[0]
     description = _json(folder, stage, f"{place}/model.json")
-    weights = safetensors.torch.load(ledger.read(folder, stage, file))
-    guidance = None
-    if "guidance" in description:
-        guidance = Guidance(**description["guidance"] | {key: weights.pop(key, None) for key in _GUIDANCE_TENSORS})
+    weights = safetensors.torch.load(manifest.read(folder, stage, file))
+    tensors = {field: weights.pop(key, None) for key, field in _GUIDANCE_TENSORS.items()}
+    guidance = Guidance(**description["guidance"] | tensors) if "guidance" in description else None
     model: lstm.LSTM | fluent.Fluent
     vocabulary: Vocabulary | Subwords
     if description.get("kind") == "backbone":
@@ -248,7 +245,7 @@ def _generator(folder: Path, stage: str, file: str, name: str, cleaning: dict[st
     names, sampling = read_clusters(folder)["name"].tolist(), Sampling(**description["sampling"])
     barred = tuple(description.get("barred", ()))
     generator = Generator(name, model, vocabulary, names, sampling, cleaning["tokenizer"], guidance, barred=barred)
-    if (examples := f"{place}/examples.parquet") not in ledger.records(folder)[stage].checksums:
+    if (examples := f"{place}/examples.parquet") not in manifest.records(folder)[stage].checksums:
         return generator
     attributes = tuple(Attribute(one["name"], tuple(one["values"])) for one in description["attributes"])
     return dataclasses.replace(generator, attributes=attributes, examples=Examples(_table(folder, stage, examples)))
@@ -284,7 +281,7 @@ def table_files(name: str, csv: str, latex: str) -> Files:
 
 def exhibit_names(folder: Path) -> list[str]:
     """The saved figures and tables, without their extensions."""
-    names = {name for record in ledger.records(folder).values() for name in record.files}
+    names = {name for record in manifest.records(folder).values() for name in record.files}
     return sorted(name[:-4] for name in names if name.endswith((".png", ".csv")))
 
 
@@ -293,8 +290,8 @@ def _training(model: str) -> str:
 
 
 def _json(folder: Path, stage: str, name: str) -> Any:
-    return json.loads(ledger.read(folder, stage, name))
+    return json.loads(manifest.read(folder, stage, name))
 
 
 def _table(folder: Path, stage: str, name: str) -> pd.DataFrame:
-    return pd.read_parquet(io.BytesIO(ledger.read(folder, stage, name)))
+    return pd.read_parquet(io.BytesIO(manifest.read(folder, stage, name)))

@@ -13,14 +13,14 @@ import pandas as pd
 
 from reviewlm.clusters.names import renamed
 from reviewlm.errors import InputError, strings
-from reviewlm.run import formats, ledger, storage
+from reviewlm.run import formats, manifest, storage
 from reviewlm.settings import TorchSettings, validate
 from reviewlm.text.cleaning import clean
 
 if TYPE_CHECKING:
     from reviewlm.clusters.assignment import Clustering
     from reviewlm.clusters.placement import Placement
-    from reviewlm.generator import Generator
+    from reviewlm.generation.generator import Generator
 
 
 class Run:
@@ -28,8 +28,8 @@ class Run:
 
     def __init__(self, path: str | Path, *, device: str = "auto") -> None:
         self.path = Path(path).expanduser()
-        ledger.check_readable(self.path)
-        saved = ledger.merged(self.path)
+        manifest.check_readable(self.path)
+        saved = manifest.merged(self.path)
         self.settings: dict[str, Any] = saved["settings"]
         self.metrics: dict[str, Any] = saved["metrics"]
         self._device = validate(TorchSettings, {"device": device}).device
@@ -59,7 +59,7 @@ class Run:
         """
         if not self.models:
             remedy = "Give a folder where 03_training or `reviewlm report` ran."
-            if formats.model_names(self.path / ledger.DISCARDED):
+            if formats.model_names(self.path / manifest.DISCARDED):
                 remedy = "Let `reviewlm report` finish, or bring back the discarded ones with `reviewlm restore`."
             raise InputError(f"{self.path} has no saved model. {remedy}")
         if model is not None and model not in self.models:
@@ -93,11 +93,8 @@ class Run:
         cleaned = [clean(text, **cleaning) for text in given]
         if details:
             places = self._placement(pd.Series(cleaned, dtype=str), self.clusters["name"])
-            return (
-                pd.DataFrame({"text": given})
-                .join(places)
-                .set_axis(texts.index if isinstance(texts, pd.Series) else places.index)
-            )
+            index = texts.index if isinstance(texts, pd.Series) else places.index
+            return pd.DataFrame({"text": given}).join(places).set_axis(index)
         if "" in cleaned:
             raise InputError(f"There is no word in the text at position {cleaned.index('')}. Leave it out.")
         return self._judge(cleaned).tolist() if cleaned else []
@@ -126,7 +123,7 @@ class Run:
 def runs_with_models(folder: Path) -> list[Path]:
     """`folder` if it is such a run, and those directly in it; the newest first."""
     runs = [path for path in (folder, *folder.glob("*/")) if formats.model_names(path)]
-    runs = [path for path in runs if path == folder or path.name != ledger.DISCARDED]
+    runs = [path for path in runs if path == folder or path.name != manifest.DISCARDED]
     if not runs:
         raise InputError(f"{folder} has no run with a saved model. Run `make report` first, or give another folder.")
     return sorted(runs, key=lambda path: -path.stat().st_mtime)

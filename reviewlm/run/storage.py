@@ -1,7 +1,5 @@
 """Writing into a run folder: whole files, and one writer at a time."""
 
-import json
-import math
 import os
 import shutil
 from collections.abc import Iterator
@@ -10,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import filelock
-import numpy as np
+import pydantic_core
 
 from reviewlm.errors import InputError
 
@@ -86,14 +84,5 @@ def is_lent(folder: Path) -> bool:
 
 
 def to_json(value: Any) -> bytes:
-    return (json.dumps(_plain(value), indent=1, ensure_ascii=False) + "\n").encode()
-
-
-def _plain(value: Any) -> Any:
     """NumPy numbers as Python's, and NaN, which JSON lacks, as null."""
-    if isinstance(value, dict):
-        return {key: _plain(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [_plain(item) for item in value]
-    value = value.item() if isinstance(value, np.generic) else value
-    return None if isinstance(value, float) and not math.isfinite(value) else value
+    return pydantic_core.to_json(value, indent=1, inf_nan_mode="null", fallback=lambda number: number.item()) + b"\n"

@@ -8,11 +8,11 @@ import pandas as pd
 
 from reviewlm.errors import InputError
 from reviewlm.evaluation.privacy import Screen
-from reviewlm.generator import MAX_REVIEWS
-from reviewlm.run import formats, ledger
+from reviewlm.generation.generator import MAX_GENERATED
+from reviewlm.generation.synthesis import Synthesizer
+from reviewlm.run import formats, manifest
 from reviewlm.run.reader import Run
 from reviewlm.settings import Section, validate
-from reviewlm.synthesis import Synthesizer
 from reviewlm.text.cleaning import clean
 
 
@@ -29,10 +29,10 @@ def screen(run: Run, whole: pd.Series, name_model: str, device: str) -> Screen:
 
 def more_rows(run: Run, n: int, seed: int, device: str = "auto") -> Iterator[pd.DataFrame]:
     """With other draws than the table's, whatever the seed, and none of its reviews."""
-    if not isinstance(n, Integral) or not 1 <= n <= MAX_REVIEWS:
-        raise InputError(f"Cannot write {n} rows. Ask for 1 to {MAX_REVIEWS:,}.")
+    if not isinstance(n, Integral) or not 1 <= n <= MAX_GENERATED:
+        raise InputError(f"Cannot write {n} rows. Ask for 1 to {MAX_GENERATED:,}.")
     rng = np.random.default_rng([validate(Section, {"seed": seed}).seed, 1])
-    writer, record = formats.read_writer(run.path, device), ledger.records(run.path)[ledger.SYNTHETIC]
+    writer, record = formats.read_writer(run.path, device), manifest.records(run.path)[manifest.SYNTHETIC]
     guard = screen(run, whole_texts(run), record.settings["name_model"], device)
     guard.seen.update(clean(text, tokenizer=guard.splitting) for text in formats.read_synthetic_texts(run.path))
     return Synthesizer(writer, guard).table(run.reviews, n, rng, record.metrics["synthetic"]["date_column"])

@@ -12,7 +12,7 @@ from reviewlm.corpus import columns, files, sources
 from reviewlm.corpus.reading import check_lengths
 from reviewlm.corpus.tables import as_strings
 from reviewlm.errors import InputError
-from reviewlm.run import ledger, storage
+from reviewlm.run import manifest, storage
 
 MAX_PATHS = 100_000  # characters
 
@@ -43,7 +43,7 @@ def as_sources(data: Any, folder: Path, text_column: str = "") -> list[str]:
     check_lengths(table[columns.choose(list(table), text_column, setting="text_column", file="The table")], "The table")
     content = table.to_parquet(index=False)
     name = f"cache/data-{hashlib.sha256(content).hexdigest()[:12]}/reviews.parquet"
-    ledger.create(folder)
+    manifest.create(folder)
     storage.write(folder, {name: content})
     return [str(folder / name)]
 

@@ -31,10 +31,8 @@ def findings(reviews: pd.DataFrame, complaints: pd.DataFrame) -> pd.DataFrame:
         "product rating": _by_rating(_products(reviews), reviews["rating"]),
         "segment time": _by_time(reviews),
         "complaint time": _by_time(complaints),
-        "segment product": _compare(_products(reviews), reviews["segment"].where(reviews["product"].notna())),
-        "complaint product": _compare(
-            _products(complaints), complaints["segment"].where(complaints["product"].notna())
-        ),
+        "segment product": _by_product(reviews),
+        "complaint product": _by_product(complaints),
     }
     asked = {question: tests for question, tests in questions.items() if len(tests)}
     found = [
@@ -63,6 +61,10 @@ def _by_rating(groups: pd.Series, ratings: pd.Series) -> pd.DataFrame:
     return table.assign(p=table["p"].where((table["share"] > table["others"]) == is_worse, 1.0))
 
 
+def _by_product(reviews: pd.DataFrame) -> pd.DataFrame:
+    return _compare(_products(reviews), reviews["segment"].where(reviews["product"].notna()))
+
+
 def _by_time(reviews: pd.DataFrame) -> pd.DataFrame:
     dated = reviews.dropna(subset="date")
     months = dated["date"].dt.to_period("M").sort_values()
@@ -77,16 +79,11 @@ def _compare(groups: pd.Series, levels: pd.Series) -> pd.DataFrame:
     hits, totals = pd.crosstab(groups, levels), levels.value_counts()
     tests = hits.reindex(columns=totals.index, fill_value=0).rename_axis(index="group", columns="level").stack()
     tests = tests.rename("hits").reset_index().astype({"group": object, "level": object, "hits": int})
-    everyone, total, n = (
-        totals.sum(),
-        tests["level"].map(totals).astype(int),
-        tests.groupby("group")["hits"].transform("sum"),
-    )
+    everyone, total = totals.sum(), tests["level"].map(totals).astype(int)
+    n = tests.groupby("group")["hits"].transform("sum")
     tails = hypergeom.sf(tests["hits"] - 1, everyone, total, n), hypergeom.cdf(tests["hits"], everyone, total, n)
-    tests = tests.assign(
-        n=n, share=tests["hits"] / n, others=(total - tests["hits"]) / (everyone - n), p=2 * np.minimum(*tails)
-    )
-    return tests[n < everyone]
+    shares = {"share": tests["hits"] / n, "others": (total - tests["hits"]) / (everyone - n)}
+    return tests.assign(n=n, **shares, p=2 * np.minimum(*tails))[n < everyone]
 
 
 def _joined(tables: list[pd.DataFrame]) -> pd.DataFrame:

@@ -13,9 +13,9 @@ from sklearn.preprocessing import scale
 from reviewlm.clusters.assignment import Clustering
 from reviewlm.corpus.attributes import ANY, Attribute, conditions
 from reviewlm.decoding.guidance import Guidance
-from reviewlm.decoding.step import GRACE
+from reviewlm.decoding.hypotheses import GRACE
 from reviewlm.evaluation.novelty import rare_words
-from reviewlm.generator import Generator
+from reviewlm.generation.generator import Generator
 from reviewlm.model.backbone import Backbone
 from reviewlm.model.fluent import Architecture, Fluent
 from reviewlm.settings import Sampling
@@ -24,8 +24,8 @@ from reviewlm.text.prompts import Examples
 from reviewlm.text.subwords import Subwords
 from reviewlm.text.vocabulary import SPECIAL_TOKENS
 from reviewlm.training.batches import Sequences
-from reviewlm.training.inputs import encode_splits
 from reviewlm.training.recipe import Recipe
+from reviewlm.training.setup import encode_splits
 
 # These were chosen by reading blind, beside validation reviews of two corpora.
 STRENGTH, TEMPERATURE, PLAUSIBLE, PATIENCE, REPETITION = 2.3, 0.8, 0.06, 2.0, 1.0

@@ -15,7 +15,7 @@ from reviewlm.errors import InputError
 from reviewlm.model.fluent import Fluent
 from reviewlm.model.lstm import LSTM
 from reviewlm.progress import progress
-from reviewlm.training import team
+from reviewlm.training import distributed
 from reviewlm.training.batches import Batch, Sequences
 from reviewlm.training.objectives import Objective, SampledTeacherForcing, TeacherForcing
 from reviewlm.training.recipe import Recipe
@@ -32,14 +32,14 @@ class Trainer:
     def __init__(
         self, model: Trainable, training: Sequences, recipe: Recipe, objective: Objective | None = None
     ) -> None:
-        torch.manual_seed(recipe.seed + team.rank())
+        torch.manual_seed(recipe.seed + distributed.rank())
         self.model, self.recipe, self.training = model, recipe, training.to(model.device)
         self.done = 0  # epochs
         if objective is None and recipe.sampled_softmax and isinstance(model, LSTM):
             frequencies = self.training.frequencies(model.architecture.outputs)
             objective = SampledTeacherForcing(model, frequencies, recipe.sampled_softmax)
         objective = objective or TeacherForcing(model)  # type: ignore[arg-type]  # it calls only `loss`
-        self.objective: nn.Module = DistributedDataParallel(objective) if team.together() else objective
+        self.objective: nn.Module = DistributedDataParallel(objective) if distributed.is_initialized() else objective
         # A baseline or a discriminator starts from nothing, so it learns at its own rate, and is no part of the norm.
         own = [weights for name, weights in objective.named_parameters() if not name.startswith("model.")]
         self.objectives_optimizer = torch.optim.Adam(own, OBJECTIVES_RATE) if own else None
@@ -49,7 +49,7 @@ class Trainer:
         )
         # A batch reads few of the table's rows. Adding their gradients into one lasting matrix beats making a new one.
         self.table = model.table
-        self.table.sparse = model.device.type == "cpu" and not team.together()
+        self.table.sparse = model.device.type == "cpu" and not distributed.is_initialized()
         self._forget_gradients()
         self.batches_per_epoch = math.ceil(len(training) / recipe.batch_size)
         # Batches differ in length. One divisor for all of them gives every word the same weight.
@@ -57,10 +57,10 @@ class Trainer:
 
     def step(self, rows: np.ndarray, done: float = 0) -> torch.Tensor:
         """Learn from these reviews, a share `done` of the way through training. Gives this process's summed loss."""
-        mine = team.share(rows)
+        mine = distributed.shard(rows)
         # A process with no review left in a small batch must still join in, and adds a gradient of zero.
         loss = self.objective(Batch(self.training, mine if len(mine) else rows[:1], done)) * bool(len(mine))
-        (loss * (team.size() / self.words_per_batch)).backward()  # the processes' gradients are averaged
+        (loss * (distributed.world_size() / self.words_per_batch)).backward()  # the processes' gradients are averaged
         # Equals `clip_grad_norm_`, in one pass fewer: fused Adam divides the gradients by its `grad_scale`.
         gradients = [parameter.grad.flatten() for parameter in self.parameters if parameter.grad is not None]
         norm = torch.stack([gradient @ gradient for gradient in gradients]).sum().sqrt()
@@ -85,7 +85,7 @@ class Trainer:
             total, started = torch.zeros((), dtype=torch.float64, device=self.model.device), time.perf_counter()
             for rows, step in zip(self.training.batches(recipe.batch_size, rng), clock, strict=False):
                 total += self.step(rows, step / steps)
-            training_loss, seconds = team.total(total) / self.training.words, time.perf_counter() - started
+            training_loss, seconds = distributed.all_sum(total) / self.training.words, time.perf_counter() - started
 
             self.done += 1
             validation_loss = mean_loss(self.model, validation)
@@ -116,8 +116,8 @@ class Trainer:
             moments.setdefault(int(index), {})[name] = state[key]
         self.optimizer.load_state_dict(self.optimizer.state_dict() | {"state": moments})
         self.done = done
-        torch.manual_seed(self.recipe.seed + team.rank() + team.size() * done)
-        if not team.together():
+        torch.manual_seed(self.recipe.seed + distributed.rank() + distributed.world_size() * done)
+        if not distributed.is_initialized():
             torch.set_rng_state(state["random"])
 
     def _forget_gradients(self) -> None:
@@ -164,6 +164,6 @@ def mean_loss(model: Trainable, sequences: Sequences, temperature: float = 1) ->
     model.eval()
     sequences, total = sequences.to(model.device), torch.zeros((), dtype=torch.float64, device=model.device)
     scaled: dict[str, Any] = {} if temperature == 1 else {"temperature": temperature}
-    for rows in team.share(sequences.batches(200, np.random.default_rng(0))):
+    for rows in distributed.shard(sequences.batches(200, np.random.default_rng(0))):
         total += model.loss(*sequences.packed(rows), **scaled)
-    return team.total(total) / sequences.words
+    return distributed.all_sum(total) / sequences.words

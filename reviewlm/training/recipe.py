@@ -7,7 +7,6 @@ from dataclasses import dataclass, field, fields
 from typing import TYPE_CHECKING
 
 from reviewlm import models
-from reviewlm.errors import InputError
 
 if TYPE_CHECKING:
     from reviewlm.settings import TrainingSettings
@@ -41,13 +40,12 @@ class Recipe:
     distinct: bool = False  # a review with copies counts once
     backbone: str = ""  # the pretrained model that the LSTM steers; without one it writes words itself
     attributes: Sequence[str] = ()  # the columns that it steers by, beside the cluster
+    cell: str = ""  # a cell of your own in place of the package's, as `model.custom_cell.trace` gives it
     fixed: tuple[str, ...] = field(default=(), compare=False)  # the fields that no setting changes
 
     @classmethod
     def of(cls, model: str, settings: TrainingSettings) -> Recipe:
         entry, names = models.find(model), {one.name for one in fields(cls)} - {"fixed"}
-        if unknown := entry.recipe.keys() - names:
-            raise InputError(f"A recipe has no {min(unknown)!r}. It has: {', '.join(sorted(names))}.")
         shared = settings.model_dump(include=names - models.unused_settings(model))
         own = {name: value for name, setting in entry.settings.items() if (value := getattr(settings, setting))}
         return cls(**shared | own | dict(entry.recipe), fixed=tuple(entry.recipe))

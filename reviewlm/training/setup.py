@@ -1,16 +1,25 @@
-"""A new model, ready to be trained."""
+"""A recipe's reviews as ids, and its new model, ready to be trained."""
 
 import numpy as np
+import pandas as pd
 import torch
 
 from reviewlm.device import resolve
 from reviewlm.model.lstm import LSTM, Architecture
-from reviewlm.text.vocabulary import Vocabulary
+from reviewlm.text.vocabulary import Encoder, Vocabulary
 from reviewlm.training.batches import Sequences
 from reviewlm.training.recipe import Recipe
 
 MEMORY = 100  # words: the longest time for which a cell starts out remembering
 SPREAD = {False: 0.5, True: 0.1}  # of word vectors at the start, by whether they are tied to the softmax layer
+
+
+def encode_splits(reviews: pd.DataFrame, vocabulary: Encoder, recipe: Recipe) -> list[Sequences]:
+    """The training, validation and test reviews."""
+    training, *held_out = (reviews[reviews["split"] == name] for name in ("train", "validation", "test"))
+    if recipe.distinct:
+        training = training.drop_duplicates(["text", "cluster"])
+    return [Sequences.encode(split["text"], split["cluster"], vocabulary) for split in (training, *held_out)]
 
 
 def new_model(
@@ -38,6 +47,7 @@ def new_model(
         vector_size=0 if vectors is None or recipe.tied else vectors.shape[1],
         every_step=recipe.every_step,
         input_dropout=recipe.input_dropout,
+        cell=recipe.cell,
     )
     model = LSTM(architecture)
     if vectors is not None:

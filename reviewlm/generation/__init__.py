@@ -1,0 +1,1 @@
+"""Text in, text out: the generator, its options, rejection sampling, calibration, and whole synthetic tables."""

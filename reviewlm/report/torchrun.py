@@ -1,0 +1,92 @@
+"""`reviewlm report` under `torchrun`.
+
+The first process runs the notebooks. Just before one that embeds or trains, all processes do that work together and
+leave it in the run's cache, where the notebook finds it.
+"""
+
+import itertools
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import timedelta
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import distributed as dist
+
+from reviewlm import pretrained
+from reviewlm.device import resolve
+from reviewlm.errors import InputError
+from reviewlm.progress import text_bars
+from reviewlm.report import pipeline
+from reviewlm.run import cache, formats
+from reviewlm.run.reader import Run
+from reviewlm.settings import Settings
+from reviewlm.training import distributed
+from reviewlm.training.fit import fit
+
+TIMEOUT = timedelta(days=7)  # the others wait while a notebook runs; torchrun stops them all if one fails
+_STOP = "stop"
+
+
+def join_report(settings: Settings, folder: Path, **options: Any) -> Path | None:
+    """As `pipeline.update_report` in the first process. The others help, and give None."""
+    os.environ.update(text_bars())
+    with _joined(settings.device) as store:
+        turns = (f"stage/{turn}" for turn in itertools.count())
+        if distributed.rank():
+            while (stage := store.get(next(turns)).decode()) != _STOP:
+                _work_ahead(stage, settings, folder)
+            return None
+
+        def call_on_all(stage: str) -> None:
+            store.set(next(turns), stage)
+            _work_ahead(stage, settings, folder)
+
+        try:
+            return pipeline.update_report(settings, folder, before=call_on_all, **options)
+        finally:
+            store.set(next(turns), _STOP)
+
+
+@contextmanager
+def _joined(device: str) -> Iterator[dist.Store]:
+    """Join the other processes, each on a GPU of its own if there are GPUs."""
+    if on_gpu := resolve(device).type == "cuda":
+        if ":" in device or int(os.environ["LOCAL_WORLD_SIZE"]) > torch.cuda.device_count():
+            raise InputError("Each process needs a GPU of its own. Use device=auto and --nproc-per-node gpu.")
+        torch.cuda.set_device(int(os.environ["LOCAL_RANK"]))
+    store, rank, size = next(dist.rendezvous("env://", timeout=TIMEOUT))
+    dist.init_process_group("nccl" if on_gpu else "gloo", store=store, rank=rank, world_size=size, timeout=TIMEOUT)
+    try:
+        yield store
+    finally:
+        dist.destroy_process_group()
+
+
+def _work_ahead(stage: str, settings: Settings, folder: Path) -> None:
+    if not folder.exists():
+        raise InputError(f"Process {distributed.rank()} cannot see {folder}. Give --out a folder that all hosts share.")
+    if stage == "02_clustering":
+        _embed(settings, folder)
+    elif stage.startswith("03_training-"):
+        _train(stage.removeprefix("03_training-"), settings, folder)
+    pretrained.unload()
+    torch.cuda.empty_cache()
+
+
+def _embed(settings: Settings, folder: Path) -> None:
+    embedder = cache.embedder(folder, settings.embedder, settings.device, save=True, prefix=settings.embedder_prefix)
+    blocks = embedder.missing(formats.read_corpus(folder)["text"].tolist())
+    dist.barrier()  # all have seen the same cache, before any adds to it
+    embedder.embed(distributed.shard(blocks), label=_label("embedding"))
+    dist.barrier()
+
+
+def _train(name: str, settings: Settings, folder: Path) -> None:
+    list(fit(Run(folder), f"03_training-{name}", name, settings).epochs(_label("training")))
+
+
+def _label(work: str) -> str:
+    return "" if distributed.rank() else f"{work} in {distributed.world_size()} processes"

@@ -1,1 +1,0 @@
-"""Objectives against exposure bias: in each, the model reads words that it wrote itself."""
