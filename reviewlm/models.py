@@ -35,7 +35,7 @@ FLUENT: dict[str, Any] = {
     "cooldown": 0.7,
     "sampled_softmax": 0,
 }
-_SPARE_COLOURS = ("#ca9161", "#56b4e9", "#949494", "#fbafe4", "#ece133")
+_SPARE_COLOURS = ("#332288", "#882255", "#117733", "#56b4e9", "#000000")  # far from those of the built-in models
 
 
 @dataclass(frozen=True)
