@@ -16,11 +16,14 @@ STEERED: dict[str, Any] = {
     "distinct": True,
     "peepholes": False,
     "initialisation": "long-memory",
-    "dropout": 0.2,
-    "input_dropout": 0.1,
+    "later_passages": True,
+    "dropout": 0.15,
+    "input_dropout": 0.05,
+    "weight_dropout": 0.2,
     "weight_decay": 0.05,
     "learning_rate": 0.007,
-    "cooldown": 0.7,
+    "cooldown": 0.0,
+    "averaged": True,
     "sampled_softmax": 300,
 }
 FLUENT: dict[str, Any] = {

@@ -2,7 +2,7 @@
 
 import os
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Sized
 from typing import TypeVar
 
 Item = TypeVar("Item")
@@ -18,13 +18,14 @@ def text_bars() -> dict[str, str]:
 
 
 def progress(items: Iterable[Item], label: str) -> Iterable[Item]:
-    """Iterate over `items` behind a bar that shows the time left. An empty `label` means no bar."""
+    """Iterate over `items` behind a bar that shows the time left, if that is known. An empty `label` means no bar."""
     if not label:
         return items
     import tqdm.auto
 
     if interval := os.environ.get(TEXT_BAR_INTERVAL):
         layout = "      {desc} {percentage:3.0f}% |{bar:24}| {remaining} left"
+        layout = layout if isinstance(items, Sized) else "      {desc} {n:,} steps, {elapsed} so far"
         layout += f" in {stage}" if (stage := os.environ.get(STAGE)) else ""
         pace = {"mininterval": float(interval), "miniters": 1}
         return tqdm.tqdm(items, label, leave=False, bar_format=layout, smoothing=0, **pace)

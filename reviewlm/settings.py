@@ -15,7 +15,8 @@ MAX_REVIEWS = 20_000_000  # in one run
 MAX_CLUSTERS = 200
 STRONG_REVIEWS = 400  # that the strong detector reads of each side; with fewer it is not used
 # Users' copies of earlier notebooks lack these.
-LATER_SETTINGS = ("backbone", "detector_model", "encoding", "embedder_prefix", "where", "attributes")
+LATER_SETTINGS = ("backbone", "detector_model", "encoding", "embedder_prefix", "where", "attributes", "patience")
+OPEN_ENDED = {"epochs": 1_000, "steered_epochs": 0}  # in place of a preset's, once there is a patience
 
 
 def _names(value: Any) -> Any:
@@ -113,6 +114,7 @@ class TrainingSettings(Sampling, BackboneSettings):
     dropout: float = Field(0.3, ge=0, lt=1)
     epochs: int = Field(5, ge=1, le=10_000)
     steered_epochs: int = Field(0, ge=0, le=10_000)
+    patience: int = Field(0, ge=0, le=1_000)
     batch_size: int = Field(64, ge=1, le=10_000)
     learning_rate: float = Field(0.01, gt=0, le=1)
     cooldown: float = Field(0.5, ge=0, le=1)
@@ -200,11 +202,11 @@ class LectureSettings(TorchSettings):
     vectors: str = ""
     max_reviews: int = Field(70_000, ge=0, le=MAX_REVIEWS)
     vocabulary_size: int = Field(10_000, ge=1, le=1_000_000)
-    hidden_size: int = Field(100, ge=1, le=4_096)
+    hidden_size: int = Field(200, ge=1, le=4_096)
     dropout: float = Field(0.5, ge=0, lt=1)
-    epochs: int = Field(3, ge=1, le=10_000)
+    epochs: int = Field(4, ge=1, le=10_000)
     batch_size: int = Field(64, ge=1, le=10_000)
-    learning_rate: float = Field(0.003, gt=0, le=1)
+    learning_rate: float = Field(0.005, gt=0, le=1)
 
 
 PRESETS: dict[str, dict[str, Any]] = {
@@ -256,7 +258,14 @@ PRESETS: dict[str, dict[str, Any]] = {
     },
 }
 # The defaults of the lecture's notebook.
-QUICK_LECTURE: dict[str, Any] = {"max_reviews": 3_000, "vocabulary_size": 1_500, "dropout": 0.3, "learning_rate": 0.01}
+QUICK_LECTURE: dict[str, Any] = {
+    "max_reviews": 3_000,
+    "vocabulary_size": 1_500,
+    "hidden_size": 100,
+    "dropout": 0.3,
+    "epochs": 3,
+    "learning_rate": 0.01,
+}
 
 Validated = TypeVar("Validated", bound=BaseModel)
 
@@ -264,7 +273,8 @@ Validated = TypeVar("Validated", bound=BaseModel)
 def from_preset(preset: str, overrides: Mapping[str, Any]) -> Settings:
     if preset not in PRESETS:
         raise InputError(f"There is no preset {preset!r}. Choose one of: {', '.join(PRESETS)}.")
-    return validate(Settings, {**PRESETS[preset], **overrides})
+    settings = validate(Settings, {**PRESETS[preset], **overrides})
+    return validate(Settings, {**PRESETS[preset], **OPEN_ENDED, **overrides}) if settings.patience else settings
 
 
 def validate(section: type[Validated], values: Mapping[str, Any], trained: Iterable[str] = ()) -> Validated:

@@ -53,7 +53,7 @@ def test_prose_and_code_that_nothing_calls_change_no_stage(stages_changed_by, fi
         ),
         ("evaluation/realism.py", "1_024", "512", {"04_evaluation"}, TRAINING),
         ("report/tables.py", "<table", "<table lang=en", {"01_data_prep"}, TRAINING),
-        ("training/loop.py", "self.done += 1", "self.done += 2", TRAINING, {"01_data_prep", "02_clustering"}),
+        ("training/loop.py", "self.updates += 1", "self.updates += 2", TRAINING, {"01_data_prep", "02_clustering"}),
         ("model/cell.py", "tanh(", "relu(", WORD_LEVEL, {"01_data_prep", "02_clustering"}),
         ("model/backbone.py", "use_cache=False", "use_cache=True", {"03_training-fluent"}, WORD_LEVEL),
         ("corpus/files.py", "10_000_000", "99", {"01_data_prep"}, TRAINING),

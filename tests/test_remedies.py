@@ -1,5 +1,6 @@
 """The objectives against exposure bias, on a language so small that every review can be listed."""
 
+import copy
 import itertools
 
 import numpy as np
@@ -141,21 +142,25 @@ def test_scheduled_sampling_starts_as_teacher_forcing(model):
 
 
 def test_professor_forcing_draws_free_running_states_to_the_teacher_forced_ones(random_model):
-    """Without the likelihood, only the discriminator moves the model. At the optimum the two sets of states agree."""
+    """Without the likelihood, only the discriminator moves the model. At the optimum the two sets of states agree.
+
+    The words that it draws stay other than the real ones, so their log-probabilities may still give it away.
+    """
 
     def gap_and_accuracy(weight):
         model, real = random_model(outputs=len(WORDS)), reviews(*["a a a a"] * 32)
-        model.output_bias.data[[EOR, 3]] = -30  # on its own, the model writes anything else
+        model.output_bias.data[EOR], model.output_bias.data[3] = -30, -3  # on its own, it seldom writes an a
         model.loss = lambda *_: 0 * model.layers[0].bias.sum()
         professor = ProfessorForcing(model, weight=weight)
         trainer = Trainer(model, real, Recipe(batch_size=32, learning_rate=0.03), professor)
         for _ in range(150):
             trainer.step(np.arange(32))
-        forced, free = professor.behaviour(real.padded(range(32)))[0].chunk(2)
+        behaviour, counted = professor.behaviour(real.padded(range(32)))
+        forced, free = behaviour[counted][:, :-1].chunk(2)
         return (forced - free).norm().item(), np.mean(professor.accuracies[-30:])
 
-    (gap, accuracy), (gap_alone, accuracy_alone) = gap_and_accuracy(1), gap_and_accuracy(0)
-    assert accuracy_alone > 0.95 and accuracy < 0.8 and gap < 0.3 * gap_alone
+    (gap, _), (gap_alone, accuracy_alone) = gap_and_accuracy(1), gap_and_accuracy(0)
+    assert accuracy_alone > 0.95 and gap < 0.05 * gap_alone
 
 
 @pytest.mark.parametrize(
@@ -169,11 +174,32 @@ def test_who_learns_depends_on_the_discriminators_accuracy(model, right, generat
             return answers[-len(states) :] + 0.01 * super().forward(states).mean((1, 2))
 
     professor, real = ProfessorForcing(model), batch(*["a b"] * 100)
-    professor.discriminator = Rigged(4, 1).double()
+    professor.discriminator = Rigged(5, 1).double()
     loss = professor(real)
     beyond_teacher_forcing = gradient(loss - model.loss(*real.packed()), model)
     assert (beyond_teacher_forcing.norm() > 1e-9) == generator_learns
     assert gradient(loss, professor.discriminator).any() == discriminator_learns
+
+
+def test_a_discriminator_that_learns_alone_finds_drift_and_leaves_the_model_as_it_was(model):
+    torch.manual_seed(0)
+    real, before = reviews(*["a a a a"] * 64), copy.deepcopy(model.state_dict())
+    model.output_bias.data[EOR] = before["output_bias"][EOR] = -30
+    professor = ProfessorForcing(model)
+    assert professor.accuracy(real.padded(range(64))) < 0.8
+    assert professor.warmed_up(real, 30).accuracy(real.padded(range(64))) > 0.95
+    assert_close(model.state_dict(), before, rtol=0, atol=0)
+    assert all(weights.grad is None for weights in professor.parameters())
+
+
+def test_neither_ends_nor_padding_reach_the_discriminator(model):
+    """From those it could tell which of a pair was cut, and would seem to find a drift where there is none."""
+    professor, real = ProfessorForcing(model), reviews(*["a b", "b a a b a"] * 25).padded(range(50))
+    behaviour, counted = professor.behaviour(real)
+    assert counted[:50].equal(counted[50:]) and not (real[:, 1:][counted[:50]] == EOR).any()
+    junk = behaviour.where(counted[:, :, None], torch.rand_like(behaviour))
+    padded = F.pad(junk, (0, 0, 0, 3), value=1), F.pad(counted, (0, 3))
+    assert_close(professor.discriminator(*padded), professor.discriminator(behaviour, counted))
 
 
 def test_exposure_is_measured_on_words_that_follow_real_ones_and_the_models_own(model):

@@ -126,7 +126,18 @@ def test_the_verdict_on_loss_rests_on_the_models_perplexities(finished):
     wide, narrow = (np.log(metrics["models"][name]["test_perplexity"]) for name in ("wide", "narrow"))
     claims = metrics["chapter"]["claims"]
     assert claims["size_loss"]["value"] == pytest.approx(wide - narrow, abs=1e-4)
-    assert claims["size_loss"]["verdict"] == "holds" and "initial_state" not in claims
+    assert claims["size_loss"]["high"] < 0 and "initial_state" not in claims
+
+
+def test_a_verdict_waits_until_patience_has_let_the_models_converge(data, copy):
+    def claim(*changes):
+        assert report(data, copy, *changes)[0] == 0
+        return Run(copy).metrics["chapter"]["claims"]["size_loss"]
+
+    early = claim("epochs=2")
+    assert (early["verdict"], early["reason"]) == ("cannot tell", "wide and narrow have not converged")
+    assert early["reason"] in (copy / "report.html").read_text(encoding="utf-8")
+    assert claim("epochs=200", "patience=3")["reason"] == ""
 
 
 def test_further_seeds_give_other_models_and_a_finding_on_peepholes(data, copy):

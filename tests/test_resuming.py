@@ -53,6 +53,17 @@ def test_training_that_is_resumed_equals_unbroken_training(start, tmp_path, reci
     assert_close(resumed[0].state_dict(), unbroken[0].state_dict(), rtol=0, atol=0)
 
 
+@pytest.mark.parametrize("stop", [1, 5, 99])
+def test_patience_and_passages_go_on_where_they_stopped(start, tmp_path, stop):
+    def saved(folder):
+        model, reviews, _, recipe = start(replace(OURS, epochs=99, patience=2, cooldown=0.5, learning_rate=0.1))
+        return Checkpoints(tmp_path / folder, "stage", model, reviews.take(range(40)), reviews, recipe, reviews)
+
+    expected = [epoch["validation_loss"] for epoch in saved("unbroken").train()]
+    list(itertools.islice(saved("broken").train(), stop))
+    assert [epoch["validation_loss"] for epoch in saved("broken").train()] == expected and 5 < len(expected) < 99
+
+
 @pytest.mark.parametrize("first", ["whole", "interrupted", "saved and discarded"])
 def test_training_a_second_time_starts_from_the_first_weights(start, tmp_path, first):
     unbroken = start(OURS)

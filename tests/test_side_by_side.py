@@ -79,6 +79,12 @@ def test_only_small_models_on_a_cpu_get_two_kernels(monkeypatch, preset, device,
     assert pays_to_pair(from_preset(preset, {"device": device})) is expected
 
 
+@pytest.mark.parametrize(("models", "expected"), [("wide,narrow,narrow-zero", True), ("wide,narrow", False)])
+def test_with_patience_two_small_models_are_a_match_for_a_large_one(monkeypatch, models, expected):
+    monkeypatch.setenv("OMP_NUM_THREADS", "2")
+    assert pays_to_pair(from_preset("thesis", {"device": "cpu", "patience": 3, "models": models})) is expected
+
+
 def test_closing_after_a_second_interruption_waits_for_no_cell(tmp_path, monkeypatch):
     def interrupted(*arguments, **options):
         while not (tmp_path / "flag").exists():

@@ -3,9 +3,11 @@
 import numpy as np
 import pandas as pd
 
+from reviewlm.evaluation.convergence import has_stalled
 from reviewlm.evaluation.estimates import Estimate, difference, share
 
 FLAT = 0.01  # nats per word
+SETTLED = 3  # epochs without a gain
 
 
 def best_epoch(history: pd.DataFrame) -> int:
@@ -18,6 +20,12 @@ def overfitting_epoch(history: pd.DataFrame) -> int | None:
     losses, best = history.set_index("epoch"), best_epoch(history)
     change = losses.iloc[-1][["training_loss", "validation_loss"]] - losses.loc[best]
     return best if change["training_loss"] < 0 < change["validation_loss"] else None
+
+
+def converged(history: pd.DataFrame) -> bool:
+    """Whether the validation loss has clearly risen again, or has stopped falling."""
+    losses = history["validation_loss"]
+    return bool(losses.iloc[-1] > losses.min() + FLAT) or has_stalled(losses, SETTLED)
 
 
 def turning_point(history: pd.DataFrame) -> Estimate:

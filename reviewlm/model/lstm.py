@@ -35,6 +35,7 @@ class Architecture:
     every_step: bool = False  # the cluster is fed in at every step; and the last start token is the null cluster's
     input_dropout: float = 0.0
     cell: str = ""  # a traced cell of the user's, in place of equations 4.1 to 4.5
+    weight_dropout: float = 0.0  # of W_h, under teacher forcing
 
 
 class Layer(nn.Module):
@@ -134,12 +135,13 @@ class LSTM(nn.Module):
             x = layer.w_x(x).add_(layer.bias)
             if to_gates is not None and layer is self.layers[0]:
                 x += to_gates
+            w_h = self.dropout(layer.w_h, self.architecture.weight_dropout)
             if self.architecture.cell:
-                x = custom_cell.unroll(self.architecture.cell, x, sizes, h, c, layer.w_h, layer.w_c)
+                x = custom_cell.unroll(self.architecture.cell, x, sizes, h, c, w_h, layer.w_c)
             elif layer.w_c is None and tuning(self.device).library_cell:
-                x = cell.unroll_in_library(x, sizes, h, c, layer.w_h)
+                x = cell.unroll_in_library(x, sizes, h, c, w_h)
             else:
-                x = cell.unroll(x, sizes, h, c, layer.w_h, layer.w_c)
+                x = cell.unroll(x, sizes, h, c, w_h, layer.w_c)
             x = self.dropout(x, self.architecture.dropout)
         return x if to_output is None else x + to_output
 

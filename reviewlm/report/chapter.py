@@ -1,19 +1,23 @@
-"""What the thesis chapter did, and where a run departs from it."""
+"""What the thesis chapter did, where a run departs from it, and whether its models can test a claim."""
 
+from collections.abc import Iterable
 from pathlib import Path
 
 import pandas as pd
 
 from reviewlm.corpus.named import AMAZON_CATEGORIES
+from reviewlm.evaluation.curves import converged
 from reviewlm.report import findings
+from reviewlm.run import formats
 from reviewlm.run.reader import Run
 from reviewlm.settings import from_preset
 
 MODELS = ("wide", "narrow", "narrow-zero")
+ABOVE_CHANCE = 0.1  # of the way from chance to 100%, which an accuracy must pass to say anything
 
 _PROTOCOL = """sentences max_words embedder condition kmeans clusters vocabulary_size wide_size narrow_size layers
-peepholes tied vectors sampled_softmax initialisation epochs batch_size learning_rate cooldown dropout clip_norm
-top_k top_p temperature generated_words allow_unknown epoch_samples"""
+peepholes tied vectors sampled_softmax initialisation epochs patience batch_size learning_rate cooldown dropout
+clip_norm top_k top_p temperature generated_words allow_unknown epoch_samples"""
 
 
 def has_its_corpus(run: Run) -> bool:
@@ -27,12 +31,22 @@ def departures(run: Run) -> pd.DataFrame:
     chapter = from_preset("thesis", {}).model_dump()
     found = {"vocabulary_size": run.metrics["corpus"]["vocabulary"], **run.metrics["clustering"]}
     ours = run.settings | found
+    if ours.get("patience"):  # the epochs are then only a limit
+        del ours["epochs"]
     rows = [
         (key, _meaning(key), "no limit" if key == "max_words" else _shown(chapter[key]), _shown(ours[key]))
         for key in _PROTOCOL.split()
         if ours.get(key, chapter[key]) != chapter[key]
     ]
     return pd.DataFrame(rows, columns=["setting", "meaning", "the chapter", "this run"])
+
+
+def doubts(run: Run, models: Iterable[str], *, accuracy: bool = True) -> str:
+    """Why no verdict can rest on these models, if there is a reason. One on their loss alone needs no `accuracy`."""
+    chance, found = 1 / len(run.clusters), {name: run.metrics["models"][name] for name in models}
+    learning = [name for name in found if not converged(formats.read_history(run.path, name))]
+    guessing = [name for name in found if found[name]["cluster_accuracy"] <= chance + ABOVE_CHANCE * (1 - chance)]
+    return findings.write("05_thesis_tables", "doubts", {"learning": learning, "guessing": guessing * accuracy})
 
 
 def _meaning(setting: str) -> str:

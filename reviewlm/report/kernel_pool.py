@@ -17,10 +17,14 @@ Task = Callable[[Kernel], object]
 
 
 def pays_to_pair(settings: Settings) -> bool:
-    """A GPU is best left to one kernel, and a large model puts all cores to use."""
+    """A GPU is best left to one kernel, and a large model puts all cores to use.
+
+    But with `patience`, small models train for so many more epochs that two of them take as long as a large one.
+    """
     on_cpu = settings.device == "cpu" or (settings.device == "auto" and not cores.may_have_gpu())
     small = max(settings.wide_size, settings.narrow_size, settings.steered_size) <= SMALL
-    return on_cpu and small and cores.count() > 1
+    even = settings.patience > 0 and len(settings.models) > 2
+    return on_cpu and (small or even) and cores.count() > 1
 
 
 class KernelPool:

@@ -53,6 +53,11 @@ class Sequences:
         """These reviews alone. They share the tokens, and one may be named twice."""
         return replace(self, offsets=self.offsets[rows], lengths=self.lengths[rows])
 
+    def followed_by(self, other: "Sequences") -> "Sequences":
+        tokens = torch.cat([self.tokens, other.tokens.to(self.tokens.device)])
+        offsets = np.concatenate([self.offsets, other.offsets + len(self.tokens)])
+        return Sequences(tokens, offsets, np.concatenate([self.lengths, other.lengths]))
+
     def padded(self, rows: Rows) -> Tensor:
         """The chapter's form of a batch: a review in each row, filled up with `<PAD>`."""
         steps, lengths = np.arange(self.lengths[rows].max() + 1), self.lengths[rows][:, None]

@@ -27,15 +27,24 @@ class Checkpoints:
     """
 
     def __init__(
-        self, folder: Path, stage: str, model: Trainable, training: Sequences, validation: Sequences, recipe: Recipe
+        self,
+        folder: Path,
+        stage: str,
+        model: Trainable,
+        training: Sequences,
+        validation: Sequences,
+        recipe: Recipe,
+        passages: Sequences | None = None,
     ) -> None:
         digest = hashlib.sha256(json.dumps(dataclasses.asdict(recipe)).encode())
-        for tensor in (*model.state_dict().values(), training.tokens, validation.tokens):
+        texts = [part.tokens for part in (training, validation, passages) if part is not None]
+        for tensor in (*model.state_dict().values(), *texts):
             digest.update(tensor.cpu().numpy().data)
         for path in sorted([*_PACKAGE.glob("model/*.py"), *_PACKAGE.glob("training/**/*.py")]):
             digest.update(path.read_bytes())
         self._directory = cache.epochs_folder(folder, stage) / digest.hexdigest()[:16]
         self._model, self._training, self._validation, self._recipe = model, training, validation, recipe
+        self._passages = passages
         self._first = {key: tensor.cpu().clone() for key, tensor in model.state_dict().items()}
 
     @property
@@ -56,9 +65,9 @@ class Checkpoints:
             yield figures
         if done == self._recipe.epochs:
             return
-        trainer = Trainer(self._model, self._training, self._recipe)
+        trainer = Trainer(self._model, self._training, self._recipe, passages=self._passages)
         if done:
-            trainer.restore(safetensors.torch.load(self._path("state", done).read_bytes()), done)
+            trainer.restore(safetensors.torch.load(self._path("state", done).read_bytes()))
         for figures in trainer.epochs(self._validation, label):
             if distributed.rank() == 0:
                 self._save(figures, trainer)

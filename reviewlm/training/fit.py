@@ -25,6 +25,7 @@ from reviewlm.training import fluent
 from reviewlm.training.batches import Sequences
 from reviewlm.training.checkpoints import Checkpoints
 from reviewlm.training.loop import Epoch, keep_best, mean_loss, train
+from reviewlm.training.passages import later_passages
 from reviewlm.training.recipe import Recipe
 from reviewlm.training.setup import encode_splits, new_model
 
@@ -83,7 +84,7 @@ def fit(run: Run, stage: str, name: str, settings: TrainingSettings, recipe: Rec
     recipe, reviews, names = recipe or Recipe.of(name, settings), run.reviews, run.clusters["name"].tolist()
     clustering, cleaning = formats.read_clustering(run.path, settings.device), formats.read_cleaning(run.path)
     rare = novelty.rare_words(reviews.loc[reviews["split"] == "train", "text"])
-    vectors = None
+    vectors = passages = None
     if recipe.backbone:
         backbone, learnt = pretrained.backbone(recipe.backbone, settings.device), learn(reviews, recipe.attributes)
         written = _with_written(run, reviews)
@@ -96,7 +97,10 @@ def fit(run: Run, stage: str, name: str, settings: TrainingSettings, recipe: Rec
         vectors = first_vectors(settings.vectors, vocabulary, recipe, clustering.embedder)
         lstm = new_model(recipe, vocabulary, len(names), splits[0], settings.device, vectors)
         generator = Generator(name, lstm, vocabulary, names, settings, cleaning["tokenizer"])
-    saved = Checkpoints(run.path, stage, generator.lstm, splits[0], splits[1], recipe)
+        if recipe.later_passages and recipe.every_step:
+            texts = later_passages(reviews, formats.read_originals(run.path), cleaning)
+            passages = Sequences.encode(texts, [len(names)] * len(texts), vocabulary) if texts else None
+    saved = Checkpoints(run.path, stage, generator.lstm, splits[0], splits[1], recipe, passages)
     known = 0 if vectors is None else count_known(vectors)
     return Fitting(generator, recipe, splits, saved, reviews, clustering, rare, known)
 

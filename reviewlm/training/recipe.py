@@ -41,6 +41,10 @@ class Recipe:
     backbone: str = ""  # the pretrained model that the LSTM steers; without one it writes words itself
     attributes: Sequence[str] = ()  # the columns that it steers by, beside the cluster
     cell: str = ""  # a cell of your own in place of the package's, as `model.custom_cell.trace` gives it
+    patience: int = 0  # epochs without a gain, after which training stops; `epochs` is then only the most
+    weight_dropout: float = 0.0  # of the recurrent weights, drawn anew for each batch (Merity et al., 2018)
+    averaged: bool = False  # what is measured and kept is a running mean of the weights
+    later_passages: bool = False  # the rest of the training reviews is read too, under the null cluster
     fixed: tuple[str, ...] = field(default=(), compare=False)  # the fields that no setting changes
 
     @classmethod
@@ -48,4 +52,5 @@ class Recipe:
         entry, names = models.find(model), {one.name for one in fields(cls)} - {"fixed"}
         shared = settings.model_dump(include=names - models.unused_settings(model))
         own = {name: value for name, setting in entry.settings.items() if (value := getattr(settings, setting))}
-        return cls(**shared | own | dict(entry.recipe), fixed=tuple(entry.recipe))
+        fixed = {name: value for name, value in entry.recipe.items() if name != "epochs" or not settings.patience}
+        return cls(**shared | own | fixed, fixed=tuple(fixed))

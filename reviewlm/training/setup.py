@@ -48,6 +48,7 @@ def new_model(
         every_step=recipe.every_step,
         input_dropout=recipe.input_dropout,
         cell=recipe.cell,
+        weight_dropout=recipe.weight_dropout,
     )
     model = LSTM(architecture)
     if vectors is not None:

@@ -11,6 +11,8 @@ from reviewlm.training.batches import Batch
 class Objective(nn.Module):
     """Called on a batch, gives its summed loss. Any weights that it has besides the model's are trained too."""
 
+    own_rate = 0.01  # the learning rate of those
+
     def __init__(self, model: LSTM) -> None:
         super().__init__()
         self.model = model
