@@ -47,6 +47,22 @@ def test_the_same_command_after_an_interruption_has_the_same_settings(tmp_path):
     assert not manifest.has(tmp_path, "02_clustering") and settings_for(tmp_path, None, {"max_reviews": 50}) == first
 
 
+@pytest.mark.parametrize(
+    ("saved", "given", "epochs"),
+    [
+        ({"epochs": 7}, {"patience": "3"}, 1_000),
+        ({"epochs": 7}, {"patience": "3", "epochs": 9}, 9),
+        ({"epochs": 7}, {"patience": "0"}, 7),
+        ({"patience": 3}, {"patience": "0"}, 5),
+        ({"patience": 3, "epochs": 50}, {"patience": "5"}, 50),
+    ],
+)
+def test_a_runs_epochs_do_not_outlast_switching_patience_on_or_off(tmp_path, saved, given, epochs):
+    prepared(tmp_path, ["mine.csv"])
+    manifest.note_request(tmp_path, from_preset("standard", {"data": "mine.csv", **saved}).model_dump())
+    assert settings_for(tmp_path, None, given).epochs == epochs
+
+
 def test_a_folder_that_was_emptied_counts_as_gone(tmp_path):
     (data := tmp_path / "data").mkdir()
     (data / "r.txt").write_text("Good.")

@@ -1,7 +1,9 @@
 """What `steered` adds to plain training: further text, weight dropout and averaging."""
 
+import shutil
 from collections import Counter
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -9,10 +11,14 @@ import pytest
 import torch
 from torch.testing import assert_close
 
+from reviewlm import Run
+from reviewlm.run import formats
 from reviewlm.text.vocabulary import Vocabulary
+from reviewlm.training import loop
 from reviewlm.training.averaging import RECENCY
-from reviewlm.training.batches import Sequences
+from reviewlm.training.batches import Batch, Sequences
 from reviewlm.training.curriculum import MOST, Curriculum
+from reviewlm.training.fit import fit, training_settings
 from reviewlm.training.loop import Trainer, mean_loss
 from reviewlm.training.passages import later_passages
 from reviewlm.training.recipe import Recipe
@@ -80,3 +86,23 @@ def test_weight_dropout_leaves_its_share_of_the_recurrent_weights_out_of_a_batch
     assert mean_loss(model, reviews) == mean_loss(
         new_model(replace(recipe, weight_dropout=0), WORDS, 1, reviews), reviews
     )
+
+
+@pytest.mark.parametrize(("name", "reads_on"), [("steered", True), ("narrow", False)])
+def test_steered_alone_reads_on_in_its_training_reviews_and_under_the_null_cluster(
+    tmp_path, monkeypatch, name, reads_on
+):
+    run, read = Run(shutil.copytree(Path(__file__).parent / "runs/format-2", tmp_path / "run"), device="cpu"), []
+    cleaning = formats.read_cleaning(run.path) | {"sentences": 1}
+    ending = run.reviews["split"].map({"train": " soup soup soup ."}).fillna(" flute flute flute .")
+    monkeypatch.setattr(formats, "read_cleaning", lambda _: cleaning)
+    monkeypatch.setattr(formats, "read_originals", lambda _: run.reviews["text"] + ending)
+    monkeypatch.setattr(loop, "Batch", lambda *parts: read.append(Batch(*parts)) or read[-1])
+
+    fitting = fit(run, "test", name, training_settings(run).model_copy(update={"epochs": 1, "device": "cpu"}))
+    list(fitting.epochs())
+    vocabulary, rows = fitting.generator.vocabulary, [row.tolist() for batch in read for row in batch.padded()]
+    soup, flute = vocabulary.encode("soup flute")
+    null = len(vocabulary) + len(run.clusters)
+    assert [row[0] for row in rows if row[1:4] == [soup] * 3] == [null] * reads_on
+    assert not any(row[1:4] == [flute] * 3 for row in rows)

@@ -11,10 +11,10 @@ from reviewlm.corpus.roles import Roles
 from reviewlm.errors import InputError
 from reviewlm.report import page, pipeline
 from reviewlm.report.kernel_pool import KernelPool
-from reviewlm.report.own_data import PREPARATION, READING, keeps_saved_reviews, settings_for
+from reviewlm.report.own_data import PREPARATION, changed_settings, keeps_saved_reviews, settings_for
 from reviewlm.report.plan import Step, check_folder, plan_job
 from reviewlm.run import formats, manifest, storage
-from reviewlm.settings import ClusterSettings, CorpusSettings, Settings, from_preset
+from reviewlm.settings import ClusterSettings, CorpusSettings, Settings
 
 
 def update_job(
@@ -43,8 +43,7 @@ def _settings(job: str, folder: Path, preset: str | None, overrides: Mapping[str
         return given
     # The columns that a report's `fluent` has learnt are no reason to leave others out of the synthetic table.
     own = manifest.known_settings(folder) | (records[job].settings if job in records else {"attributes": []})
-    kept = {key: own[key] for key in (READING if preset else Settings.model_fields) if key in own}
-    return from_preset(preset or "standard", kept | dict(overrides))
+    return changed_settings(own, preset, overrides, whole=not preset)
 
 
 def _same_files(record: manifest.Record, data: list[str]) -> bool:

@@ -7,7 +7,7 @@ from typing import Any
 from reviewlm.corpus import sources
 from reviewlm.errors import InputError
 from reviewlm.run import manifest
-from reviewlm.settings import Settings, from_preset
+from reviewlm.settings import OPEN_ENDED, Settings, from_preset
 
 PREPARATION = "01_data_prep"
 READING = ("data", "text_column", "encoding", "split_column", "where", "rating_column", "date_column", "product_column")
@@ -22,7 +22,19 @@ def settings_for(folder: Path, preset: str | None, overrides: Mapping[str, Any],
     if not isinstance(own.get("data"), list):  # a new folder, or the lecture's
         return from_preset(preset or "standard", overrides)
     whole = not preset and (own["data"] != Settings.model_fields["data"].default or (named and not overrides))
+    return changed_settings(own, preset, overrides, whole=whole)
+
+
+def changed_settings(
+    own: Mapping[str, Any], preset: str | None, overrides: Mapping[str, Any], *, whole: bool
+) -> Settings:
+    """A run's `own` settings under the overrides: the `whole` of them, or only those that say what to read."""
     kept = {key: own[key] for key in (Settings.model_fields if whole else READING) if key in own}
+    settings = from_preset(preset or "standard", kept | dict(overrides))
+    if bool(settings.patience) == bool(kept.get("patience")):
+        return settings
+    # A number of epochs is a goal without a patience and a limit with one, so it does not carry over.
+    kept = {key: value for key, value in kept.items() if key not in OPEN_ENDED}
     return from_preset(preset or "standard", kept | dict(overrides))
 
 

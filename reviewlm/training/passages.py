@@ -13,7 +13,7 @@ DEEPEST = 8  # passages taken from one review
 def later_passages(reviews: pd.DataFrame, originals: pd.Series, cleaning: Mapping[str, Any]) -> list[str]:
     """Cut as the reviews themselves are. Those nearest to a review's start, which are most like one, come first.
 
-    None comes from a held-out review or a copy of one, and none equals a review.
+    None comes from a held-out review or one with the same first passage, and none equals a review.
     """
     held_out = reviews.loc[reviews["split"] != "train", "text"]
     training = reviews.loc[~reviews["text"].isin(held_out), "text"]
