@@ -1,6 +1,7 @@
 """Copy what may be committed of a run: its settings and metrics, and perhaps its page or its figures and verdicts."""
 
 import argparse
+import json
 import shutil
 from pathlib import Path
 
@@ -11,7 +12,8 @@ from reviewlm.run import manifest
 from reviewlm.text.cleaning import clean
 
 # Those that quote no review. The tree of a beam search, for one, does.
-WITHOUT_REVIEWS = ["figures/4-[345]-*.png", "figures/easy-clusters.png", "tables/claims.csv", "tables/departures.csv"]
+WITHOUT_REVIEWS = ["figures/4-[345]-*.png", "figures/by-updates.png", "figures/easy-clusters.png"]
+WITHOUT_REVIEWS += ["tables/claims.csv", "tables/departures.csv", "tables/training-*.csv"]
 
 
 def page_without_sst2(run: Run) -> str:
@@ -26,6 +28,14 @@ def page_without_sst2(run: Run) -> str:
     return str(page)
 
 
+def without_folders(run: Run) -> str:
+    """Its settings.json, less where the files lay."""
+    text = (run.path / "settings.json").read_text(encoding="utf-8")
+    for source in [*json.loads(text)["inputs"], run.settings.get("vectors", "")]:
+        text = text.replace(json.dumps(source), json.dumps(Path(source).name))
+    return text
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("run", type=Path)
@@ -34,9 +44,10 @@ def main() -> None:
     arguments = parser.parse_args()
     run, target = Run(arguments.run), arguments.target
     target.mkdir(parents=True, exist_ok=True)
-    for pattern in ["settings.json", "metrics.json", *(WITHOUT_REVIEWS if arguments.add == "figures" else [])]:
+    for pattern in ["metrics.json", *(WITHOUT_REVIEWS if arguments.add == "figures" else [])]:
         for path in run.path.glob(pattern):
             shutil.copy(path, target)
+    (target / "settings.json").write_text(without_folders(run), encoding="utf-8")
     if arguments.add == "page":
         (target / manifest.PAGE).write_text(page_without_sst2(run), encoding="utf-8")
 

@@ -1,6 +1,7 @@
 """Write the figures of the committed runs into the README and the docs, each between its two comments."""
 
 import json
+import math
 import re
 from collections.abc import Mapping
 from pathlib import Path
@@ -17,11 +18,13 @@ ROOT = Path(__file__).parents[1]
 # The committed folders of reports/.
 RUNS = ("example", "fluent-amazon", "fluent-135m", "replication", "steering", "cluster-reward", "word-vectors")
 JOBS = "jobs-amazon"
+CHAPTER = {"wide": 0.41, "narrow": 0.24, "narrow-zero": 0.25}  # the Cluster Accuracy that it reports
 TIMED = {
     "segments": "`reviewlm segments`, in a new folder",
     "openings": "sentence-transformers alone, on the first two sentences of each",
 }
 HEADINGS = LABELS | {
+    "chapter": "the chapter reports",
     "worst_cluster": "worst cluster",
     "second_judge": "second judge",
     "test_perplexity": "perplexity",
@@ -100,23 +103,32 @@ def models(run: Metrics) -> str:
     return f"{measures('Written by', rows, keys)}\n\nA trigram model's perplexity is {trigram:.1f}."
 
 
+def beside_the_chapter(run: Metrics) -> str:
+    rows = {f"`{name}`": run["models"][name] | {"chapter": CHAPTER.get(name)} for name in [*CHAPTER, "steered"]}
+    keys = ["chapter", "cluster_accuracy", "strong_detector_auc", "detector_auc", "novelty"]
+    return measures("Written by", rows | {"real reviews": real(run)}, keys)
+
+
+def convergence(folder: Path) -> str:
+    size = json.loads((folder / "settings.json").read_bytes())["settings"]["batch_size"]
+    per_epoch, rows = math.ceil(read(folder)["corpus"]["splits"]["train"] / size), []
+    for name in CHAPTER:
+        losses = pd.read_csv(folder / f"training-{name}.csv", index_col="epoch")["validation loss"]
+        best, last = losses.idxmin(), losses.index[-1]
+        rows.append((f"`{name}`", best, f"{best * per_epoch:,}", f"{losses[best]:.3f}", last, f"{losses[last]:.3f}"))
+    return table(["Model", "Best epoch", "Updates", "Validation loss", "Last epoch", "Its loss"], rows)
+
+
 def claims(path: Path) -> str:
-    found = pd.read_csv(path).map(lambda cell: cell.removeprefix("'"))  # which keeps a spreadsheet from running it
-    return table([name.capitalize() for name in found], found.assign(verdict="**" + found["verdict"] + "**").to_numpy())
+    found = pd.read_csv(path, keep_default_na=False)
+    found = found.map(lambda cell: cell.removeprefix("'"))  # which keeps a spreadsheet from running it
+    found["verdict"] = "**" + found["verdict"] + "**" + found.pop("reason").map(lambda why: why and f": {why}")
+    return table([name.capitalize() for name in found], found.to_numpy())
 
 
 def by_model(rows: Mapping[str, Metrics]) -> dict[str, Metrics]:
     """Set the name that each label starts with as code."""
     return {re.sub("^[^,]+", r"`\g<0>`", label): row for label, row in rows.items()}
-
-
-def seeds(run: Metrics) -> str:
-    rows = by_model(pd.DataFrame(run["chapter"]["seeds"]).groupby("model", sort=False).mean().to_dict("index"))
-    accuracy, perplexity = (Estimate(**run["chapter"]["peepholes"][key]) for key in ("cluster_accuracy", "perplexity"))
-    return (
-        f"{measures('Mean of the seeds', rows, ['cluster_accuracy', 'perplexity', *REALISM])}\n\n"
-        f"Peepholes change Cluster Accuracy by {accuracy:+.1%} and perplexity by {perplexity:+.1f}."
-    )
 
 
 def decoders(run: Metrics) -> str:
@@ -232,6 +244,7 @@ def blocks(reports: Path) -> dict[tuple[str, str], str]:
     judged = by_model({name: steering["results"][name] for name in ("steered", "fluent", "wide", "real")})
     return {
         ("README.md", "headline"): headline(example, fluent_amazon),
+        ("README.md", "chapter"): beside_the_chapter(replication),
         ("docs/fluent.md", "films"): writers(example),
         ("docs/fluent.md", "amazon"): writers(fluent_amazon),
         ("docs/fluent.md", "guidance"): measures(
@@ -241,7 +254,7 @@ def blocks(reports: Path) -> dict[tuple[str, str], str]:
         ("docs/measures.md", "models"): models(example),
         ("docs/replication.md", "claims"): claims(reports / "replication/claims.csv"),
         ("docs/replication.md", "models"): models(replication),
-        ("docs/replication.md", "seeds"): seeds(replication),
+        ("docs/replication.md", "convergence"): convergence(reports / "replication"),
         ("docs/steering.md", "judges"): measures("Written by", judged, [*control, "strong_detector_auc", *REALISM]),
         ("docs/steering.md", "amazon"): measures(
             "Written by", by_model(amazon["steering"]["results"]), [*control, *REALISM, "usefulness"]

@@ -5,13 +5,18 @@ import shutil
 from pathlib import Path
 from types import SimpleNamespace
 
+import numpy as np
 import pandas as pd
 import pytest
 
-from scripts.publish_run import page_without_sst2
-from scripts.write_results import JOBS, RUNS, blocks
+from reviewlm.evaluation import curves
+from reviewlm.evaluation.estimates import Estimate
+from reviewlm.report import chapter
+from scripts.publish_run import page_without_sst2, without_folders
+from scripts.write_results import JOBS, RUNS, blocks, read
 
 ROOT = Path(__file__).parents[1]
+REPLICATION = ROOT / "reports/replication"
 
 
 def stale(reports):
@@ -34,6 +39,39 @@ def test_a_new_figure_calls_for_new_docs(tmp_path):
     metrics["models"]["steered"]["detector_auc"] -= 0.1
     path.write_text(json.dumps(metrics))
     assert stale(tmp_path) == [("README.md", "headline"), ("docs/measures.md", "models")]
+
+
+@pytest.mark.parametrize("model", chapter.MODELS)
+def test_each_model_of_the_replication_is_past_its_best_epoch(model):
+    history = pd.read_csv(REPLICATION / f"training-{model}.csv").rename(columns=lambda name: name.replace(" ", "_"))
+    best = read(REPLICATION)["models"][model]["best_epoch"]
+    assert curves.converged(history) and best == curves.overfitting_epoch(history) <= len(history) - curves.SETTLED
+
+
+def test_each_verdict_of_the_replication_follows_from_its_metrics():
+    epochs = len(pd.read_csv(REPLICATION / "training-wide.csv"))
+    ranges = {
+        "size_loss": {"most": 0},
+        "size_accuracy": {"least": 0},
+        "overfitting": {"most": epochs},
+        "levelling": {"most": 0.05},
+        "initial_state": {"most": 0.05},
+        "short_praise": {"least": 0.8},
+        "spread": {"most": 0},
+        "length": {"most": 0},
+    }
+    claims = read(REPLICATION)["chapter"]["claims"]
+    for key, shown in zip(ranges, pd.read_csv(REPLICATION / "claims.csv")["verdict"], strict=True):
+        estimate = Estimate(*np.array([claims[key][part] for part in ("value", "low", "high")], float))
+        verdict = "cannot tell" if claims[key]["reason"] else estimate.verdict(**ranges[key])
+        assert shown == claims[key]["verdict"] == verdict, key
+
+
+def test_published_settings_name_no_folder(tmp_path):
+    saved = {"settings": {"data": ["/home/a/r.csv"], "embedder": "a/b"}, "inputs": {"/home/a/r.csv": "0"}}
+    (tmp_path / "settings.json").write_text(json.dumps(saved))
+    found = json.loads(without_folders(SimpleNamespace(path=tmp_path, settings=saved["settings"])))
+    assert found == {"settings": {"data": ["r.csv"], "embedder": "a/b"}, "inputs": {"r.csv": "0"}}
 
 
 def test_a_published_page_quotes_imdb_alone(tmp_path):
