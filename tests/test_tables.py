@@ -7,8 +7,10 @@ import numpy as np
 import pandas as pd
 import pytest
 from bs4 import BeautifulSoup
+from matplotlib.figure import Figure
+from matplotlib.image import imread
 
-from reviewlm.report import tables
+from reviewlm.report import figures, tables
 
 AWKWARD = [
     "<script>alert(1)</script> &amp; *bold*",
@@ -41,3 +43,10 @@ def test_latex_compiles_and_runs_none_of_the_text(tmp_path):
     result = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, errors="replace")
     assert result.returncode == 0 and "Overfull" not in result.stdout, result.stdout
     assert "hostname" not in (tmp_path / "table.fls").read_text()
+
+
+def test_nothing_is_cut_off_at_a_figures_edge():
+    figure = Figure(figsize=(2, 2))
+    figure.text(0.9, 0.5, "a label that is far too long")
+    edge = imread(io.BytesIO(figures.render(figure)[0]))[:, -5:]
+    assert (edge == 1).all()

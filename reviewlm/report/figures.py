@@ -6,10 +6,12 @@ import textwrap
 import pandas as pd
 import seaborn as sns
 from matplotlib.figure import Figure
+from matplotlib.image import imread
 
 from reviewlm import models
 
 WIDTH = 9.0  # inches: the width of the page's text
+DPI, PAGE_DPI = 140, 90  # pixels to an inch, as saved and as shown
 INK, GREY = "#1f2933", "#7b8794"
 
 
@@ -47,8 +49,13 @@ def cluster_labels(clusters: pd.DataFrame, width: int = 32) -> list[str]:
 
 
 def render(figure: Figure) -> tuple[bytes, bytes]:
-    """The figure as PNG and as PDF."""
+    """The figure as PNG and as PDF. It is cut to what it holds, which long labels can push past its edge."""
     png, pdf = io.BytesIO(), io.BytesIO()
-    figure.savefig(png, format="png", dpi=140)
-    figure.savefig(pdf, format="pdf", metadata={"CreationDate": None})
+    figure.savefig(png, format="png", dpi=DPI, bbox_inches="tight")
+    figure.savefig(pdf, format="pdf", metadata={"CreationDate": None}, bbox_inches="tight")
     return png.getvalue(), pdf.getvalue()
+
+
+def shown_width(png: bytes) -> int:
+    """In a page's pixels, so that the letters of all figures are of one size."""
+    return round(imread(io.BytesIO(png)).shape[1] * PAGE_DPI / DPI)

@@ -131,7 +131,7 @@ class Stage:
         self._keep(formats.figure_files(_file_name(number, name), png, pdf))
         lead, rest = _split_caption("Figure", number, caption)
         image = {"image/png": base64.b64encode(png).decode(), "text/plain": lead}
-        display(image, raw=True, metadata={"image/png": {"width": round(90 * figure.get_figwidth())}})
+        display(image, raw=True, metadata={"image/png": {"width": figures.shown_width(png)}})
         _show(_paragraph("caption", lead, rest), f"[figure: {name}]")
 
     def shade(self, texts: Mapping[str, Iterable[tuple[str, float]]], caption: str, *, darkest: float) -> None:
