@@ -18,6 +18,7 @@ from reviewlm.decoding.hypotheses import forced_tokens
 from reviewlm.decoding.sampling import sample
 from reviewlm.evaluation import realism
 from reviewlm.report import pipeline
+from reviewlm.report.kernel import Kernel
 from reviewlm.report.kernel_pool import KernelPool, pays_to_pair
 from reviewlm.settings import Settings, from_preset
 
@@ -118,6 +119,14 @@ def test_a_failure_in_one_kernel_ends_the_wait_for_the_other(tmp_path, monkeypat
     with contextlib.closing(KernelPool(tmp_path, pair=True)) as kernels, pytest.raises(InputError, match="the cause"):
         kernels.run([endless, failing, lambda kernel: ended.append(False)])
     assert ended == [True] and "died" not in capfd.readouterr().err
+
+
+def test_a_stage_that_starts_during_a_bar_has_its_own_line_in_a_log(capsys):
+    with contextlib.closing(Kernel()) as kernel:
+        kernel.run_code("from reviewlm.progress import progress; next(bar := iter(progress(range(9), 'Writing')))")
+        pipeline.log("[6/9] 05_thesis_tables")
+    log = capsys.readouterr().err
+    assert stages_run(log) == ["05_thesis_tables"] and "Writing   0%" in log and "\r" not in log
 
 
 @pytest.mark.slow

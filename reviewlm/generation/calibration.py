@@ -11,6 +11,7 @@ from torch import Tensor
 from reviewlm.decoding.guidance import Guidance
 from reviewlm.evaluation import novelty
 from reviewlm.generation.generator import Generator
+from reviewlm.progress import progress
 from reviewlm.settings import Sampling
 from reviewlm.text.vocabulary import EOR, UNK, Encoder, Vocabulary
 
@@ -65,7 +66,7 @@ def with_logit_bias(generator: Generator, training: pd.DataFrame, seed: int) -> 
     assert guidance is not None
     real, logit_bias = _word_counts(texts, np.ones(len(texts)), tokens), torch.zeros(len(tokens))
     trials = min(TRIALS, PER_CLUSTER * len(generator.cluster_names))
-    for turn in range(TOKEN_ROUNDS):
+    for turn in progress(range(TOKEN_ROUNDS), "fitting the logit bias"):
         unused = _trial_seed(seed, turn)
         asked = training["cluster"].sample(trials, replace=True, random_state=unused).tolist()
         ours = _word_counts(generator.generate(asked, 1, seed=unused)["original_text"], np.ones(trials), tokens)

@@ -111,5 +111,7 @@ class Kernel:
                 raise CancelledError from None
 
     def _show(self, text: str) -> None:
-        if not (text.startswith("\r") and self._quiet_beside and self._quiet_beside._loop):
+        if not sys.stderr.isatty():  # a bar ends in no line break, so the log's next line would be joined to it
+            sys.stderr.write("".join(f"{line}\n" for line in text.splitlines() if line.strip()))
+        elif not (text.startswith("\r") and self._quiet_beside and self._quiet_beside._loop):
             sys.stderr.write(text)
