@@ -201,6 +201,8 @@ def test_other_clusters_cost_no_model_in_silence(opened, tmp_path, clean):
         ("a = a + 1", "a", "a"),
         ("a += b", "ab", "a"),
         ("[x * a for x in b]", "ab", ""),
+        ("c = {x: {y + a for y in x} for x in b}", "ab", "c"),
+        ("[x for x in x]", "x", ""),
         ("for x in a:\n    b = x", "a", "xb"),
         ("def f(x):\n    return a + x\nb = f(1)", "a", "fb"),
     ],

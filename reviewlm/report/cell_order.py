@@ -35,7 +35,7 @@ class Names:
     def of(cls, code: str) -> "Names":
         names = cls()
         for statement in ast.parse(code).body:
-            table = symtable.symtable(ast.unparse(statement), "cell", "exec")
+            table = symtable.symtable(ast.unparse(_AsGenerators().visit(statement)), "cell", "exec")
             read, written = _globals_read(table), {one.get_name() for one in table.get_symbols() if one.is_assigned()}
             read = read.union(*(names.read_by.get(name, ()) for name in read))
             if isinstance(statement, _FUNCTIONS):
@@ -46,6 +46,16 @@ class Names:
                 names.read |= read - names.written - (written if hasattr(statement, "body") else set())
             names.written |= written
         return names
+
+
+class _AsGenerators(ast.NodeTransformer):
+    """From Python 3.12, symtable lists a comprehension's variables as the enclosing code's, but not a generator's."""
+
+    def visit(self, node: ast.AST) -> ast.AST:
+        self.generic_visit(node)
+        if isinstance(node, ast.DictComp):
+            return ast.GeneratorExp(ast.Tuple([node.key, node.value], ast.Load()), node.generators)
+        return ast.GeneratorExp(node.elt, node.generators) if isinstance(node, ast.ListComp | ast.SetComp) else node
 
 
 def _globals_read(table: symtable.SymbolTable) -> set[str]:
