@@ -21,7 +21,7 @@ WITH_LENGTHS = {"lstm", "gru", "_pack_padded_sequence", "_pad_packed_sequence"} 
 
 
 def is_there(tensor):
-    return getattr(tensor.untyped_storage(), "on_stand_in", False)
+    return not tensor.is_mkldnn and getattr(tensor.untyped_storage(), "on_stand_in", False)  # oneDNN hides its storage
 
 
 def tensors(value):
@@ -109,6 +109,9 @@ def installed():
     with (
         mock.patch.multiple(torch.cuda, **replies),
         mock.patch.object(cell, "checked_kernels", lambda device: cell.PLAIN),  # Triton needs the real thing
+        # PyPI's build for Linux has CUDA, and would turn to the driver for these.
+        mock.patch.object(torch.accelerator, "current_accelerator", lambda *_, **__: None),
+        torch.backends.cudnn.flags(enabled=False),
         StandIn(),
     ):
         yield

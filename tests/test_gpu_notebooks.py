@@ -14,6 +14,7 @@ from test_report import report, reviewlm
 
 from reviewlm import Run, pretrained
 from reviewlm.evaluation.realism import encoder_states
+from reviewlm.linear import packed
 from reviewlm.report.notebooks import NOTEBOOKS
 from reviewlm.run import manifest
 
@@ -41,6 +42,15 @@ if "ipykernel_launcher" in sys.orig_argv:
 def test_the_stand_in_refuses_what_a_gpu_would(mistake, cause):
     with stand_in.installed(), pytest.raises((RuntimeError, TypeError), match=cause):
         mistake(torch.ones(3).to("cuda"))
+
+
+@pytest.mark.skipif(not torch.backends.mkldnn.is_available(), reason="needs oneDNN")
+def test_the_stand_in_takes_packed_weights_for_the_hosts():
+    with stand_in.installed():
+        layer = packed(torch.ones(4, 3), None)
+        assert layer(torch.ones(2, 3)).tolist() == [[3.0] * 4] * 2
+        with pytest.raises(RuntimeError, match="same device"):
+            layer(torch.ones(2, 3).to("cuda"))
 
 
 @pytest.mark.slow
