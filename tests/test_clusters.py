@@ -80,10 +80,10 @@ def test_assignment_equals_kmeans_predict(rng):
 
 
 def test_a_cluster_is_named_by_what_sets_it_apart():
-    texts = ["the product has good strings .", "product strings string !", "the product smells", "product smells odd"]
+    texts = ["the product has good strings .", "good product strings !", "odd product smells", "it smells odd"]
     reviews = pd.DataFrame({"text": texts, "cluster": [0, 0, 1, 1], "distance": [0.4, 0.3, 1.0, 1.0]})
     table = description.describe(reviews, 3)
-    assert table["name"].tolist() == ["strings, good", "smells, odd", "mixed"]
+    assert table["name"].tolist() == ["good, strings", "odd, smells", "mixed"]
     assert table["size"].tolist() == [2, 2, 0]
     assert table["length"][:2].tolist() == [5, 3]
     assert table["spread"][:2].tolist() == pytest.approx([0.125**0.5, 1])
@@ -91,9 +91,15 @@ def test_a_cluster_is_named_by_what_sets_it_apart():
 
 
 def test_a_cluster_with_no_common_word_is_called_mixed():
-    texts = [f"word{i}" for i in range(100)] + ["guitar"] * 100
+    texts = [f"word{i // 2}" for i in range(100)] + ["guitar"] * 100
     reviews = pd.DataFrame({"text": texts, "cluster": np.repeat([0, 1], 100), "distance": 0.0})
     assert description.describe(reviews, 2)["name"].tolist() == ["mixed (word0, word1, word10)", "guitar"]
+
+
+def test_the_words_of_one_review_name_no_cluster():
+    texts = ["bare berfore delays", "slow", "loud guitar of jane", "loud drum"]
+    reviews = pd.DataFrame({"text": texts, "cluster": [0, 0, 1, 1], "distance": 0.0})
+    assert description.describe(reviews, 2)["name"].tolist() == ["mixed", "loud"]
 
 
 def test_names_are_unique():

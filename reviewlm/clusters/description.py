@@ -29,7 +29,8 @@ def keywords(texts: pd.Series, clusters: np.ndarray, k: int) -> list[dict[str, f
     """Each cluster's distinctive words, best first, with the share of its reviews that hold each.
 
     A word that is in a share p of a cluster's reviews and q of the others scores p log(p / q), so it must be
-    both common there and rarer elsewhere. One that is all over the other clusters, such as "movie", is left out.
+    both common there and rarer elsewhere. One that is all over the other clusters, such as "movie", is left out,
+    and so is one that only one of its reviews holds, such as a typo.
     """
     counter = CountVectorizer(analyzer=str.split, binary=True)
     present = counter.fit_transform(texts)  # (reviews, words)
@@ -40,7 +41,7 @@ def keywords(texts: pd.Series, clusters: np.ndarray, k: int) -> list[dict[str, f
     for cluster in range(k):
         members = clusters == cluster
         inside, others = np.asarray(present[members].sum(0)).ravel(), (~members).sum()
-        candidates = np.flatnonzero(telling & (inside > 0) & (everywhere - inside <= UBIQUITOUS * others))
+        candidates = np.flatnonzero(telling & (inside > 1) & (everywhere - inside <= UBIQUITOUS * others))
         p, q = inside[candidates] / members.sum(), ((everywhere - inside)[candidates] + 1) / (others + 2)
         score = p * np.log(p / q) if others else p
         best = np.argsort(-score, kind="stable")[: (score > 0).sum()]
