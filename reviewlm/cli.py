@@ -58,6 +58,8 @@ def assign(arguments: argparse.Namespace) -> None:
         _note(str(origin))
     rows, unusual = map(sum, zip(*counts, strict=True))
     _note(f"{unusual:,} of {rows:,} rows ({unusual / rows:.1%}) are unusual: they fit no cluster, or have no text")
+    if where := run.settings.get("where"):
+        _note(f"Every row was assigned, though the clusters were found among the rows where {where}")
 
 
 def synthesize(arguments: argparse.Namespace) -> None:
@@ -327,5 +329,6 @@ def _json_lines(table: Any) -> str:
 def _assignments(pairs: Sequence[str], what: str = "the setting", form: str = "key=value") -> dict[str, str]:
     for pair in pairs:
         if "=" not in pair:
-            raise InputError(f"Cannot read {what} {pair!r}. Write it as {form}, in quotes if it has spaces.")
+            quoted = form.replace("=", "='", 1) + " with spaces'"
+            raise InputError(f"Cannot read {what} {pair!r}. Write it as {form}, or in quotes of its own: {quoted}")
     return dict(pair.split("=", 1) for pair in pairs)

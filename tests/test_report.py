@@ -105,7 +105,7 @@ def test_the_page_holds_the_whole_chapter_and_loads_nothing(finished):
     assert [cell["data-short"] for cell in page.select_one(".findings tbody tr").select("td:last-child")] == ["hit"]
     assert any(code.text.startswith("def lstm_cell") for code in page.select(".chapter > .code"))
     assert "Training wide." in page.text and "Training narrow." in page.text
-    assert all(page.find(id=link["href"][1:]) for link in page.select("nav a"))
+    assert all(page.find(id=link["href"][1:]).text == link.text for link in page.select("nav a"))
     assert all(tag.get("src", tag.get("href")).startswith(("data:", "#")) for tag in page.select("[src], [href]"))
     assert MARKUP in page.text and not page.select("script, b, details[open]")
     assert "private-name" not in html
@@ -344,7 +344,7 @@ def test_under_torchrun_the_notebooks_pick_up_what_the_processes_made(data, copy
         ("text_column=opinion", "no column 'opinion'"),
         ("max_reviews=4", "fewer than the 3 clusters"),
         ("colour=red", "no setting 'colour'"),
-        ("epochs", "key=value"),
+        ("epochs", "key=value.*key='value with spaces'"),
         ("embedder={empty}", "Cannot load embedder"),
         ("fluency_model={empty}", "Cannot load fluency_model"),
         ("models=fluent backbone={empty}", "Cannot load backbone"),

@@ -125,6 +125,7 @@ def test_the_rows_that_were_picked_stay_picked(data, copy):
     assert segments(data, copy, "where=rating<=2")[0] == 0
     assert reviewlm("segments", "--data", data, "--out", copy, "--preset", "quick")[0] == 0
     assert Run(copy).reviews["Stars"].max() == 2 and "where rating<=2" in page_of(copy).text
+    assert "among the rows where rating<=2" in reviewlm("assign", copy, data)[2]
 
 
 def test_a_released_run_with_no_such_columns_gets_a_page_and_keeps_its_models(tmp_path):

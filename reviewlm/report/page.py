@@ -115,7 +115,8 @@ def _prose(source: str, headings: list[dict[str, Any]]) -> Markup:
             token.tag = f"h{int(token.tag[1]) + 1}"
         if token.type == "heading_open":
             token.attrSet("id", anchor := f"section-{len(headings)}")
-            headings.append({"level": int(token.tag[1]), "anchor": anchor, "text": tokens[position + 1].content})
+            text = "".join(part.content for part in tokens[position + 1].children or [])
+            headings.append({"level": int(token.tag[1]), "anchor": anchor, "text": text})
     return Markup(markdown.renderer.render(tokens, markdown.options, {}))
 
 
