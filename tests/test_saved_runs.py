@@ -2,6 +2,7 @@
 
 `runs/format-N` is a report on the reviews of `toy_reviews`, less its page, notebooks, figures, tables and cache.
 `runs/format-N.json` holds what it gave when it was saved. Never make either again: a new format gets a new pair.
+`format-2-jobs` is such a pair for a run with `attributes=rating`, segments and a synthetic table.
 """
 
 import json
@@ -41,7 +42,7 @@ def in_float32(monkeypatch):
     pretrained.unload()
 
 
-@pytest.mark.parametrize("version", range(1, manifest.FORMAT_VERSION + 1))
+@pytest.mark.parametrize("version", [*range(1, manifest.FORMAT_VERSION + 1), "2-jobs"])
 def test_a_run_of_each_format_opens_whole(version, in_float32):
     saved = SAVED.with_name(f"format-{version}")
     (run, parts), expected = open_whole(saved), json.loads(saved.with_suffix(".json").read_bytes())
@@ -54,6 +55,17 @@ def test_a_run_of_each_format_opens_whole(version, in_float32):
         model = run.generator(name)
         assert model.generate("all", decoder="greedy")["text"].tolist() == then["greedy"]
         assert model.score(expected["texts"], 0)["log_likelihood"].tolist() == pytest.approx(then["scores"], abs=1e-3)
+
+
+def test_a_saved_run_still_assigns_writes_to_order_and_synthesizes(in_float32):
+    saved = SAVED.with_name("format-2-jobs")
+    run, expected = Run(saved, device="cpu"), json.loads(saved.with_suffix(".json").read_bytes())
+    assert run.assign(expected["texts"], details=True)["unusual"].tolist() == expected["unusual"]
+    for rating, then in expected["by_rating"].items():
+        assert run.generator("fluent").generate(0, decoder="greedy", where={"rating": rating})["text"].tolist() == then
+    assert formats.read_writer(saved, "cpu").generate("all", decoder="greedy")["text"].tolist() == expected["writer"]
+    rows = run.synthesize(2)
+    assert len(rows) == 2 and list(rows) == ["text", "rating", "date", "cluster", "cluster_name", "synthetic"]
 
 
 @pytest.mark.parametrize("name", FILES)
