@@ -16,7 +16,8 @@ from reviewlm.models import BUILT_IN
 
 ROOT = Path(__file__).parents[1]
 # The committed folders of reports/.
-RUNS = ("example", "fluent-amazon", "fluent-135m", "replication", "steering", "cluster-reward", "word-vectors")
+RUNS = ("example", "fluent-amazon", "fluent-135m", "replication", "steering", "cluster-reward")
+LECTURES = {"built-in": "lecture-example", "sst2": "word-vectors"}  # by the name of their block
 JOBS = "jobs-amazon"
 CHAPTER = {"wide": 0.41, "narrow": 0.24, "narrow-zero": 0.25}  # the Cluster Accuracy that it reports
 TIMED = {
@@ -28,6 +29,9 @@ HEADINGS = LABELS | {
     "worst_cluster": "worst cluster",
     "second_judge": "second judge",
     "test_perplexity": "perplexity",
+    "trusted_batches": "batches in which the model learnt from it",
+    "training_accuracy": "its final accuracy on training reviews",
+    "held_out_accuracy": "the same on validation reviews",
 }
 FORMATS = {  # where whole per cents will not do
     **dict.fromkeys(
@@ -71,9 +75,9 @@ def real(run: Metrics) -> Metrics:
 def headline(example: Metrics, amazon: Metrics) -> str:
     rows = {}
     for reviews, run in {"Films": example, "Amazon": amazon}.items():
-        for name, label in {"fluent": "`fluent`", "steered": "`steered`", "wide": "the chapter's model"}.items():
+        for name, note in {"fluent": "", "steered": "", "wide": ", the chapter's design, smaller"}.items():
             if name in run["models"]:
-                rows[f"{reviews}: {label}"] = run["writers"].get(name, {}) | run["models"][name]
+                rows[f"{reviews}: `{name}`{note}"] = run["writers"].get(name, {}) | run["models"][name]
         rows[f"{reviews}: real reviews"] = run["writers"]["real"] | real(run)
     return measures(
         "Written by", rows, ["readable", "cluster_accuracy", "strong_detector_auc", "detector_auc", "novelty"]
@@ -83,6 +87,15 @@ def headline(example: Metrics, amazon: Metrics) -> str:
 def writers(run: Metrics) -> str:
     rows = {label: run["writers"][name] for name, label in WRITERS.items()}
     return measures("Written by", rows, ["readable", *BESIDE_RIVALS])
+
+
+def readings(runs: Mapping[str, Metrics]) -> str:
+    """Of the sheets that hold only `fluent` and real reviews: a share for each reader."""
+    rows = [
+        (label, *(", ".join(f"{one[side]['readable']:.0%}" for one in run["readings"]) for side in ("fluent", "real")))
+        for label, run in runs.items()
+    ]
+    return table(["Reviews", "`fluent` is readable", "Real reviews"], rows)
 
 
 def backbones(example: Metrics, small: Metrics) -> str:
@@ -97,8 +110,7 @@ def models(run: Metrics) -> str:
     rows = {f"`{name}`": with_interval(run["models"][name]) for name in BUILT_IN if name in run["models"]}
     rows["`real`"] = real(run)
     rows.get("`fluent`", {}).pop("test_perplexity", None)  # which is of other tokens
-    strong = ["strong_detector_auc"] * ("strong_detector_auc" in run["real"])
-    keys = ["cluster_accuracy", "test_perplexity", *strong, *REALISM, "distinct_bigrams", "usefulness"]
+    keys = ["cluster_accuracy", "test_perplexity", "strong_detector_auc", *REALISM, "distinct_bigrams", "usefulness"]
     trigram = run["baselines"]["trigram"]["test_perplexity"]
     return f"{measures('Written by', rows, keys)}\n\nA trigram model's perplexity is {trigram:.1f}."
 
@@ -109,9 +121,8 @@ def beside_the_chapter(run: Metrics) -> str:
     return measures("Written by", rows | {"real reviews": real(run)}, keys)
 
 
-def convergence(folder: Path) -> str:
-    size = json.loads((folder / "settings.json").read_bytes())["settings"]["batch_size"]
-    per_epoch, rows = math.ceil(read(folder)["corpus"]["splits"]["train"] / size), []
+def convergence(run: Metrics, folder: Path) -> str:
+    per_epoch, rows = math.ceil(run["corpus"]["splits"]["train"] / run["settings"]["batch_size"]), []
     for name in CHAPTER:
         losses = pd.read_csv(folder / f"training-{name}.csv", index_col="epoch")["validation loss"]
         best, last = losses.idxmin(), losses.index[-1]
@@ -139,11 +150,22 @@ def decoders(run: Metrics) -> str:
 
 def bias(run: Metrics) -> str:
     found = run["exposure_bias"]
-    return (
-        f"The gap is {100 * found['gap']:+.1f} ± {100 * found['gap_margin']:.1f} points. Professor forcing's "
-        f"discriminator is right {found['discriminator_accuracy']:.0%} of the time, and is used in "
-        f"{found['trusted_batches']:.0%} of the batches."
-    )
+    rows = [
+        (
+            capital(label),
+            f"{gap['after_own']:.1%}",
+            f"{gap['after_real']:.1%}",
+            f"{100 * gap['gap']:+.1f} ± {100 * gap['gap_margin']:.1f}",
+        )
+        for label, gap in ({"untouched": found} | found["planted"]["gaps"]).items()
+    ]
+    return table(["Model", "After its own words", "After real words", "Gap, in points"], rows)
+
+
+def discriminator(run: Metrics) -> str:
+    found = run["exposure_bias"]
+    rows = {"the untouched model": found, "the planted bias": found["planted"]}
+    return measures("Against", rows, ["trusted_batches", "training_accuracy", "held_out_accuracy"])
 
 
 def remedies(run: Metrics) -> str:
@@ -162,9 +184,9 @@ def word_vectors(run: Metrics) -> str:
         for label, value in found["test_perplexity"].items()
     }
     return (
-        f"{measures('Model', rows, ['perplexity'])}\n\nEach learns from {splits['train']:,} phrases, and the vectors "
+        f"{measures('Model', rows, ['perplexity'])}\n\nEach learns from {splits['train']:,} texts, and the vectors "
         f"cover {found['covered_words']:,} of the vocabulary's words. The first model finds "
-        f"{found['prefers_sense']:.1%} of the {splits['test']} test sentences likelier than their words shuffled."
+        f"{found['prefers_sense']:.1%} of the {splits['test']:,} test sentences likelier than their words shuffled."
     )
 
 
@@ -191,7 +213,7 @@ def jobs(folder: Path) -> dict[tuple[str, str], str]:
         ("Cluster Accuracy", f"{found['cluster_accuracy']:.0%}", "100%"),
         *(
             (
-                HEADINGS[key][0].upper() + HEADINGS[key][1:],
+                capital(HEADINGS[key]),
                 *(format(found["realism"][side][key], FORMATS.get(key, ".0%")) for side in sides),
             )
             for key in found["realism"]["real"]
@@ -231,14 +253,15 @@ def jobs(folder: Path) -> dict[tuple[str, str], str]:
 
 
 def read(folder: Path) -> Metrics:
-    """A run's metrics, and under `writers` what the benchmark made of it."""
+    """A run's metrics and `settings`, and under `writers` and `readings` what the benchmark made of it."""
     found = {path.stem: json.loads(path.read_bytes()) for path in folder.glob("*.json")}
-    return found["metrics"] | {"writers": found.get("writers")}
+    benchmark = {key: found.get(key) for key in ("writers", "readings")}
+    return found["metrics"] | {"settings": found["settings"]["settings"]} | benchmark
 
 
 def blocks(reports: Path) -> dict[tuple[str, str], str]:
     """The text of each block, by its page and its name."""
-    example, fluent_amazon, small, replication, amazon, cluster_reward, sst2 = (read(reports / name) for name in RUNS)
+    example, fluent_amazon, small, replication, amazon, cluster_reward = (read(reports / name) for name in RUNS)
     steering, control = example["steering"], ["cluster_accuracy", "worst_cluster", "second_judge"]
     ablation = {key.replace("tilt", "logit bias"): row for key, row in steering["ablation"].items()}
     judged = by_model({name: steering["results"][name] for name in ("steered", "fluent", "wide", "real")})
@@ -247,6 +270,7 @@ def blocks(reports: Path) -> dict[tuple[str, str], str]:
         ("README.md", "chapter"): beside_the_chapter(replication),
         ("docs/fluent.md", "films"): writers(example),
         ("docs/fluent.md", "amazon"): writers(fluent_amazon),
+        ("docs/fluent.md", "readings"): readings({"Films": example, "Amazon": fluent_amazon}),
         ("docs/fluent.md", "guidance"): measures(
             "Guidance", steering["fluent_curve"], ["cluster_accuracy", "fluency_ratio", "detector_auc"]
         ),
@@ -254,7 +278,7 @@ def blocks(reports: Path) -> dict[tuple[str, str], str]:
         ("docs/measures.md", "models"): models(example),
         ("docs/replication.md", "claims"): claims(reports / "replication/claims.csv"),
         ("docs/replication.md", "models"): models(replication),
-        ("docs/replication.md", "convergence"): convergence(reports / "replication"),
+        ("docs/replication.md", "convergence"): convergence(replication, reports / "replication"),
         ("docs/steering.md", "judges"): measures("Written by", judged, [*control, "strong_detector_auc", *REALISM]),
         ("docs/steering.md", "amazon"): measures(
             "Written by", by_model(amazon["steering"]["results"]), [*control, *REALISM, "usefulness"]
@@ -264,9 +288,10 @@ def blocks(reports: Path) -> dict[tuple[str, str], str]:
         ),
         ("docs/decoding.md", "decoders"): decoders(example),
         ("docs/exposure-bias.md", "bias"): bias(example),
+        ("docs/exposure-bias.md", "discriminator"): discriminator(example),
         ("docs/exposure-bias.md", "bleu"): remedies(example),
         ("docs/exposure-bias.md", "cluster"): remedies(cluster_reward),
-        ("docs/word-vectors.md", "sst2"): word_vectors(sst2),
+        **{("docs/word-vectors.md", block): word_vectors(read(reports / name)) for block, name in LECTURES.items()},
         **jobs(reports / JOBS),
     }
 

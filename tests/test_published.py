@@ -12,8 +12,9 @@ import pytest
 from reviewlm.evaluation import curves
 from reviewlm.evaluation.estimates import Estimate
 from reviewlm.report import chapter
+from reviewlm.settings import from_preset
 from scripts.publish_run import page_without_sst2, without_folders
-from scripts.write_results import JOBS, RUNS, blocks, read
+from scripts.write_results import JOBS, LECTURES, RUNS, blocks, read
 
 ROOT = Path(__file__).parents[1]
 REPLICATION = ROOT / "reports/replication"
@@ -33,12 +34,31 @@ def test_the_figures_in_the_docs_are_those_of_the_committed_runs():
 
 
 def test_a_new_figure_calls_for_new_docs(tmp_path):
-    for name in [*RUNS, JOBS]:
+    for name in [*RUNS, *LECTURES.values(), JOBS]:
         shutil.copytree(ROOT / "reports" / name, tmp_path / name)
     metrics = json.loads((path := tmp_path / "example/metrics.json").read_bytes())
     metrics["models"]["steered"]["detector_auc"] -= 0.1
     path.write_text(json.dumps(metrics))
     assert stale(tmp_path) == [("README.md", "headline"), ("docs/measures.md", "models")]
+
+
+@pytest.mark.parametrize(
+    ("name", "changed"),
+    [
+        ("example", {}),
+        ("cluster-reward", {"reward": "cluster"}),
+        ("fluent-135m", {"models": "fluent", "backbone": "HuggingFaceTB/SmolLM2-135M"}),
+        ("fluent-amazon", {"data": "amazon-reviews.jsonl.gz", "models": "steered,fluent"}),
+        (
+            "steering",
+            {"data": "amazon-reviews.jsonl.gz", "max_reviews": 40000, "models": "steered", "sampling_seeds": 3},
+        ),
+    ],
+)
+def test_a_published_run_has_the_default_settings_but_for_those_of_its_command(name, changed):
+    saved = read(ROOT / "reports" / name)["settings"]
+    assert {"data", "models", *changed} <= saved.keys()
+    assert saved.items() <= from_preset("standard", changed).model_dump(mode="json").items()
 
 
 @pytest.mark.parametrize("model", chapter.MODELS)
