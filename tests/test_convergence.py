@@ -62,3 +62,9 @@ def test_a_doubt_names_each_model_and_its_reason(monkeypatch):
     assert chapter.doubts(run, ["wide"]) == chapter.doubts(run, ["narrow-zero"], accuracy=False) == ""
     assert chapter.doubts(run, models, accuracy=False) == "narrow has not converged"
     assert chapter.doubts(run, models) == "narrow has not converged; narrow and narrow-zero are hardly above chance"
+
+    seed = {"model": "wide", "seed": 1, "converged": True, "cluster_accuracy": 0.28}
+    assert chapter.doubts(run, ["wide"], seeds=[seed]) == ""
+    assert chapter.doubts(run, ["wide"], seeds=[seed | {"converged": False}]) == "wide (seed 1) has not converged"
+    guessing = [seed, seed | {"seed": 2, "cluster_accuracy": 0.1}]
+    assert chapter.doubts(run, ["wide"], seeds=guessing) == "wide (seed 2) is hardly above chance"

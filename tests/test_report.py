@@ -136,7 +136,8 @@ def test_a_verdict_waits_until_patience_has_let_the_models_converge(data, copy):
 
     early = claim("epochs=2")
     assert (early["verdict"], early["reason"]) == ("cannot tell", "wide and narrow have not converged")
-    assert early["reason"] in (copy / "report.html").read_text(encoding="utf-8")
+    page = (copy / "report.html").read_text(encoding="utf-8")
+    assert early["reason"] in page and "or give a patience" in page and "Give it more reviews" not in page
     assert claim("epochs=200", "patience=3")["reason"] == ""
 
 
@@ -148,7 +149,10 @@ def test_further_seeds_give_other_models_and_a_finding_on_peepholes(data, copy):
     assert seeds["perplexity"]["narrow", 0] == pytest.approx(run.metrics["models"]["narrow"]["test_perplexity"], 1e-4)
     gain = seeds["perplexity"]["narrow"] - seeds["perplexity"]["narrow, without peepholes"]
     assert run.metrics["chapter"]["peepholes"]["perplexity"]["value"] == pytest.approx(gain.mean())
-    assert "Peepholes." in (copy / "report.html").read_text(encoding="utf-8")
+    page = BeautifulSoup((copy / "report.html").read_bytes(), "html.parser")
+    shown = [row("td")[2].text for row in page.find("th", string="converged").find_parent("table").select("tbody tr")]
+    assert shown == seeds["converged"].map({True: "yes", False: "no"}).tolist() and not seeds["converged"].all()
+    assert "Peepholes. We cannot tell" in page.text
 
 
 def test_a_second_report_runs_nothing(data, copy):

@@ -1,7 +1,8 @@
 """What the thesis chapter did, where a run departs from it, and whether its models can test a claim."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
@@ -41,12 +42,19 @@ def departures(run: Run) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=["setting", "meaning", "the chapter", "this run"])
 
 
-def doubts(run: Run, models: Iterable[str], *, accuracy: bool = True) -> str:
-    """Why no verdict can rest on these models, if there is a reason. One on their loss alone needs no `accuracy`."""
-    chance, found = 1 / len(run.clusters), {name: run.metrics["models"][name] for name in models}
-    learning = [name for name in found if not converged(formats.read_history(run.path, name))]
-    guessing = [name for name in found if found[name]["cluster_accuracy"] <= chance + ABOVE_CHANCE * (1 - chance)]
-    return findings.write("05_thesis_tables", "doubts", {"learning": learning, "guessing": guessing * accuracy})
+def doubts(run: Run, models: Iterable[str], *, accuracy: bool = True, seeds: Iterable[Mapping[str, Any]] = ()) -> str:
+    """Why no verdict can rest on these models, if there is a reason. One on their loss alone needs no `accuracy`.
+
+    `seeds` are further trainings that it rests on, each with its `model`, `seed`, `converged` and `cluster_accuracy`.
+    """
+    chance, measured = 1 / len(run.clusters), run.metrics["models"]
+    saved = {name: measured[name] | {"converged": converged(formats.read_history(run.path, name))} for name in models}
+    for found in saved, {f"{row['model']} (seed {row['seed']})": row for row in seeds}:
+        learning = [name for name in found if not found[name]["converged"]]
+        guessing = [name for name in found if found[name]["cluster_accuracy"] <= chance + ABOVE_CHANCE * (1 - chance)]
+        if learning or (accuracy and guessing):
+            return findings.write("05_thesis_tables", "doubts", {"learning": learning, "guessing": guessing * accuracy})
+    return ""
 
 
 def _meaning(setting: str) -> str:

@@ -31,6 +31,8 @@ def formatted(table: pd.DataFrame, styles: Mapping[str, str]) -> pd.DataFrame:
     def cell(value: object, style: str | None) -> str:
         if pd.isna(value):
             return "–"
+        if isinstance(value, bool | np.bool_):
+            return "yes" if value else "no"
         if style is None:
             style = "," if isinstance(value, int | np.integer) else ".2f" if isinstance(value, float) else ""
         return format(value, style)
