@@ -66,5 +66,7 @@ def test_a_doubt_names_each_model_and_its_reason(monkeypatch):
     seed = {"model": "wide", "seed": 1, "converged": True, "cluster_accuracy": 0.28}
     assert chapter.doubts(run, ["wide"], seeds=[seed]) == ""
     assert chapter.doubts(run, ["wide"], seeds=[seed | {"converged": False}]) == "wide (seed 1) has not converged"
+    switched = seed | {"model": "wide, without peepholes", "converged": False}
+    assert chapter.doubts(run, ["wide"], seeds=[switched]) == "wide without peepholes (seed 1) has not converged"
     guessing = [seed, seed | {"seed": 2, "cluster_accuracy": 0.1}]
     assert chapter.doubts(run, ["wide"], seeds=guessing) == "wide (seed 2) is hardly above chance"

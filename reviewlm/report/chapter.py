@@ -49,7 +49,7 @@ def doubts(run: Run, models: Iterable[str], *, accuracy: bool = True, seeds: Ite
     """
     chance, measured = 1 / len(run.clusters), run.metrics["models"]
     saved = {name: measured[name] | {"converged": converged(formats.read_history(run.path, name))} for name in models}
-    for found in saved, {f"{row['model']} (seed {row['seed']})": row for row in seeds}:
+    for found in saved, {f"{row['model'].replace(',', '')} (seed {row['seed']})": row for row in seeds}:
         learning = [name for name in found if not found[name]["converged"]]
         guessing = [name for name in found if found[name]["cluster_accuracy"] <= chance + ABOVE_CHANCE * (1 - chance)]
         if learning or (accuracy and guessing):
