@@ -93,6 +93,7 @@ def test_the_page_opens_with_its_first_draws(run):
     first = formats.read_samples(run.path, "fluent").groupby("cluster")["original_text"].first()
     assert [row("td")[1].text for row in opening.select_one("table").select("tbody tr")] == first.tolist()
     assert "strong detector AUC" in opening.text and "We fitted steered and fluent to the judge" in opening.text
+    assert "The model steered hits" in opening.text and "does not keep it" not in opening.text
 
 
 def test_a_word_of_one_customer_reaches_no_prompt_and_no_review(run, fluent):

@@ -44,6 +44,11 @@ def csv(text):
     return pd.read_csv(io.StringIO(text))
 
 
+def test_a_report_without_steered_says_that_it_keeps_none(finished):
+    assert Run(finished).models == ["fluent"]
+    assert "the run does not keep it" in (finished / "report.html").read_text(encoding="utf-8")
+
+
 @pytest.mark.parametrize(("rating", "word"), [(1, " too "), (5, " very ")])
 def test_a_review_has_the_cluster_and_the_value_asked_for(finished, rating, word):
     run = Run(finished)
