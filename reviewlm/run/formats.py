@@ -260,15 +260,27 @@ def read_samples(folder: Path, name: str) -> pd.DataFrame:
 
 
 def as_saved_if_equal(folder: Path, files: Files) -> Files:
-    """Parquet names its writer's version, so after an upgrade an equal table would pass for a new result."""
+    """An equal result must not pass for a new one, which would cost the run all that builds on it."""
     same = {}
-    for name in (name for name in files if name.endswith(".parquet")):
-        with suppress(OSError, ValueError):
+    for name in (name for name in files if name.endswith((".parquet", "centroids.safetensors"))):
+        with suppress(OSError, ValueError, safetensors.SafetensorError):
             saved = (folder / name).read_bytes()
-            tables = (pd.read_parquet(io.BytesIO(content)) for content in (saved, files[name]))
-            if saved != files[name] and pd.DataFrame.equals(*tables):
+            equal = _same_table if name.endswith(".parquet") else _same_centroids
+            if saved != files[name] and equal(saved, files[name]):
                 same[name] = saved
     return files | same
+
+
+def _same_table(saved: bytes, new: bytes) -> bool:
+    """Parquet names its writer's version, so the bytes change with an upgrade."""
+    return bool(pd.read_parquet(io.BytesIO(saved)).equals(pd.read_parquet(io.BytesIO(new))))
+
+
+def _same_centroids(saved: bytes, new: bytes) -> bool:
+    """k-means rounds differently with another number of threads, and a job has more of them than a report."""
+    old, now = safetensors.numpy.load(saved), safetensors.numpy.load(new)
+    alike = {key: old[key].shape for key in old} == {key: now[key].shape for key in now}
+    return alike and all(np.allclose(old[key], now[key], rtol=0, atol=1e-6) for key in old)
 
 
 def figure_files(name: str, png: bytes, pdf: bytes) -> Files:
