@@ -28,8 +28,7 @@ from reviewlm.report.stage import Stage
 from reviewlm.run import formats, synthetic
 from reviewlm.run.cache import embedder
 from reviewlm.run.reader import Run, runs_with_models
-from reviewlm.segments import comparisons
-from reviewlm.segments.low_ratings import low_rated
+from reviewlm.segments import comparisons, counting
 from reviewlm.settings import CorpusSettings, Sampling
 from reviewlm.text import vectors
 from reviewlm.text.cleaning import clean
