@@ -16,9 +16,8 @@ from reviewlm import Run
 from reviewlm.corpus import attributes, prepare
 from reviewlm.corpus.roles import Roles
 from reviewlm.evaluation import control
-from reviewlm.generation.synthesis import Synthesizer
 from reviewlm.report import jobs
-from reviewlm.run import formats, manifest, synthetic
+from reviewlm.run import formats, manifest, screening, synthetic
 from reviewlm.settings import from_preset
 from reviewlm.text.spelling import spell
 from reviewlm.training.fit import fit_writer
@@ -104,11 +103,14 @@ def canaries(data: str, folder: str, backbone: str) -> dict[str, Any]:
     jobs.update_job(manifest.SEGMENTS, Path(folder, "run"), None, given)
     run, settings = Run(Path(folder, "run")), from_preset("standard", given)
     learnt = attributes.learn(run.reviews, filter(None, [Roles.of(run.reviews, settings).rating]))
-    screen = synthetic.screen(run, synthetic.whole_texts(run), settings.name_model, settings.device)
-    drafts, faults = list[str](), screen.faults
-    screen.faults = lambda texts: drafts.extend(texts) or faults(texts)  # type: ignore[method-assign, func-returns-value]
-    synthesizer = Synthesizer(fit_writer(run, settings, run.reviews, learnt), screen)
-    rows = pd.concat(synthesizer.table(run.reviews, WRITTEN, rng))
+    screen, writer = (
+        screening.of_run(run.path, run.settings, settings.device),
+        fit_writer(run, settings, run.reviews, learnt),
+    )
+    drafts, copies = list[str](), screen.copies  # the first check, which every candidate meets
+    screen.copies = lambda texts: drafts.extend(texts) or copies(texts)  # type: ignore[method-assign, func-returns-value]
+    synthesizer = synthetic.synthesizer(run, writer, screen, "", settings.device)
+    rows = pd.concat(synthesizer.table(WRITTEN, rng))
     rows.to_csv(Path(folder, "written.csv"), index=False)
 
     def returned(texts: Any) -> int:

@@ -9,7 +9,7 @@ from reviewlm.corpus.roles import Roles, highest_low
 from reviewlm.corpus.sources import checksum
 from reviewlm.decoding.guidance import Guidance
 from reviewlm.errors import InputError
-from reviewlm.evaluation import control, curves, estimates, exposure_bias, measures, novelty, privacy
+from reviewlm.evaluation import control, curves, estimates, exposure_bias, measures, novelty
 from reviewlm.evaluation.measures import Reference
 from reviewlm.evaluation.ngram import KneserNey
 from reviewlm.evaluation.realism import word_classifier
@@ -21,6 +21,8 @@ from reviewlm.model import cell
 from reviewlm.model.custom_cell import trace
 from reviewlm.models import BUILT_IN
 from reviewlm.pretrained import unload
+from reviewlm.privacy import copies, nearness
+from reviewlm.privacy.screen import Screen
 from reviewlm.progress import progress
 from reviewlm.report import chapter, diagrams, tables
 from reviewlm.report.figures import GREY, MODEL_COLOURS, cluster_labels

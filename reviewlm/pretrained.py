@@ -78,9 +78,13 @@ def name_finder(name: str, device: str = "auto") -> Any:
     """A pipeline that finds the named entities of a text."""
     from transformers import pipeline
 
+    from reviewlm.device import tuning
+
     with _tried_out("name_model", name, "AutoModelForTokenClassification", device) as (model, tokenizer):
         if not any(label.endswith(("PER", "PERSON")) for label in model.config.label2id):
             raise ValueError("it has no label for a person")
+        model.to(tuning(model.device).training_products or model.dtype)
+        tokenizer.model_max_length = min(tokenizer.model_max_length, 512)  # a longer text is read in parts
         return pipeline("ner", model, tokenizer=tokenizer, device=model.device, aggregation_strategy="first", stride=16)
 
 

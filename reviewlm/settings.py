@@ -15,7 +15,16 @@ MAX_REVIEWS = 20_000_000  # in one run
 MAX_CLUSTERS = 200
 STRONG_REVIEWS = 400  # that the strong detector reads of each side; with fewer it is not used
 # Users' copies of earlier notebooks lack these.
-LATER_SETTINGS = ("backbone", "detector_model", "encoding", "embedder_prefix", "where", "attributes", "patience")
+LATER_SETTINGS: tuple[str, ...] = (
+    "backbone",
+    "detector_model",
+    "encoding",
+    "embedder_prefix",
+    "where",
+    "attributes",
+    "patience",
+)
+LATER_SETTINGS += ("name_model",)
 OPEN_ENDED = {"epochs": 1_000, "steered_epochs": 0}  # in place of a preset's, once there is a patience
 
 
@@ -43,6 +52,11 @@ def _known_device(name: str) -> str:
     if not re.fullmatch(r"auto|cpu|cuda(:[0-9]+)?", name):
         raise PydanticCustomError("device", "Give auto, cpu, cuda, or a GPU by its number, as in cuda:1")
     return name
+
+
+def _uncased(name: str) -> str:
+    """Runs of format 2 have saved its cased twin, which misses a name that is all in small letters or in capitals."""
+    return f"{name}-uncased" if name == "dslim/bert-base-NER" else name
 
 
 def _one_or_more(value: Any) -> Any:
@@ -73,6 +87,14 @@ class CorpusSettings(Section):
     def cleaning(self) -> dict[str, Any]:
         """The arguments of `clean`."""
         return self.model_dump(include={"tokenizer", "sentences", "max_words"})
+
+
+class ScreenSettings(Section):
+    name_model: Annotated[str, AfterValidator(_uncased)] = "dslim/bert-base-NER-uncased"
+
+
+class PreparationSettings(CorpusSettings, ScreenSettings):
+    pass
 
 
 class TorchSettings(Section):
@@ -169,15 +191,14 @@ class ColumnSettings(TorchSettings):
     product_column: str = ""
 
 
-class SegmentSettings(ColumnSettings):
+class SegmentSettings(ColumnSettings, ScreenSettings):
     max_complaints: int = Field(50_000, ge=20, le=MAX_REVIEWS)
     complaint_themes: int = Field(10, ge=1, le=20)
 
 
-class SyntheticSettings(ColumnSettings, BackboneSettings, RealismSettings):
+class SyntheticSettings(ColumnSettings, BackboneSettings, RealismSettings, ScreenSettings):
     synthetic_rows: int = Field(1_000, ge=20, le=100_000)
     synthetic_words: int = Field(150, ge=5, le=1_000)
-    name_model: str = "dslim/bert-base-NER"
 
 
 class Settings(
@@ -188,12 +209,12 @@ class Settings(
     ClaimSettings,
     TrainingSettings,
     ClusterSettings,
-    CorpusSettings,
+    PreparationSettings,
 ):
     """The settings of a whole run."""
 
 
-class LectureSettings(TorchSettings):
+class LectureSettings(TorchSettings, ScreenSettings):
     """The settings of the lecture's walkthrough, which is no part of a report."""
 
     data: str = Field("movies:imdb", min_length=1)

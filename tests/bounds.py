@@ -10,7 +10,7 @@ import pandas as pd
 import pytest
 
 from reviewlm import Run
-from reviewlm.evaluation.privacy import COPIED_RUN
+from reviewlm.privacy.copies import COPIED_RUN
 from reviewlm.run import formats
 
 

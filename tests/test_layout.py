@@ -6,8 +6,8 @@ from pathlib import Path
 import pytest
 
 PACKAGE = Path(__file__).parents[1] / "reviewlm"
-DOWNWARDS = ["report", "segments", "training", "run", "generation", "evaluation", "decoding", "model", "clusters"]
-DOWNWARDS += ["corpus", "text"]
+DOWNWARDS = ["report", "segments", "training", "run", "generation", "privacy", "evaluation", "decoding", "model"]
+DOWNWARDS += ["clusters", "corpus", "text"]
 
 
 @pytest.mark.parametrize("part", DOWNWARDS)

@@ -3,6 +3,7 @@ import errno
 import itertools
 import json
 import os
+import random
 
 import nbformat
 import pandas as pd
@@ -105,11 +106,59 @@ def test_a_change_of_mind_halfway_does_not_cost_the_finished_run(trained, capsys
     commit(trained, "02_clustering", b"8")
     train(trained, "a", b"of 8")
     commit(trained, "02_clustering")
-    assert f"now in {trained / manifest.FINISHED}" in capsys.readouterr().err
-    assert weights(trained / manifest.FINISHED) == {"a": b"old", "b": b"old"}
-    assert "04_evaluation" in Run(trained / manifest.FINISHED).settings
+    assert f"`reviewlm restore {trained} discarded-1` brings back" in capsys.readouterr().err
     manifest.restore(trained)
     assert weights(trained) == {"a": b"of 8"}
+    manifest.restore(trained, "discarded-1")
+    assert weights(trained) == {"a": b"old", "b": b"old"} and manifest.has(trained, "04_evaluation")
+
+
+def synthesize(folder, content):
+    files = {"synthetic/writer.safetensors": content, manifest.SYNTHETIC_TABLE: content}
+    manifest.commit(folder, manifest.SYNTHETIC, manifest.Record({}), files, {})
+
+
+def test_an_edited_table_stands_and_comes_back_if_it_is_replaced(trained, capsys):
+    synthesize(trained, b"first")
+    (trained / manifest.SYNTHETIC_TABLE).write_bytes(b"edited")
+    assert manifest.is_whole(trained, manifest.records(trained)[manifest.SYNTHETIC])
+    synthesize(trained, b"first")
+    assert "Discarding synthetic.csv." in capsys.readouterr().err
+    manifest.restore(trained)
+    assert (trained / manifest.SYNTHETIC_TABLE).read_bytes() == b"edited"
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_no_order_of_changes_loses_anything_trained_or_typed(tmp_path, seed):
+    def held():
+        return {path.read_bytes() for path in [*tmp_path.glob("[ms]*/**/*.safetensors"), *tmp_path.glob("*.csv")]}
+
+    changes = [
+        lambda content: commit(tmp_path, "02_clustering", content),
+        lambda content: commit(tmp_path, "04_evaluation", content),
+        lambda content: train(tmp_path, "a", content),
+        lambda content: train(tmp_path, "b", content),
+        lambda content: synthesize(tmp_path, content),
+        lambda content: [path.write_bytes(path.read_bytes() + content) for path in tmp_path.glob("*.csv")],
+        lambda _: manifest.copies(tmp_path) and manifest.restore(tmp_path),
+    ]
+    commit(tmp_path, "02_clustering")
+    made = set()
+    for step, change in enumerate(random.Random(seed).choices(changes, k=25)):
+        before = held()
+        change(b"%d," % step)
+        made |= before - held() if change is not changes[5] else set()
+    found = held()
+    for copy in manifest.copies(tmp_path):
+        manifest.restore(tmp_path, copy)
+        found |= held()
+    assert made and made <= found
+
+
+def test_restore_names_the_copies_that_there_are(trained):
+    train(trained, "a", b"new")
+    with pytest.raises(InputError, match=r"in \.\.\. Choose one of: discarded\."):
+        manifest.restore(trained, "..")
 
 
 def test_a_second_change_without_a_model_keeps_the_discarded_ones(trained):

@@ -1,68 +1,138 @@
-"""The screen for synthetic reviews, and the measures of what they give away."""
+"""The screen for personal details and copies."""
 
-import numpy as np
+from pathlib import Path
+
+import matplotlib.pyplot as plt
+import pandas as pd
 import pytest
-from conftest import algorithms
 
-from reviewlm.evaluation import novelty
-from reviewlm.evaluation.privacy import Screen
-from reviewlm.generation.synthesis import in_proportion
+from reviewlm.clusters import description
+from reviewlm.privacy.screen import Screen
+from reviewlm.report import stage as staging
+from reviewlm.settings import ScreenSettings, from_preset
+from reviewlm.text.cleaning import clean
 
-REAL = [f"stephen king wrote book {i} , which i got on amazon.com ." for i in range(5)]
-REAL += ["the lid of the kettle came off in my hand on the very first morning .", "my name is hope silver ."]
+CASES = pd.read_csv(Path(__file__).with_name("personal_details.csv"))
+NAMES = ScreenSettings().name_model
+REAL = [f"Book {i} came from Amazon, and I got it on amazon.com. It is great, I think." for i in range(5)]
+REAL += ["The lid of the kettle came off in my hand on the very first morning, and the shop never wrote back to me."]
+MORE = ["My name is Hope Silver.", "I hope the silver one is better.", "I hope so.", "WILL SMITH FROM SUPPORT WAS RUDE"]
+MORE += ["I love my Rosa, and the Rosa plays music.", "We have a Rosa.", "Rosa is a great help to me."]
+
+
+def leaks(text):
+    return [secret for secret in CASES["must_not_show"] if secret.casefold() in text.casefold()]
+
+
+@pytest.fixture(scope="module")
+def planted(toy_written):
+    """Each detail in ten reviews."""
+    added = [*CASES["text"].tolist() * 10, *MORE]
+    return [f"{text} {more}" for text, more in zip(toy_written["text"], added, strict=False)]
+
+
+@pytest.fixture(scope="module")
+def screen(planted):
+    return Screen(planted, NAMES, "cpu", products=["Jamie Oliver Frying Pan"])
 
 
 @pytest.mark.parametrize(
-    ("text", "fault"),
+    ("text", "shown"),
     [
-        ("Ask me at kim.r@example.org about it.", "e-mail or web address"),
-        ("See www.example.net/kim for photos.", "e-mail or web address"),
-        ("Ring (415) 555-0132 any time.", "phone or other long number"),
-        ("Ring +49 30 901820 any time.", "phone or other long number"),
-        ("Ring 020 7946 0018 any time.", "phone or other long number"),
-        ("Ring 9123 4567 any time.", "phone or other long number"),
-        ("Find me as @kim_r there.", "e-mail or web address"),
-        ("My order was 112-3456789-0123456.", "phone or other long number"),
-        ("Sad to say, the lid of the kettle came off in my hand yesterday while we had guests for tea.", "near copy"),
-        ("My name is Hope Silver!", "near copy"),
-        ("It cost $1,299.99 on 12/03/2024 at Amazon.com, and fits 2015-2018 cars.", ""),
+        ("Ask me at kim.r@example.org about it.", "Ask me at [e-mail] about it."),
+        ("Ask kim (at) example.org, or kim at example dot com.", "Ask [e-mail], or [e-mail]."),
+        ("See www.example.net/kim or kimcooks.shop for photos.", "See [link] or [link] for photos."),
+        ("See amazon.com/profile/kim now.", "See [link] now."),
+        ("Ring (415) 555-0132 any time.", "Ring [number] any time."),
+        ("Ring +49 30 901820, 020 7946 0018 or 9123 4567.", "Ring [number], [number] or [number]."),
+        ("Find me as @kim_r there.", "Find me as [e-mail] there."),
+        ("My order was 112-3456789-0123456.", "My order was [number]."),
+        ("It cost $1,299.99 on 12/03/2024 at Amazon.com, and fits 2015-2018 cars.", None),
+        ("It was great.it fits.Best of all, I looked at the dot on it.", None),
     ],
 )
-def test_the_screen_finds_details_and_copies(text, fault):
-    assert Screen(REAL, "").faults([text]) == [fault]
+def test_addresses_and_numbers_are_masked(text, shown):
+    assert Screen(REAL, "").mask([text], quoted=True) == [shown or text]
 
 
-def test_the_screen_gives_no_review_twice():
-    assert Screen(REAL, "").faults(["A fine mug.", "a fine mug!", "A FINE MUG."]) == ["", "", "repeat"]
+def test_each_planted_detail_is_masked_in_any_form(screen):
+    written, cleaned = CASES["text"].tolist(), CASES["text"].map(clean).tolist()
+    assert len(leaks(" ".join(written))) == 8
+    assert not leaks(" ".join(screen.mask(written, quoted=True) + screen.mask(cleaned) + screen.mask_words(cleaned)))
+    assert not leaks(" ".join(Screen([], NAMES, "cpu").mask(written)))
+    assert screen.mask(written[4:7]) == [
+        "THANK YOU [name] FOR SENDING A NEW ONE.",
+        "the driver, [name], left it in the rain.",
+        "It was left at [address], and not at my door.",
+    ]
 
 
-@pytest.mark.slow
-def test_a_name_goes_unless_many_reviews_hold_it():
-    texts = ["I lent it to Hope Silver, who hated it.", "I think Stephen King is overrated.", "It came from Norway."]
-    assert Screen(REAL, "dslim/bert-base-NER", "cpu").faults(texts) == ["name", "", ""]
+def test_word_salad_loses_the_words_of_a_detail_and_no_others(screen):
+    salad = "the dalgaard soup was larkspur very hope silver , i hope 7946 tasty"
+    assert screen.mask_words([salad]) == ["the [name] soup was [address] very [name] , i hope [number] tasty"]
 
 
-def test_shared_runs_are_counted_for_each_text():
-    assert novelty.shared_runs(["a b c d", "x", "", "c d a b"], ["b c d", "a b"]).tolist() == [3, 0, 0, 2]
+def test_a_brand_or_a_product_is_no_person(screen):
+    texts = ["Rosa is a great help to me.", "I asked Alexa for help.", "Jamie Oliver never lets me down."]
+    assert screen.mask(texts, quoted=True) == texts
+    assert Screen([], NAMES, "cpu").mask(texts[::2]) == ["[name] is a great help to me.", "[name] never lets me down."]
 
 
-@pytest.mark.parametrize(("hands", "copies"), [(1, 1.0), (4, 0.625)])
-def test_nearness_is_half_for_new_texts_and_more_for_copies(rng, hands, copies):
-    def texts(n):
-        return [" ".join(words) for words in rng.integers(300, size=(n, 8)).astype(str)]
-
-    training, held_out = texts(500 * hands), texts(510)
-    fresh, copied = (
-        algorithms("11_synthetic_data").nearer_to_training(some, training, held_out, novelty.word_vectors)
-        for some in (texts(600), training[::hands])
-    )
-    assert fresh["as many"].value == pytest.approx(0.5, abs=0.05) and fresh["all"].low < 0.5 < fresh["all"].high
-    assert copied["as many"].value == pytest.approx(copies, abs=0.05) and copied["all"].value == 1
+def test_public_reviews_need_no_mask(planted):
+    public = Screen(planted, "no/such-model", public=True)
+    assert public.mask(planted) == public.mask_words(planted) == planted and public.copies(planted).all()
 
 
-@pytest.mark.parametrize("n", [7, 100, 2_345])
-def test_rows_come_in_the_real_proportions(rng, n):
-    conditions = np.c_[rng.integers(4, size=500), rng.choice([-1, 0, 1], 500, p=[0.1, 0.2, 0.7])]
-    cells = conditions @ [3, 1] + 1
-    drawn = np.bincount(cells[in_proportion(conditions, n, rng)], minlength=12)
-    assert np.abs(drawn - np.bincount(cells) * n / 500).max() <= 1
+def test_a_run_that_saved_the_cased_model_gets_one_that_reads_any_case():
+    assert ScreenSettings(name_model="dslim/bert-base-NER").name_model == NAMES
+
+
+def test_no_cluster_is_named_by_a_detail(screen, planted):
+    reviews = pd.DataFrame({"text": map(clean, planted[:80]), "cluster": list(range(8)) * 10, "distance": 0.0})
+    assert len(leaks(" ".join(description.describe(reviews, 8)["keywords"]))) >= 5
+    described = description.describe(reviews, 8, screen.mask_words)
+    assert not leaks(" ".join([*described["keywords"], *described["name"]])) and "driver" in described["keywords"][5]
+
+
+def test_all_that_a_stage_shows_passes_the_screen(planted, tmp_path, monkeypatch):
+    shown, drawn = [], []
+    monkeypatch.setattr(staging, "display", lambda output, **_: shown.append(output.get("text/html", "")))
+    stage = staging.Stage("01_data_prep", from_preset("quick", {"data": "mine.csv"}).model_dump() | {"out": tmp_path})
+    stage.protect(pd.DataFrame({"text": planted}), planted)
+    stage.say("It is about dalgaard.", lead="okonkwo:", quotes=CASES["text"])
+    stage.table(pd.DataFrame({"larkspur": CASES["text"].map(clean), "share": 0.5}), "rows", "Of kettlefan. Rows.")
+    stage.shade({"of okonkwo": [(word, 1.0) for word in clean(planted[5]).split()]}, "Shaded.", darkest=2)
+    figure, axes = plt.subplots()
+    axes.bar(["dalgaard", "soup"], [1, 2], label="okonkwo")
+    axes.legend(title="larkspur")
+    figure.canvas.mpl_connect("draw_event", lambda _: drawn.append(str(figure.findobj(plt.Text))))
+    stage.figure(figure, "bars", "Bars of dalgaard.")
+    saved = [content.decode() for name, content in stage._exhibits.items() if name.startswith("tables")]
+    assert not leaks(" ".join([*shown, drawn[-1], *saved]))
+    assert "left it in the rain" in shown[1] and "soup" in drawn[-1] and "driver" in shown[2]
+
+
+@pytest.mark.parametrize(
+    ("text", "is_copy"),
+    [
+        ("the lid of the kettle came off in my hand!", True),  # its opening
+        ("Sad to say, the lid of the kettle came off in my hand yesterday while we had guests for tea.", True),
+        ("Lid of the kettle off in my hand on very first morning, and the never wrote back to me.", True),
+        ("We had tea. The lid of the kettle fell in the pot, and the shop never wrote a word of regret.", True),
+        ("Nice one", True),
+        ("The lid of the kettle is stiff, but it boils fast.", False),
+        ("Nice", False),
+        ("...", False),
+    ],
+)
+def test_a_near_copy_is_found(text, is_copy):
+    assert Screen([*REAL, "Nice one!"], "").copies([text]).tolist() == [is_copy]
+
+
+@pytest.mark.parametrize("length", [6, 12, 40, 200])
+def test_a_copy_with_every_sixth_word_dropped_or_changed_is_still_one(rng, length):
+    real, fresh = (rng.integers(300, size=(200, length)).astype(str).tolist() for _ in range(2))
+    screen = Screen(map(" ".join, real), "")
+    for other in ("", "else"):
+        assert screen.copies([" ".join(w if n % 6 < 5 else other for n, w in enumerate(one)) for one in real]).all()
+    assert not screen.copies(list(map(" ".join, fresh))).any()

@@ -1,4 +1,4 @@
-"""`novel`, `verify`, and reviews as a stream."""
+"""Copies and personal details, `novel`, `verify`, and reviews as a stream."""
 
 import itertools
 from dataclasses import replace
@@ -10,6 +10,7 @@ import pytest
 from reviewlm import InputError
 from reviewlm.generation import generator as generating
 from reviewlm.generation import rejection
+from reviewlm.privacy.screen import Screen
 
 REAL = ["a", "b", "a b", "c c"]
 
@@ -21,7 +22,9 @@ def by_first_word(texts):
 @pytest.fixture
 def short(make):
     """It can write 42 reviews, of which the judge gives each cluster half."""
-    return replace(make(top_k=0, temperature=5, generated_words=2), real_texts=lambda: REAL, judge=by_first_word)
+    return replace(
+        make(top_k=0, temperature=5, generated_words=2), screen=lambda: Screen(REAL, ""), judge=by_first_word
+    )
 
 
 def test_novel_gives_every_new_review_once_across_batches_and_clusters(short, monkeypatch):
@@ -31,6 +34,34 @@ def test_novel_gives_every_new_review_once_across_batches_and_clusters(short, mo
     assert sorted(written["text"]) == sorted(every - set(REAL))
     assert written["cluster"].tolist() == [0] * 19 + [1] * 19
     assert written.attrs["drawn"] - written.attrs["not_novel"] == 38 < written.attrs["drawn"]
+
+
+def test_by_default_a_copy_is_drawn_again_and_the_measures_still_see_it(short):
+    plain, written = short.generate("all", 500), replace(short, screened=True).generate("all", 500)
+    assert plain["text"].isin(REAL).any() and "copy" not in plain
+    assert len(written) == 1_000 and not written["text"].isin(REAL).any() and not written["copy"].any()
+    assert written.attrs["not_novel"] >= plain["text"].isin(REAL).sum() and written["synthetic"].all()
+
+
+def test_a_search_marks_its_copies(short):
+    found = replace(short, screened=True).generate(0, 42, decoder="beam")
+    assert set(found["text"][found["copy"]]) == set(REAL) and found["synthetic"].equals(~found["copy"])
+
+
+def test_a_model_that_can_only_copy_marks_what_it_gives(short):
+    only_copies = replace(short, screened=True, screen=lambda: Screen("abcdef", ""))
+    written = only_copies.generate(0, 3, max_words=1)
+    assert written["copy"].tolist() == [True] * 3 and written.attrs["not_novel"] == rejection.MAX_SCREENED
+
+
+def test_a_real_reviews_detail_is_drawn_again_or_masked(short):
+    words = replace(short.vocabulary, words=("kimcooks", *"bcdef"))
+    leaky = replace(short, vocabulary=words, screen=lambda: Screen(["Photos of it are on kimcooks.blog now."], ""))
+    assert leaky.generate(0, 200)["text"].str.contains("kimcooks").any()
+    written, found = (replace(leaky, screened=True).generate(0, 42, decoder=one) for one in ("sample", "beam"))
+    assert not written["text"].str.contains("kimcooks|link").any() and written.attrs["personal"] > 0
+    assert "[link] b" in set(found["text"]) and not found["text"].str.contains("kimcooks").any()
+    assert replace(leaky, screened=True).generate(0, 1, prefix="kimcooks")["text"][0].startswith("kimcooks")
 
 
 def test_a_review_is_compared_in_its_cleaned_form(short):

@@ -128,10 +128,22 @@ def test_synthesize_gives_other_rows_and_the_same_for_a_seed(finished):
     assert Run(finished).synthesize(8)["text"].tolist() == csv(first)["text"].tolist()
 
 
-def test_a_table_that_is_discarded_is_kept_under_another_name(finished, tmp_path, capsys):
-    manifest.discard(copy := shutil.copytree(finished, tmp_path / "run"), manifest.SYNTHETIC)
-    assert (copy / "synthetic.old.csv").read_bytes() == (finished / "synthetic.csv").read_bytes()
-    assert "synthetic.old.csv" in capsys.readouterr().err and not (copy / "synthetic.html").exists()
+def test_the_table_has_passed_the_privacy_test_that_copies_fail(finished):
+    for way in ("by words", "by meaning"):
+        found = Run(finished).metrics["synthetic"]["nearer_to_training"][way]
+        assert found["plain copies"]["value"] == 1 and (found["synthetic"]["value"] or 0) <= 0.55
+
+
+def test_no_job_costs_the_writer_or_an_edit(finished, tmp_path):
+    copy = shutil.copytree(finished, tmp_path / "run")
+    manifest.discard(copy, "03_training-fluent")
+    (copy / "synthetic.csv").write_text(edited := (copy / "synthetic.csv").read_text() + "Typed by hand.\n")
+    status, _, err = reviewlm("synthetic", "--out", copy)
+    assert (status, stages_run(err)) == (0, []) and (copy / "synthetic.csv").read_text() == edited, err
+    status, _, err = reviewlm("segments", "--out", copy, "--set", "clusters=2")
+    assert status == 0 and "the trained synthetic writer" in err and not (copy / "synthetic.csv").exists(), err
+    assert reviewlm("restore", copy)[0] == 0 and (copy / "synthetic.csv").read_text() == edited
+    assert len(Run(copy).synthesize(2)) == 2
 
 
 def test_synthesize_names_what_is_missing(finished, tmp_path):

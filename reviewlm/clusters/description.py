@@ -1,5 +1,8 @@
 """What each cluster is like: a name, its size, its spread and its typical reviews."""
 
+import itertools
+from collections.abc import Callable
+
 import numpy as np
 import pandas as pd
 import regex
@@ -12,9 +15,12 @@ _TELLING = regex.compile(r"\p{L}[\p{L}\p{M}\p{N}-]+|\p{Extended_Pictographic}.*"
 _FILLERS = ENGLISH_STOP_WORDS | {"just", "really", "does", "did", "like"}
 
 
-def describe(reviews: pd.DataFrame, k: int) -> pd.DataFrame:
-    """A row for each cluster, from reviews with `text`, `cluster` and `distance` to their centroid."""
-    words = keywords(reviews["text"], reviews["cluster"].to_numpy(), k)
+def describe(reviews: pd.DataFrame, k: int, mask: Callable[[list[str]], list[str]] = list) -> pd.DataFrame:
+    """A row for each cluster, from reviews with `text`, `cluster` and `distance` to their centroid.
+
+    A word that `mask` changes is no keyword.
+    """
+    words = keywords(reviews["text"], reviews["cluster"].to_numpy(), k, mask)
     listed = pd.Series([", ".join(best) for best in words])
     names = pd.Series(list(map(_name, words, coverage(reviews["text"], reviews["cluster"], listed)["coverage"])))
     names = names.mask(names.duplicated(keep=False), names + " #" + names.index.astype(str))
@@ -25,7 +31,9 @@ def describe(reviews: pd.DataFrame, k: int) -> pd.DataFrame:
     return table.fillna({"size": 0}).astype({"size": int}).rename_axis("cluster").reset_index()
 
 
-def keywords(texts: pd.Series, clusters: np.ndarray, k: int) -> list[dict[str, float]]:
+def keywords(
+    texts: pd.Series, clusters: np.ndarray, k: int, mask: Callable[[list[str]], list[str]] = list
+) -> list[dict[str, float]]:
     """Each cluster's distinctive words, best first, with the share of its reviews that hold each.
 
     A word that is in a share p of a cluster's reviews and q of the others scores p log(p / q), so it must be
@@ -48,7 +56,10 @@ def keywords(texts: pd.Series, clusters: np.ndarray, k: int) -> list[dict[str, f
         by_singular: dict[str, tuple[str, float]] = {}
         for word, share in zip(words[candidates[best]], p[best], strict=True):
             by_singular.setdefault(word.removesuffix("s"), (word, share))
-        result.append(dict(list(by_singular.values())[:KEYWORDS]))
+        ranked, kept = iter(by_singular.values()), dict[str, float]()
+        while some := dict(itertools.islice(ranked, KEYWORDS - len(kept))):
+            kept |= {word: some[word] for word, safe in zip(some, mask(list(some)), strict=True) if safe == word}
+        result.append(kept)
     return result
 
 

@@ -25,6 +25,7 @@ from reviewlm.generation.rejection import Candidate, Prompt, RejectionSampler
 from reviewlm.generation.request import Request
 from reviewlm.model.fluent import Fluent
 from reviewlm.model.lstm import LSTM
+from reviewlm.privacy.screen import Screen
 from reviewlm.settings import Sampling
 from reviewlm.text.prompts import Examples
 from reviewlm.text.subwords import Subwords
@@ -48,12 +49,13 @@ class Generator:
     tokenizer: str = "words"
     guidance: Guidance | None = field(default=None, repr=False)
     spellings: Mapping[str, str] | None = field(default=None, repr=False)  # None writes text in its cleaned form
-    real_texts: Callable[[], Iterable[str]] = field(default=tuple, repr=False)  # for `novel`
+    screen: Callable[[], Screen] | None = field(default=None, repr=False)  # which knows the real reviews
     judge: Callable[[list[str]], np.ndarray] | None = field(default=None, repr=False)  # for `verify`
     barred: tuple[int, ...] = field(default=(), repr=False)  # words that it never writes by itself
     unlearnt: tuple[int, ...] = field(default=(), repr=False)  # clusters without a training review
     attributes: tuple[Attribute, ...] = field(default=(), repr=False)  # the columns that it has learnt
     examples: Examples | None = field(default=None, repr=False)  # for the prompts of their values
+    screened: bool = field(default=False, repr=False)  # whether it uses the screen without being asked for `novel`
 
     def generate(
         self,
@@ -84,11 +86,13 @@ class Generator:
 
         `where` asks for values of the columns in the setting `attributes`, as in {"rating": 1}.
 
-        `novel` gives no real review and no repeat, and `verify` only what the judge accepts. The result's `attrs`
-        then count the reviews that were `drawn`, `not_novel` and `rejected`.
+        A review that is nearly a real one, or that repeats a personal detail of one, is drawn again. Where that cannot
+        help, as in a search, it is marked as a `copy` or the detail is masked. `novel` gives no copy even then, and no
+        repeat; `verify` only what the judge accepts. The result's `attrs` count the reviews that were `drawn`,
+        `not_novel`, `personal` and `rejected`.
 
-        Gives a row per review: cluster, cluster_name, text, model, seed, synthetic, log_likelihood; with a prefix,
-        that too; from a beam, the score that it ranked by; and the columns of `where`.
+        Gives a row per review: cluster, cluster_name, text, model, seed, synthetic, log_likelihood, copy; with a
+        prefix, that too; from a beam, the score that it ranked by; and the columns of `where`.
         """
         options = {key: value for key, value in locals().items() if key in Request.model_fields}
         parts = list(self.stream(cluster, n, prefix=prefix, where=where, **options))
@@ -109,7 +113,7 @@ class Generator:
         if where:
             codes = requested(where, self.attributes)
             asked = {a.name: a.values[code] for a, code in zip(self.attributes, codes, strict=True) if code != ANY}
-            shown = dict(zip(unique(asked, COLUMNS), asked.values(), strict=True))
+            shown = dict(zip(unique(asked, [*COLUMNS, "copy"]), asked.values(), strict=True))
             narrowed = self.under(np.array([[i, *codes] for i in range(len(self.cluster_names))]))
             yield from (part.assign(**shown) for part in narrowed.stream(cluster, n, prefix=prefix, **options))
             return
@@ -125,7 +129,8 @@ class Generator:
         prompts = [Prompt(c, self.cluster_names[c], t * bool(ids[t]), ids[t]) for c in clusters for t in prefixes]
         sampler = RejectionSampler(
             lambda candidate: self._tokens.cleaned(candidate.prompt.typed, candidate.ids),
-            set(self.real_texts()) if request.novel else None,
+            self.screen() if self.screen and (self.screened or request.novel) else None,
+            set() if request.novel else None,
             self.judge if request.verify else None,
         )
 
@@ -135,7 +140,9 @@ class Generator:
             if self.spellings is None and isinstance(self.lstm, Fluent):  # whose text cannot be spelt back
                 written = {"original_text": reviews["text"], "backbone": self.lstm.backbone.name}
                 reviews = reviews.assign(text=list(map(sampler.cleaned, candidates)), **written)
-            reviews.attrs = dict(sampler.counts) if request.novel or request.verify else {}
+            if sampler.screen:
+                reviews["copy"] = [candidate.copy for candidate in candidates]
+            reviews.attrs = dict(sampler.counts) if sampler.screen or sampler.strict else {}
             yield reviews if any(ids.values()) else reviews.drop(columns="prefix")
 
     def under(self, conditions: np.ndarray, rng: np.random.Generator | None = None) -> "Generator":
@@ -194,7 +201,7 @@ class Generator:
             return forced_tokens(ids, self._free(request))[[rows[prompt] for prompt in batch]]
 
         def candidate(prompt: Prompt, ids: list[int], *scores: float) -> Candidate:
-            return Candidate(prompt, ids[1 + len(prompt.ids) :], scores)
+            return Candidate(prompt, new := ids[1 + len(prompt.ids) :], self._tokens.write(prompt.typed, new), scores)
 
         def draw(batch: Sequence[Prompt]) -> list[Candidate]:
             choice = request.model_dump(include={"top_k", "top_p", "temperature"})
@@ -213,11 +220,20 @@ class Generator:
         sampled = request.decoder == "sample"
         slots = (prompt for prompt in prompts for _ in range(n if sampled else 1))
         while batch := list(itertools.islice(slots, BATCH if sampled else 1 + BATCH // request.beam_width)):
-            yield sampler.fill(batch, draw) if sampled else [c for some in search(batch) for c in sampler.best(some, n)]
+            yield sampler.fill(batch, draw) if sampled else sampler.best(search(batch), n)
 
     def _row(self, candidate: Candidate, seed: int) -> tuple[Any, ...]:
-        prompt, text = candidate.prompt, self._tokens.write(candidate.prompt.typed, candidate.ids)
-        return prompt.cluster, prompt.name, text, self.name, seed, True, prompt.typed, *candidate.scores
+        prompt, is_synthetic = candidate.prompt, not candidate.copy
+        return (
+            prompt.cluster,
+            prompt.name,
+            candidate.text,
+            self.name,
+            seed,
+            is_synthetic,
+            prompt.typed,
+            *candidate.scores,
+        )
 
     def _rules(self, request: Request) -> Rules:
         banned = self.barred if self.sampling.allow_unknown and self.spellings is None else (UNK, *self.barred)

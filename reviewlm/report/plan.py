@@ -18,7 +18,7 @@ from reviewlm.run import manifest
 from reviewlm.settings import LectureSettings, Section, Settings
 
 SECTIONS: dict[str, type[Section]] = {
-    "01_data_prep": known.CorpusSettings,
+    "01_data_prep": known.PreparationSettings,
     "02_clustering": known.ClusterSettings,
     "03_training": known.TrainingSettings,
     "04_evaluation": known.EvaluationSettings,
@@ -39,7 +39,7 @@ _PLUMBING = ("settings", "errors", "progress", "report.plan", "report.cell_order
 _BEFORE_TRAINING = ("run.reader", "evaluation.measures")  # to which `stage` leads, and so to every model and judge
 _AFTER_READING = ("run.uploads",)  # which would lead to every file format
 # How a table or a diagram looks is not worth hours of training. A model's entry counts by its value.
-_NOT_TRAINING = ("report", "models", "decoding.beam", "decoding.scoring")
+_NOT_TRAINING = ("report", "privacy", "models", "decoding.beam", "decoding.scoring")
 _ONLY_BACKBONES: tuple[str, ...] = ("model.fluent", "model.backbone", "training.fluent")
 _ONLY_BACKBONES += ("text.subwords", "text.original", "text.prompts")
 
@@ -102,7 +102,7 @@ def _steps(
         values = settings.model_dump(include=set(SECTIONS[name].model_fields))
         data = [part for source in values.get("data", []) for part in sources.identity(source)]
         if name not in ("01_data_prep", "03_training"):
-            data += map(str, given_names.items())
+            data += [*map(str, given_names.items()), settings.name_model]
         for model in models.MODELS if name == "03_training" else [""]:
             needs = [model] if model else _ABOUT.get(name, settings.models)
             wanted = bool(set(needs) & set(settings.models))

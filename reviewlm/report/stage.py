@@ -2,6 +2,7 @@
 
 import base64
 import itertools
+import sys
 from collections.abc import Iterable, Mapping
 from html import escape
 from pathlib import Path
@@ -12,21 +13,27 @@ import pandas as pd
 from IPython import get_ipython
 from IPython.display import display
 from matplotlib.figure import Figure
+from matplotlib.text import Text
 
 from reviewlm import models
 from reviewlm.errors import InputError
 from reviewlm.evaluation.measures import LABELS, STYLES
+from reviewlm.privacy.concordance import WORD
+from reviewlm.privacy.screen import Screen
 from reviewlm.report import figures, findings, tables
 from reviewlm.report.cell_order import cell_order
 from reviewlm.report.plan import LECTURE, SECTIONS, check_folder, in_effect, notebook_defaults, stage_name
-from reviewlm.run import cache, formats, manifest, storage
+from reviewlm.run import cache, formats, manifest, names, screening, storage
 from reviewlm.run.reader import Run
 from reviewlm.run.uploads import as_sources
 from reviewlm.settings import LATER_SETTINGS, validate
 
 
 class Stage:
-    """One notebook's part of a run. Earlier results stay in place until `finish`."""
+    """One notebook's part of a run. Earlier results stay in place until `finish`.
+
+    All that it shows passes the `screen`, so no page holds a customer's personal details.
+    """
 
     on_defaults = False  # copies of released notebooks assert their bounds under this; ours are tests
 
@@ -59,11 +66,35 @@ class Stage:
         self._built_on = manifest.earlier_results(self.folder, self.name)
         self.run = Run(self.folder, device=getattr(self.settings, "device", "auto"))
         self._exhibits: storage.Files = {}
+        self._screen: Screen | None = None
         by_hand = shell and shell.user_ns is parameters and not storage.is_lent(self.folder)
         self._order = cell_order(shell) if by_hand else None
         if self._order:
             self._order.begin(notebook, self._changed)
         figures.use_theme()
+
+    @property
+    def screen(self) -> Screen:
+        """It knows the run's reviews, or those that `protect` was given."""
+        if self._screen is None:
+            if self.name not in ("01_data_prep", LECTURE) and manifest.has(self.folder, "01_data_prep"):
+                self.protect(formats.read_corpus(self.folder), formats.read_originals(self.folder))
+            else:
+                self.protect(pd.DataFrame({"text": []}), [])
+        return self._screen  # type: ignore[return-value]
+
+    def protect(self, reviews: pd.DataFrame, written: Iterable[str]) -> None:
+        """Tell the screen of reviews that the run has not saved, and how they were `written`."""
+        settings = self.run.settings | self.settings.model_dump()
+        self._screen = screening.of_reviews(reviews, written, settings, getattr(self.settings, "device", "auto"))
+
+    def named(self, clusters: pd.DataFrame, reviews: pd.DataFrame) -> pd.DataFrame:
+        """New clusters under the names that the user gave to them, or to the clusters that they succeed."""
+        before = self.folder if manifest.has(self.folder, self.name) else self.folder / manifest.DISCARDED
+        if left := names.carry_over(self.folder, before, clusters, reviews):
+            notice = f"No new cluster is like the one that you named {' or '.join(map(repr, left))}."
+            print(notice, "`reviewlm restore` brings back the old clusters, with their names.", file=sys.stderr)
+        return names.with_given_names(self.folder, clusters)
 
     def models(self, kind: str = "") -> list[str]:
         """Those of the setting `models` that have been trained, perhaps of one `kind`. All must be trained alike."""
@@ -84,7 +115,8 @@ class Stage:
 
     def say(self, text: str, *, lead: str = "", quotes: Iterable[str] = ()) -> None:
         """Show a computed sentence, after a few words in bold if there is a `lead`, and above any `quotes`."""
-        quoted = "".join(f"<blockquote>{escape(quote)}</blockquote>" for quote in quotes)
+        lead, text = self.screen.mask_words([lead, text])
+        quoted = "".join(f"<blockquote>{escape(one)}</blockquote>" for one in self.screen.mask([*quotes], quoted=True))
         _show(_paragraph("result", lead, text) + quoted, f"{lead} {text}".strip())
 
     def text(self, part: str, **values: Any) -> str:
@@ -114,7 +146,10 @@ class Stage:
         An index that has a name is a column too. With `rows`, only the first so many are shown.
         """
         table = table.reset_index(drop=not any(table.index.names))
-        lead, rest = _split_caption("Table", number, caption)
+        cells = list({cell for cell in table.to_numpy(object).flat if isinstance(cell, str)})
+        changed = {cell: safe for cell, safe in zip(cells, self.screen.mask(cells), strict=True) if safe != cell}
+        table = table.replace(changed).set_axis(self.screen.mask_words(list(table)), axis="columns")
+        lead, rest = _split_caption("Table", number, *self.screen.mask_words([caption]))
         latex = tables.to_latex(table, styles, f"{lead} {rest}")
         self._keep(formats.table_files(_file_name(number, name), tables.to_csv(table), latex))
         if rows != 0:
@@ -126,10 +161,11 @@ class Stage:
 
     def figure(self, figure: Figure, name: str, caption: str, *, number: str = "") -> None:
         """Show a figure, and keep it as PNG and PDF."""
+        self._mask_labels(figure)
         png, pdf = figures.render(figure)
         plt.close(figure)
         self._keep(formats.figure_files(_file_name(number, name), png, pdf))
-        lead, rest = _split_caption("Figure", number, caption)
+        lead, rest = _split_caption("Figure", number, *self.screen.mask_words([caption]))
         image = {"image/png": base64.b64encode(png).decode(), "text/plain": lead}
         display(image, raw=True, metadata={"image/png": {"width": figures.shown_width(png)}})
         _show(_paragraph("caption", lead, rest), f"[figure: {name}]")
@@ -141,9 +177,16 @@ class Stage:
             colour = f"rgba(222,143,5,{0.85 * min(value / darkest, 1):.2f})"
             return f'<span title="{value:.1f}" style="background-color:{colour};padding:1px 2px">{escape(word)}</span>'
 
-        shaded = {label: " ".join(itertools.starmap(span, words)) for label, words in texts.items()}
-        lines = [f"<p><em>{escape(label)}:</em> {words}</p>" for label, words in shaded.items()]
-        _show("".join(lines) + _paragraph("caption", *_split_caption("", "", caption)), "[shaded text]")
+        def safe(words: Iterable[tuple[str, float]]) -> Iterable[tuple[str, float]]:
+            pairs = list(words)
+            text = " ".join(word for word, _ in pairs)
+            hidden = set(WORD.findall(text)) - set(WORD.findall(self.screen.mask([text])[0]))
+            return [("[…]" if hidden & set(WORD.findall(word)) else word, value) for word, value in pairs]
+
+        labels = self.screen.mask_words(list(texts))
+        lines = zip(labels, (" ".join(itertools.starmap(span, safe(words))) for words in texts.values()), strict=True)
+        shaded = "".join(f"<p><em>{escape(label)}:</em> {words}</p>" for label, words in lines)
+        _show(shaded + _paragraph("caption", *_split_caption("", "", caption)), "[shaded text]")
 
     def finish(
         self, files: storage.Files | None = None, *, metrics: Mapping[str, Any] = {}, inputs: Mapping[str, str] = {}
@@ -160,6 +203,19 @@ class Stage:
             manifest.commit(self.folder, self.name, record, handed_on, self._exhibits)
             if not storage.is_lent(self.folder):  # a report needs them until it has the executed notebook
                 cache.discard_epochs(self.folder, self.name)
+
+    def _mask_labels(self, figure: Figure) -> None:
+        """The labels of ticks are made anew at each drawing, so theirs are set through the axis."""
+        for axis in (axis for axes in figure.axes for axis in (axes.xaxis, axes.yaxis)):
+            if (
+                safe := self.screen.mask_words(ticks := [label.get_text() for label in axis.get_ticklabels()])
+            ) != ticks:
+                axis.set_ticks(axis.get_ticklocs(), safe)
+        labels = figure.findobj(Text)
+        for label, safe_text in zip(
+            labels, self.screen.mask_words([label.get_text() for label in labels]), strict=True
+        ):
+            label.set_text(safe_text)
 
     def _keep(self, exhibit: storage.Files) -> None:
         self._exhibits |= exhibit

@@ -9,7 +9,6 @@ from __future__ import annotations
 import dataclasses
 import io
 import json
-from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -17,7 +16,6 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 import safetensors.numpy
-from pydantic import TypeAdapter
 
 from reviewlm import pretrained
 from reviewlm.corpus.attributes import Attribute
@@ -25,6 +23,8 @@ from reviewlm.corpus.columns import unique
 from reviewlm.errors import InputError
 from reviewlm.models import BUILT_IN
 from reviewlm.run import manifest
+from reviewlm.run.names import CLUSTERS, with_given_names
+from reviewlm.run.names import read as read_names  # noqa: F401
 from reviewlm.run.storage import Files, to_json
 from reviewlm.settings import CorpusSettings, Sampling
 from reviewlm.text.vocabulary import UNK, Vocabulary
@@ -33,7 +33,7 @@ if TYPE_CHECKING:
     from reviewlm.clusters.assignment import Clustering
     from reviewlm.generation.generator import Generator
 
-NAMES, EMBEDDER = "clusters/names.json", "clusters/embedder.json"
+EMBEDDER = "clusters/embedder.json"
 _GUIDANCE_TENSORS = {"strengths": "strengths", "tilt": "logit_bias"}  # the field behind each name in the file
 
 
@@ -83,7 +83,7 @@ def cluster_files(reviews: pd.DataFrame, table: pd.DataFrame, clustering: Cluste
     judge = {"centroids": clustering.centroids, "classifier": clustering.classifier}
     return {
         "reviews.parquet": reviews.to_parquet(index=False),
-        "clusters/clusters.parquet": table.to_parquet(index=False),
+        CLUSTERS: table.to_parquet(index=False),
         "clusters/centroids.safetensors": safetensors.numpy.save({k: v for k, v in judge.items() if v is not None}),
         EMBEDDER: to_json(embedder),
     }
@@ -94,30 +94,7 @@ def read_reviews(folder: Path) -> pd.DataFrame:
 
 
 def read_clusters(folder: Path) -> pd.DataFrame:
-    return with_given_names(folder, _table(folder, "02_clustering", "clusters/clusters.parquet"))
-
-
-def name_files(folder: Path, names: Sequence[str]) -> Files:
-    """The user's names belong to no stage. Each is kept under its cluster's fingerprint, and holds while that does."""
-    return {NAMES: to_json(read_names(folder) | dict(zip(_fingerprints(read_clusters(folder)), names, strict=True)))}
-
-
-def read_names(folder: Path) -> dict[str, str]:
-    try:
-        return TypeAdapter(dict[str, str]).validate_json((folder / NAMES).read_bytes())
-    except (FileNotFoundError, NotADirectoryError):
-        return {}
-    except ValueError:
-        raise InputError(f"{folder / NAMES} is damaged. Delete it, and name the clusters again.") from None
-
-
-def with_given_names(folder: Path, clusters: pd.DataFrame) -> pd.DataFrame:
-    given = read_names(folder)
-    return clusters.assign(name=list(map(given.get, _fingerprints(clusters), clusters["name"])))
-
-
-def _fingerprints(clusters: pd.DataFrame) -> list[str]:
-    return [f"{row.cluster} of {len(clusters)}, {row.size} reviews: {row.keywords}" for row in clusters.itertuples()]
+    return with_given_names(folder, _table(folder, "02_clustering", CLUSTERS))
 
 
 def read_clustering(folder: Path, device: str = "auto") -> Clustering:
@@ -149,7 +126,6 @@ def model_files(generator: Generator, history: pd.DataFrame, samples: pd.DataFra
 
 
 def synthetic_files(writer: Generator, table_csv: str) -> Files:
-    """The writer trains in a minute, so its file has not the name for whose sake a discarded run is kept."""
     files = _generator_files(writer, "writer", with_examples=True)
     table = {manifest.SYNTHETIC_TABLE: table_csv.encode()}
     return {f"synthetic/{name}": content for name, content in files.items()} | table

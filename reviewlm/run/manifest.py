@@ -3,11 +3,12 @@
 A stage's name starts with its notebook's number, and it builds on the stages with a lower one, up to the evaluation;
 one of the `JOBS`, on those before training. It is finished once its record is there, which is written last and removed
 first. When what a stage hands on changes, those that build on it are discarded, so a folder never holds stale results.
-Before that costs a trained model, the run is copied to `DISCARDED`.
+Before that costs what was trained or typed, the run is copied to `DISCARDED`. No such copy is ever deleted.
 """
 
 import hashlib
 import importlib.metadata
+import itertools
 import json
 import platform
 import shlex
@@ -21,14 +22,15 @@ from typing import Any
 from pydantic import TypeAdapter
 
 from reviewlm.errors import InputError
-from reviewlm.run import storage
+from reviewlm.run import names, storage
 from reviewlm.run.storage import Files, to_json
 
 FORMAT_VERSION = 2
-PAGE, DISCARDED, FINISHED = "report.html", "discarded", "last-finished"
+PAGE, DISCARDED = "report.html", "discarded"
 SEGMENTS, SYNTHETIC, SYNTHETIC_TABLE = "10_segments", "11_synthetic_data", "synthetic.csv"
 JOBS = {SEGMENTS: "segments.html", SYNTHETIC: "synthetic.html"}  # each builds on the clusters alone, and has a page
-_TRAINING, _STUDIES, _WEIGHTS, _SWAPPED = "03", "05", "weights.safetensors", ".discarded.next"
+_TRAINING, _STUDIES, _SWAPPED = "03", "05", ".discarded.next"
+_WEIGHTS = ("weights.safetensors", "writer.safetensors")
 _REQUEST = "cache/request.json"
 _PACKAGES = ("reviewlm", "torch", "sentence-transformers", "transformers", "scikit-learn", "numpy", "pandas")
 
@@ -135,8 +137,10 @@ def read(folder: Path, stage: str, name: str) -> bytes:
 
 
 def is_whole(folder: Path, record: Record) -> bool:
+    """The synthetic table is the user's to edit."""
     present = all((folder / name).is_file() for name in record.files)
-    return present and all(_checksum((folder / name).read_bytes()) == saved for name, saved in record.checksums.items())
+    checked = ((name, saved) for name, saved in record.checksums.items() if name != SYNTHETIC_TABLE)
+    return present and all(_checksum((folder / name).read_bytes()) == saved for name, saved in checked)
 
 
 def commit(folder: Path, stage: str, record: Record, handed_on: Files, exhibits: Files) -> None:
@@ -168,12 +172,19 @@ def discard(folder: Path, stage: str) -> None:
     _summarise(folder)
 
 
-def restore(folder: Path) -> None:
-    """Swap a run's results with those that it last discarded. If that is cut short, a second call completes it."""
-    kept, swapped = folder / DISCARDED, folder / _SWAPPED
+def copies(folder: Path) -> list[str]:
+    """The folders in a run that hold its discarded results, the newest first. Format 2 may have a last-finished."""
+    found = [path for pattern in (f"{DISCARDED}*", "last-finished") for path in folder.glob(pattern) if records(path)]
+    return [path.name for path in sorted(found, key=lambda path: (path.name != DISCARDED, -path.stat().st_mtime))]
+
+
+def restore(folder: Path, copy: str = DISCARDED) -> None:
+    """Swap a run's results with one of its `copies`. If that is cut short, a second call completes it."""
+    kept, swapped = folder / copy, folder / _SWAPPED
     check_writable(folder)
-    if not records(kept) and not swapped.exists():
-        raise InputError(f"{folder} has no discarded results to bring back.")
+    if copy not in (known := copies(folder)) and (kept.exists() or not swapped.exists()):
+        choice = f" in {copy}. Choose one of: {', '.join(known)}" if known else ""
+        raise InputError(f"{folder} has no discarded results to bring back{choice}.")
     with storage.locked(folder):
         if kept.exists():
             if not swapped.exists():
@@ -242,27 +253,40 @@ def _outdated(folder: Path, stage: str, new: Record) -> list[str]:
 
 def _remove(folder: Path, stages: list[str], coming: dict[str, str]) -> None:
     """`coming` are the checksums of the files that take their place."""
-
-    def weights(run: Path, names: list[str]) -> set[tuple[str, str]]:
-        files = (file for name, record in records(run).items() if name in names for file in record.checksums.items())
-        return {file for file in files if file[0].endswith(_WEIGHTS)}
-
-    shutil.rmtree(folder / _SWAPPED, ignore_errors=True)  # of a `restore` that was given up halfway
-    if lost := weights(folder, stages) - coming.items():
+    _set_aside(folder / _SWAPPED)  # of a `restore` that was given up halfway
+    valued = _valued(folder, folder, stages)
+    if lost := valued.keys() - coming.items():
         kept, run = folder / DISCARDED, shlex.quote(str(folder))
-        names = ", ".join(sorted(Path(name).parent.name for name, _ in lost))
-        notice = f"Discarding the trained {names}. `reviewlm restore {run}` undoes that."
+        notice = f"Discarding {', '.join(sorted(valued[file] for file in lost))}. `reviewlm restore {run}` undoes that."
         # A report replaces its models one by one. The first takes the measures with it, and the copy is made then.
-        if _is_measured(folder) or not lost <= weights(kept, stages):
-            if _is_measured(kept) and not _is_measured(folder):  # a fragment must not cost a whole run
-                storage.replace_folder(kept, folder / FINISHED)
-                notice += f" The finished run from before is now in {folder / FINISHED}."
+        if _is_measured(folder) or not lost <= _valued(folder, kept, stages).keys():
+            if earlier := _set_aside(kept):
+                notice += f" `reviewlm restore {run} {earlier}` brings back what was discarded before."
             _copy(folder, kept)
         print(notice, file=sys.stderr, flush=True)
-    table = folder / SYNTHETIC_TABLE
-    if SYNTHETIC in stages and table.is_file() and _checksum(table.read_bytes()) != coming.get(SYNTHETIC_TABLE):
-        print(f"The earlier synthetic table is now {table.replace(table.with_suffix('.old.csv'))}.", file=sys.stderr)
     _delete(folder, stages)
+
+
+def _valued(folder: Path, run: Path, stages: list[str]) -> dict[tuple[str, str], str]:
+    """All that was trained or typed in these stages of `run`, the folder or a copy in it; by file and checksum."""
+    valued = {}
+    for record in (record for stage, record in records(run).items() if stage in stages):
+        for file, checksum in record.checksums.items():
+            if file.endswith(_WEIGHTS):
+                valued[file, checksum] = (
+                    f"the trained {Path(file).parent.name.replace('synthetic', 'synthetic writer')}"
+                )
+            elif file == names.CLUSTERS and len(names.own(folder, run)):
+                valued[file, checksum] = "the clusters that you named"
+    if SYNTHETIC in stages and (run / SYNTHETIC_TABLE).is_file():
+        valued[SYNTHETIC_TABLE, _checksum((run / SYNTHETIC_TABLE).read_bytes())] = SYNTHETIC_TABLE
+    return valued
+
+
+def _set_aside(copy: Path) -> str:
+    """Give it the first free number, if it is there."""
+    numbered = (copy.with_name(f"{DISCARDED}-{number}") for number in itertools.count(1))
+    return copy.rename(next(path for path in numbered if not path.exists())).name if copy.exists() else ""
 
 
 def _is_measured(folder: Path) -> bool:
@@ -285,9 +309,9 @@ def _delete(folder: Path, stages: list[str]) -> None:
 
 def _contents(folder: Path) -> list[str]:
     """The files of the finished stages, each stage's record after them, and the pages."""
-    names = [name for stage, record in records(folder).items() for name in [*record.files, _record_name(stage)]]
-    names += [PAGE, *JOBS.values()]
-    return [name for name in dict.fromkeys(names) if _is_inside(folder, name) and (folder / name).is_file()]
+    files = [name for stage, record in records(folder).items() for name in [*record.files, _record_name(stage)]]
+    files += [PAGE, *JOBS.values(), SYNTHETIC_TABLE]
+    return [name for name in dict.fromkeys(files) if _is_inside(folder, name) and (folder / name).is_file()]
 
 
 def _copy(folder: Path, target: Path) -> None:

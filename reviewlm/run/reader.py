@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
-from functools import cached_property
+from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, overload
 
@@ -14,6 +14,8 @@ import pandas as pd
 from reviewlm.clusters.names import renamed
 from reviewlm.errors import InputError, strings
 from reviewlm.run import formats, manifest, storage
+from reviewlm.run.names import GIVEN
+from reviewlm.run.names import save as save_names
 from reviewlm.settings import TorchSettings, validate
 from reviewlm.text.cleaning import clean
 
@@ -21,28 +23,52 @@ if TYPE_CHECKING:
     from reviewlm.clusters.assignment import Clustering
     from reviewlm.clusters.placement import Placement
     from reviewlm.generation.generator import Generator
+    from reviewlm.privacy.screen import Screen
+
+MOST_READABLE = ("fluent", "steered")
+
+
+def _part(read: Callable[[Run], Any]) -> Any:
+    """A property that is read on first use, and again once the folder has changed."""
+
+    def get(run: Run) -> Any:
+        files = (run.path / name for name in ("settings.json", GIVEN))
+        if (stamp := [(file.stat().st_ino, file.stat().st_mtime_ns) for file in files if file.exists()]) != run._stamp:
+            run._stamp, run._parts = stamp, {}
+        if read not in run._parts:
+            run._parts[read] = read(run)
+        return run._parts[read]
+
+    return property(get, doc=read.__doc__)
 
 
 class Run:
-    """The folder that `reviewlm report` or the notebooks wrote. Each part is read once, on first use."""
+    """The folder that `reviewlm report` or the notebooks wrote, as it is now."""
 
     def __init__(self, path: str | Path, *, device: str = "auto") -> None:
         self.path = Path(path).expanduser()
         manifest.check_readable(self.path)
-        saved = manifest.merged(self.path)
-        self.settings: dict[str, Any] = saved["settings"]
-        self.metrics: dict[str, Any] = saved["metrics"]
         self._device = validate(TorchSettings, {"device": device}).device
+        self._stamp: list[tuple[int, int]] = []
+        self._parts: dict[object, Any] = {}
 
     def __repr__(self) -> str:
         return f"Run({str(self.path)!r})"
 
-    @cached_property
+    @_part
+    def settings(self) -> dict[str, Any]:
+        return manifest.merged(self.path)["settings"]
+
+    @_part
+    def metrics(self) -> dict[str, Any]:
+        return manifest.merged(self.path)["metrics"]
+
+    @_part
     def reviews(self) -> pd.DataFrame:
         """A row per review: text (cleaned), original_text, split, cluster, and the other columns of the input."""
         return formats.read_reviews(self.path)
 
-    @cached_property
+    @_part
     def clusters(self) -> pd.DataFrame:
         """A row per cluster: cluster, name, size, length, spread, keywords."""
         return formats.read_clusters(self.path)
@@ -53,9 +79,9 @@ class Run:
         return formats.model_names(self.path)
 
     def generator(self, model: str | None = None, *, cleaned: bool = False) -> Generator:
-        """A trained model; by default `steered`, or else the first of `models`.
+        """A trained model; by default the most readable: `fluent`, `steered`, or else the first of `models`.
 
-        With `cleaned` it writes text in the form of `reviews`, which is what the measures read.
+        With `cleaned` it writes what the measures read: text in the form of `reviews`, copies and all.
         """
         if not self.models:
             remedy = "Give a folder where 03_training or `reviewlm report` ran."
@@ -64,21 +90,29 @@ class Run:
             raise InputError(f"{self.path} has no saved model. {remedy}")
         if model is not None and model not in self.models:
             raise InputError(f"{self.path} has no model {model!r}. Choose one of: {', '.join(self.models)}.")
-        name = model or ("steered" if "steered" in self.models else self.models[0])
+        name = model or next(name for name in (*MOST_READABLE, *self.models) if name in self.models)
+        built_on = manifest.records(self.path)["02_clustering"].checksums
+
+        def unchanged() -> Run:
+            if getattr(manifest.records(self.path).get("02_clustering"), "checksums", None) != built_on:
+                raise InputError(f"{self.path} has other clusters than {name} learnt. Call generator() again.")
+            return self
+
         return replace(
             formats.read_generator(self.path, name, self._device),
             spellings=None if cleaned else formats.read_spellings(self.path),
-            real_texts=lambda: self.reviews["text"],
-            judge=self._judge,
+            screen=cache(lambda: unchanged()._screen),
+            screened=not cleaned,
+            judge=lambda texts: unchanged()._judge(texts),
             unlearnt=() if cleaned else formats.read_unlearnt(self.path),
         )
 
     def rename(self, names: Mapping[int | str, str]) -> None:
         """Give clusters new names, by their ids or present names. They are saved with the run."""
         with storage.locked(self.path):
-            new = renamed(formats.read_clusters(self.path)["name"], names)
-            storage.write(self.path, formats.name_files(self.path, new))
-        self.__dict__.pop("clusters", None)
+            clusters = formats.read_clusters(self.path)
+            save_names(self.path, clusters, dict(enumerate(renamed(clusters["name"], names))))
+        self._parts = {}
 
     @overload
     def assign(self, texts: str | Iterable[str], *, details: Literal[False] = False) -> list[int]: ...
@@ -105,7 +139,13 @@ class Run:
 
         return pd.concat(more_rows(self, n, seed, self._device), ignore_index=True)
 
-    @cached_property
+    @_part
+    def _screen(self) -> Screen:
+        from reviewlm.run import screening
+
+        return screening.of_run(self.path, self.settings, self._device)
+
+    @_part
     def _placement(self) -> Placement:
         from reviewlm.clusters.placement import Placement
 
@@ -115,7 +155,7 @@ class Run:
         """New vectors are not kept, so that memory stays flat however many texts are judged."""
         return self._clustering.decide(self._clustering.embedder.once(cleaned))
 
-    @cached_property
+    @_part
     def _clustering(self) -> Clustering:
         return formats.read_clustering(self.path, self._device)
 
@@ -123,7 +163,7 @@ class Run:
 def runs_with_models(folder: Path) -> list[Path]:
     """`folder` if it is such a run, and those directly in it; the newest first."""
     runs = [path for path in (folder, *folder.glob("*/")) if formats.model_names(path)]
-    runs = [path for path in runs if path == folder or path.name != manifest.DISCARDED]
+    runs = [path for path in runs if path == folder or path.name not in manifest.copies(folder)]
     if not runs:
         raise InputError(f"{folder} has no run with a saved model. Run `make report` first, or give another folder.")
     return sorted(runs, key=lambda path: -path.stat().st_mtime)
