@@ -91,8 +91,7 @@ def test_what_is_left_out_is_counted_or_named():
     assert "urls_pos.txt: left out" in read("imdb_like").summary()
 
 
-def test_one_broken_byte_spoils_no_other_review():
-    assert texts(read("one_broken_byte.csv"))[:2] == ["i don't like it .", "lovely café table ."]
+def test_a_broken_byte_is_named_by_its_line():
     with pytest.raises(InputError, match="Line 4 "):
         read("one_broken_byte.csv", encoding="utf-8")
 

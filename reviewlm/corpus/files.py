@@ -15,7 +15,6 @@ from pathlib import PurePosixPath
 from typing import IO, Any
 
 import chardet
-import ftfy
 
 from reviewlm.errors import InputError
 
@@ -23,8 +22,9 @@ MAX_BYTES = 2**38  # of one file, unpacked
 SMALL, MAX_PACKING = 2**26, 200  # past the first, a file may unpack to this many times its size; reviews reach 10
 MAX_LINE = 10_000_000  # characters
 ENCODING_SEARCH = 2**26  # bytes, at the top of a file, that decide its encoding
-# A few reviews cannot tell more code pages apart.
-GUESSES = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-32", "cp1252")
+# Among more code pages than these, a few reviews are too little to choose.
+ENCODINGS: tuple[str, ...] = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-32")
+ENCODINGS += ("cp1250", "cp1251", "cp1252", "cp1253", "cp1254", "cp932", "gb18030", "cp949")
 COMPRESSIONS: dict[str, Callable[[IO[bytes]], Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
 WORKBOOKS, ARCHIVES = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"), (".zip", ".tar")
 JSON = (".json", ".jsonl", ".ndjson")
@@ -66,20 +66,17 @@ class File:
             return self.given_encoding
         with self.open() as stream:
             top = stream.read(ENCODING_SEARCH)
-        guess = chardet.detect(top, max_bytes=ENCODING_SEARCH, include_encodings=GUESSES, no_match_encoding="utf-8")
+        guess = chardet.detect(top, max_bytes=ENCODING_SEARCH, include_encodings=ENCODINGS, no_match_encoding="utf-8")
         return (guess["encoding"] or "ascii").lower().replace("ascii", "utf-8").removesuffix("-sig")
 
     def pieces(self) -> Iterator[str]:
         """Its lines, each with its ending. One that is over the limit comes in several pieces."""
-        # UTF-8 with one broken byte passes for Windows-1252, which garbles each accent in a way that can be undone.
-        mend = self.encoding == "windows-1252" and not self.given_encoding
         with self.open() as stream:
             text, line = io.TextIOWrapper(stream, self.encoding, newline=""), 0
             try:
                 while piece := text.readline(MAX_LINE + 1):
                     if not line and ("\0" in piece[:1_000] or piece.startswith("%PDF")):
                         raise InputError(f"{self.name} is not a text file. {FORMATS}; or set its encoding.")
-                    piece = ftfy.fix_encoding(piece) if mend and not piece.isascii() else piece
                     yield (piece if line else piece.removeprefix("\ufeff")).replace("\0", " ")
                     line += 1
             except UnicodeError as error:
