@@ -6,7 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from reviewlm.corpus import columns, roles, values
+from reviewlm.corpus import columns, values
+from reviewlm.corpus.column_names import meant
 from reviewlm.errors import InputError
 
 MAX_VALUES, FEWEST_REVIEWS = 50, 5  # a column's commonest values are learnt, each of at least so many reviews
@@ -37,7 +38,7 @@ class Attribute:
 def learn(reviews: pd.DataFrame, names: Iterable[str]) -> tuple[Attribute, ...]:
     """The columns of these `names`, whatever their letter case."""
     training = reviews[reviews["split"] == "train"]
-    chosen = dict.fromkeys(columns.among_others(reviews, roles.meant(reviews, name), "attributes") for name in names)
+    chosen = dict.fromkeys(columns.among_others(reviews, meant(reviews, name), "attributes") for name in names)
     attributes = tuple(Attribute.of(training[name]) for name in chosen)
     if poor := [attribute.name for attribute in attributes if len(attribute.values) < 2]:
         raise InputError(
@@ -58,7 +59,7 @@ def requested(where: Mapping[str, object], attributes: Sequence[Attribute]) -> l
         raise InputError("Give where as a dict, such as {'rating': 1}.")
     names, codes = [attribute.name for attribute in attributes], [ANY] * len(attributes)
     for column, value in where.items():
-        if not (found := columns.matching(names, roles.meant(names, str(column).strip() or "?"))):
+        if not (found := columns.matching(names, meant(names, str(column).strip() or "?"))):
             learnt = f"only {columns.listed(names)}" if names else "no column"
             raise InputError(
                 f"This model has learnt {learnt}. Run the report with attributes={column}, and choose the model fluent."

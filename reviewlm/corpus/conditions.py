@@ -1,5 +1,7 @@
 """A column of the user's, such as a rating, in place of k-means."""
 
+import unicodedata
+
 import numpy as np
 import pandas as pd
 
@@ -15,6 +17,17 @@ def tidy(values: pd.Series) -> pd.Series:
     """Each value as text with single spaces, or "" where there is none."""
     text = values.astype("string").fillna("").str.replace(r"\s+", " ", regex=True).str.strip()
     return text.mask(text.str.lower().isin([*EMPTY, "n/a"]), "")
+
+
+def plain_figures(text: pd.Series) -> pd.Series:
+    """With the digits of any script, and full-width marks, as ASCII has them; and no marks of direction."""
+    text = text.str.replace("[\u200e\u200f]", "", regex=True)
+    odd = r"(?![0-9])\d|[，－．／：％]"
+    return text.str.replace(odd, lambda one: _in_ascii(one[0]), regex=True)
+
+
+def _in_ascii(character: str) -> str:
+    return str(int(character)) if character.isdecimal() else unicodedata.normalize("NFKC", character)
 
 
 def as_clusters(values: pd.Series, column: str) -> tuple[np.ndarray, list[str]]:

@@ -1,32 +1,28 @@
 """Which of the user's columns hold the rating, the date and the product."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import pandas as pd
 
-from reviewlm.corpus import columns, named, values
+from reviewlm.corpus import columns, dates, named, products, ratings, values
+from reviewlm.corpus.column_names import VOTES, usual
 from reviewlm.corpus.conditions import tidy
+from reviewlm.corpus.ratings import highest_low
 from reviewlm.errors import InputError
 from reviewlm.settings import ColumnSettings
 
+__all__ = ["Roles", "described", "highest_low"]
+
 NONE = "none"  # as a setting: do without
 READABLE = 0.8  # the share of a column's filled cells that must be ratings, or dates
-LOW = 0.4  # of the top of its scale, up to which a rating is low
-# The first that fits is taken. Each may have "review" or "reviews" in front.
-_USUAL = {
-    "rating": "rating stars starrating overall overallrating score star ratings bewertung sterne note sentiment",
-    "date": "date datetime unixreviewtime time timestamp createdat created datecreated creationdate createddate "
-    "publishedat publisheddate datepublished postedat submittedat submissiondate timestampcreated at datum month",
-    "product": "product productname producttitle item itemname app appname business businessname hotel hotelname name "
-    "model variation category productcategory categories productid itemid sku parentasin asin asins "
-    "businessid brand produkt",
-}
+_ROLES = ("rating", "date", "product")
+_CLASSIFIERS = ("score", "confidence", "probability", "sentimentscore", "sentimentconfidence")
 
 
 @dataclass(frozen=True)
 class Roles:
-    """The name of each column, or "" where there is none."""
+    """The name of each column, or "" where there is none. The product's is that of its ids, if there is one."""
 
     rating: str
     date: str
@@ -34,68 +30,132 @@ class Roles:
 
     @classmethod
     def of(cls, reviews: pd.DataFrame, settings: ColumnSettings, data: Sequence[str] = ()) -> "Roles":
-        """`data` is the run's setting. In our own film reviews, the column label holds thumbs down and up."""
-        wanted = {role: getattr(settings, f"{role}_column") for role in _USUAL}
-        if data and set(data) <= named.MOVIES.keys():
-            wanted["rating"] = wanted["rating"] or "label"
-        return cls(*(_find(reviews, role, name) for role, name in wanted.items()))
+        """`data` is the run's setting."""
+        return cls(*(_find(reviews, role, settings, data) for role in _ROLES))
 
     def read(self, reviews: pd.DataFrame, beside: pd.DataFrame | None = None) -> pd.DataFrame:
         """The columns rating, low (0 or 1), date and product. What is unknown is NaN.
 
-        Other reviews `beside` them help to settle the scale, the order of day and month, and each product's spelling.
+        Other reviews `beside` them help to settle the scale, the order of day and month, and each product's label.
         """
         both = pd.concat([beside, reviews], ignore_index=True)
-        rating, date, product = (both.get(name, pd.Series("", both.index)) for name in vars(self).values())
-        rating, product = values.numbers(rating), values.labels(product).replace("", None)
-        low = (rating <= highest_low(rating)).astype(float).where(rating.notna())
-        found = pd.DataFrame({"rating": rating, "low": low, "date": values.dates(date, self.date), "product": product})
-        return found[len(both) - len(reviews) :].set_axis(reviews.index)
+        taken = (*vars(self).values(), _names_beside(both, self.product))
+        rating, date, product, name = (both.get(column, pd.Series("", both.index)) for column in taken)
+        rating, scale = ratings.read(rating)
+        low = (rating <= scale.highest_low).astype(float).where(rating.notna())
+        product = products.labelled(product, name).replace("", None)
+        found = pd.DataFrame({"rating": rating, "low": low, "date": dates.read(date, self.date), "product": product})
+        found = found[len(both) - len(reviews) :].set_axis(reviews.index)
+        found.attrs["highest_low"] = float(scale.highest_low)
+        return found
 
 
-def highest_low(ratings: pd.Series) -> float:
-    """2 of five stars and 4 of ten points, whatever a few stray values say; and the lowest of two or three levels."""
-    if ratings.max() <= 3:
-        return ratings.min() - (ratings.nunique() == 1)
-    usual_top = ratings.quantile(0.99)
-    return LOW * next((top for top in (5, 10, 100) if not usual_top > top), usual_top)
+def described(reviews: pd.DataFrame, settings: ColumnSettings, data: Sequence[str] = ()) -> str:
+    """One line on the columns and the scale. A column that cannot be read is no error here, since few jobs need it."""
+
+    def part(role: str) -> str:
+        try:
+            name = _find(reviews, role, settings, data)
+        except InputError as error:
+            return f"no {role} ({error})"
+        if not name:
+            passed_over = [] if getattr(settings, f"{role}_column") else usual(reviews, role)
+            return f"no {role}" + "".join(f" ({one!r} holds {_example(reviews[one])})" for one in passed_over[:1])
+        if role == "rating":
+            found, scale = ratings.read(reviews[name])
+            without = f", {found.isna().sum():,} without one" * bool(found.hasnans)
+            return f"rating in {name!r} ({scale}{without})"
+        if role == "date":
+            found = dates.read(reviews[name], name)
+            unread = (found.isna() & dates.stated(reviews[name])).sum()
+            span = f"{found.min():%Y-%m-%d} to {found.max():%Y-%m-%d}" + f", {unread:,} unreadable" * bool(unread)
+            return f"date in {name!r} ({span})"
+        names = _names_beside(reviews, name)
+        return f"product in {name!r}" + f" (named by {names!r})" * bool(names)
+
+    return "Columns: " + "; ".join(map(part, _ROLES))
 
 
-def meant(names: Iterable[str], wanted: str) -> str:
-    """`wanted`; but rating, date or product, where no column is so called, stands for the one with a usual name."""
-    names = list(names)
-    return wanted if columns.matching(names, wanted) else next(_usually(names, wanted.lower()), wanted)
-
-
-def _usually(names: Iterable[str], role: str) -> Iterator[str]:
-    """A column that is called just name is the reviewer's, unless another is."""
-    by_plain = {columns.plain(name): name for name in reversed(list(names))}
-    if not any(name.endswith(("username", "reviewername", "author")) for name in by_plain):
-        by_plain.pop("name", None)
-    usual = (front + name for name in _USUAL.get(role, "").split() for front in ("", "review", "reviews"))
-    return (by_plain[name] for name in usual if name in by_plain and name not in ("reviewname", "reviewsname"))
-
-
-def _find(reviews: pd.DataFrame, role: str, wanted: str) -> str:
-    setting = f"{role}_column"
+def _find(reviews: pd.DataFrame, role: str, settings: ColumnSettings, data: Sequence[str]) -> str:
+    wanted = getattr(settings, setting := f"{role}_column")
+    if role == "rating" and data and set(data) <= named.MOVIES.keys():
+        wanted = wanted or "label"  # thumbs down and up, in our own film reviews
     if wanted.lower() == NONE:
         return ""
-    if wanted:
-        name = columns.among_others(reviews, wanted, setting)
-        if not _fits(reviews[name], role):
-            example = next(iter(tidy(reviews[name]).sort_values(key=lambda text: text == "")))
-            raise InputError(
-                f"The column {name!r} holds no {role}s, but {example!r:.40}. Give {setting} another, or none."
-            )
-        return name
-    return next((name for name in _usually(reviews, role) if _fits(reviews[name], role, guessed=True)), "")
+    if not wanted:
+        return next(iter(_guesses(reviews, role)), "")
+    name = columns.among_others(reviews, wanted, setting)
+    if not _fits(reviews[name], role):
+        raise InputError(
+            f"The column {name!r} holds no {role}s, but {_example(reviews[name])}. Give {setting} another, or none."
+        )
+    return name
 
 
-def _fits(cells: pd.Series, role: str, *, guessed: bool = False) -> bool:
-    """A guess must not take a count of votes for a rating, or a reviewer's name for a product."""
-    if (filled := cells[tidy(cells) != ""]).empty:
+def _guesses(reviews: pd.DataFrame, role: str) -> list[str]:
+    """The best first."""
+    if role == "date":
+        return next(([name] for name in usual(reviews, role) if _fits(reviews[name], role)), [])
+    if role == "rating":
+        own = [name for name in usual(reviews, role) if _fits(reviews[name], role) and _is_own_rating(reviews, name)]
+        return sorted(own, key=lambda name: _are_averages(reviews[name]))
+    ids, names = usual(reviews, "id"), usual(reviews, "name")
+    filled = {name: _filled(reviews[name]) for name in ids + usual(reviews, role)}
+    several = [name for name, cells in filled.items() if cells.nunique() > 1]
+    several = [name for name in several if name not in ids or len(filled[name]) >= len(reviews) / 2]
+    # Products with a few reviews each are too many to compare, and a category then tells more.
+    best = [name for name in several if filled[name].nunique() <= len(filled[name]) / 5]
+    best = best or [name for name in several if name in ids + names and columns.plain(name) != "name"]
+    return [name for name in several if name in ids] + best if best and best[0] in names else best
+
+
+def _fits(cells: pd.Series, role: str) -> bool:
+    if role == "rating":
+        return ratings.share_readable(cells) >= READABLE and ratings.read(cells)[0].notna().any()
+    if role == "date":
+        return (filled := cells[dates.stated(cells)]).size and dates.read(
+            filled, str(cells.name)
+        ).notna().mean() >= READABLE
+    return not _filled(cells).empty
+
+
+def _is_own_rating(reviews: pd.DataFrame, name: str) -> bool:
+    """A guess must not take a count of votes, a classifier's verdict or a shop's average for the review's rating."""
+    rating, scale = ratings.read(reviews[name])
+    plain = columns.plain(name)
+    if plain == "sentiment" and any(columns.plain(other) in _CLASSIFIERS for other in reviews):
         return False
-    if role == "product":
-        return not guessed or 1 < filled.nunique() <= len(filled) / 5
-    read = values.dates(filled, str(cells.name)) if role == "date" else values.numbers(filled)
-    return read.notna().mean() >= READABLE and not (guessed and role == "rating" and read.quantile(0.99) > 10)
+    if scale.top > 10 and plain in VOTES:
+        return bool(values.fractions(tidy(reviews[name].drop_duplicates()))["top"].notna().any())
+    if scale.top > 100 or (ratings.are_computed(rating) and rating.max() <= 1):
+        return False
+    if (rating.dropna() % 1 == 0).all():
+        return True
+    shops = [reviews[other] for other in reviews if columns.plain(other) == "name"]
+    shops += [reviews[other] for other in usual(reviews, "id") + usual(reviews, "name")]
+    return not any(_goes_with(rating, shop) for shop in [*shops, pd.Series("", reviews.index)])
+
+
+def _are_averages(cells: pd.Series) -> bool:
+    return ratings.are_computed(ratings.read(cells)[0])
+
+
+def _goes_with(rating: pd.Series, shop: pd.Series) -> bool:
+    """Whether most reviews share their shop with another, and nearly every such shop has a single rating."""
+    groups = rating.dropna().groupby(shop)
+    shared = groups.size()[lambda sizes: sizes > 1]
+    return bool(shared.sum() > rating.count() / 2 and shared[groups.nunique() == 1].sum() >= 0.9 * shared.sum())
+
+
+def _names_beside(reviews: pd.DataFrame, product: str) -> str:
+    """The column that names the products, where `product` holds their ids."""
+    names = usual(reviews, "name") if product in usual(reviews, "id") else []
+    return next((name for name in names if _fits(reviews[name], "product")), "")
+
+
+def _filled(cells: pd.Series) -> pd.Series:
+    return cells[values.by_distinct(lambda text: text != "", cells).astype(bool)]
+
+
+def _example(cells: pd.Series) -> str:
+    return f"{next(iter(tidy(_filled(cells)[:1])), '')!r:.40}"
