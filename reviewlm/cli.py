@@ -100,11 +100,22 @@ def init(arguments: argparse.Namespace) -> None:
 
 
 def read(arguments: argparse.Namespace) -> None:
-    from reviewlm.corpus.prepare import load
+    from reviewlm.corpus import prepare, roles
 
-    corpus = load(from_preset("standard", {"max_reviews": 0, **_assignments(arguments.set), "data": arguments.paths}))
-    print(corpus.summary(), file=sys.stderr)
-    sys.stdout.writelines(text + "\n" for text in corpus.reviews["text"])
+    settings = from_preset("standard", {"max_reviews": 0, **_assignments(arguments.set), "data": arguments.paths})
+    corpus = prepare.load(settings)
+    taken = roles.Roles.of(corpus.reviews, settings, settings.data) if arguments.details else None
+    print(corpus.summary(), roles.described(corpus.reviews, settings, settings.data), sep="\n", file=sys.stderr)
+    if not taken:
+        sys.stdout.writelines(text + "\n" for text in corpus.reviews["text"])
+        return
+    from reviewlm.report.tables import to_csv
+
+    known = taken.read(corpus.reviews)
+    rating = known["rating"].map("{:g}".format, na_action="ignore")
+    known = known.assign(rating=rating, low=known["low"].astype("Int64"), date=known["date"].dt.strftime("%Y-%m-%d"))
+    known.insert(0, "text", corpus.raw)
+    sys.stdout.write(to_csv(known))
 
 
 def generate(arguments: argparse.Namespace) -> None:
@@ -220,6 +231,7 @@ def _parser() -> argparse.ArgumentParser:
     copying.add_argument("folder", type=_path, metavar="DIR")
 
     reading = command(read, "read", "Print the cleaned reviews, one a line, and the counts on stderr.")
+    reading.add_argument("--details", action="store_true", help="print CSV: text, rating, low, date and product")
     assigning = command(assign, "assign", "Print the rows of new files as CSV, each with its cluster.")
     assigning.add_argument("run", metavar="RUN", help="a run folder")
     for subparser in (reading, assigning):
