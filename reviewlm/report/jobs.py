@@ -6,8 +6,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from reviewlm.corpus import attributes, sources
-from reviewlm.corpus.roles import Roles
+from reviewlm.corpus import attributes, language, roles, sources
 from reviewlm.errors import InputError
 from reviewlm.report import page, pipeline
 from reviewlm.report.kernel_pool import KernelPool
@@ -28,6 +27,8 @@ def update_job(
         if not all(pipeline.is_current(step, folder) for step in steps):
             prepared = steps[0].name != PREPARATION or pipeline.is_current(steps[0], folder)
             _check_input(job, settings, kernels, folder, prepared=prepared)
+        else:
+            pipeline.log(roles.described(formats.read_corpus(folder), settings, settings.data))
         manifest.create(folder)
         with storage.locked(folder):
             manifest.note_request(folder, settings.model_dump())
@@ -73,7 +74,9 @@ def _changes(folder: Path, settings: Settings, *, named_data: bool) -> list[str]
 
 def _check_input(job: str, settings: Settings, kernels: KernelPool, folder: Path, *, prepared: bool) -> None:
     reviews, summary = pipeline.checked_reviews(settings, folder, prepared=prepared)
-    Roles.of(reviews, settings)
+    roles.Roles.of(reviews, settings, settings.data)
+    writes = ["fluency_model", "detector_model", "backbone"] * (job == manifest.SYNTHETIC)
+    language.check(reviews, settings, ["embedder", "name_model", *writes])
     loaders = {}
     if job == manifest.SYNTHETIC:
         attributes.learn(reviews, settings.attributes)
@@ -81,4 +84,5 @@ def _check_input(job: str, settings: Settings, kernels: KernelPool, folder: Path
         loaders |= pipeline.judges(settings, reviews)
     device = pipeline.load_models(loaders, settings, kernels, folder)
     pipeline.log(summary)
+    pipeline.log(roles.described(reviews, settings, settings.data))
     pipeline.log(device)

@@ -16,7 +16,7 @@ from nbclient.exceptions import DeadKernelError
 from papermill import PapermillExecutionError
 
 from reviewlm import models
-from reviewlm.corpus import attributes, prepare, sources
+from reviewlm.corpus import attributes, language, prepare, roles, sources
 from reviewlm.errors import InputError, NotebookError
 from reviewlm.report import page
 from reviewlm.report.kernel import Kernel
@@ -60,6 +60,8 @@ def update_report(
         prepared = kept or is_current(steps[0], folder)
         if not all(is_current(step, folder) for step in steps):
             _check_input(settings, kernels, folder, prepared=prepared)
+        else:
+            log(roles.described(formats.read_corpus(folder), settings, settings.data))
         manifest.create(folder)
         with storage.locked(folder):
             manifest.note_request(folder, settings.model_dump())
@@ -208,8 +210,8 @@ def _check_input(settings: Settings, kernels: KernelPool, folder: Path, *, prepa
         locate_vectors(settings.vectors)
     reviews, summary = checked_reviews(settings, folder, prepared=prepared)
     kinds = {models.find(name).kind for name in settings.models}
-    if "words" in kinds and (advice := prepare.spacing_advice(reviews)):
-        raise InputError(advice)
+    used = ["embedder", "name_model", "fluency_model", "detector_model", *["backbone"] * ("backbone" in kinds)]
+    language.check(reviews, settings, used, report=True)
     if "backbone" in kinds:
         attributes.learn(reviews, settings.attributes)
     elif settings.attributes:
@@ -217,6 +219,7 @@ def _check_input(settings: Settings, kernels: KernelPool, folder: Path, *, prepa
     loaders = judges(settings, reviews) | {"backbone": settings.backbone * ("backbone" in kinds)}
     device = load_models(loaders, settings, kernels, folder)
     log(summary)
+    log(roles.described(reviews, settings, settings.data))
     log(device)
 
 
