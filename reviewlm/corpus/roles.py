@@ -6,13 +6,13 @@ from dataclasses import dataclass
 import pandas as pd
 
 from reviewlm.corpus import columns, dates, named, products, ratings, values
-from reviewlm.corpus.column_names import VOTES, usual
+from reviewlm.corpus.column_names import VOTES, meant, usual
 from reviewlm.corpus.conditions import tidy
 from reviewlm.corpus.ratings import highest_low
 from reviewlm.errors import InputError
 from reviewlm.settings import ColumnSettings
 
-__all__ = ["Roles", "described", "highest_low"]
+__all__ = ["Roles", "described", "highest_low", "meant"]
 
 NONE = "none"  # as a setting: do without
 READABLE = 0.8  # the share of a column's filled cells that must be ratings, or dates
