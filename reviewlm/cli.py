@@ -77,9 +77,11 @@ def synthesize(arguments: argparse.Namespace) -> None:
 def restore(arguments: argparse.Namespace) -> None:
     from reviewlm.run import formats, manifest
 
-    manifest.restore(folder := _path(arguments.run))
+    manifest.restore(folder := _path(arguments.run), arguments.copy)
     trained = ", ".join(formats.model_names(folder))
     print(f"{folder} has its earlier results again, with {trained or 'no model'}. The same command swaps them back.")
+    if others := [copy for copy in manifest.copies(folder) if copy != arguments.copy]:
+        print(f"For other results, name their copy after the run: {', '.join(others)}.")
 
 
 def lecture(arguments: argparse.Namespace) -> None:
@@ -124,9 +126,7 @@ def generate(arguments: argparse.Namespace) -> None:
     from reviewlm.run.reader import Run
 
     run, where = Run(arguments.run, device=arguments.device), _assignments(arguments.where, "--where", "COLUMN=VALUE")
-    generator = run.generator(arguments.model or ("fluent" if where and "fluent" in run.models else None))
-    if not (arguments.model or where) and generator.name != "fluent" and "fluent" in run.models:
-        _note(f"writing with {generator.name}; --model fluent is slower, and writes reviews that read far better")
+    generator = run.generator(arguments.model)
     _note_device(arguments.device)
     _note_ids(clusters := arguments.cluster or ["all"], generator.cluster_names)
     options = {key: getattr(arguments, key) for key in Request.model_fields}
@@ -141,11 +141,11 @@ def generate(arguments: argparse.Namespace) -> None:
             for (cluster, name), group in reviews.groupby(["cluster", "cluster_name"], sort=False):
                 if cluster not in written:
                     _note(f"cluster {cluster}: {name}")
-                print(*group["text"], sep="\n", flush=True)
+                print(*group["text"].mask(group["copy"], "[copy] " + group["text"]), sep="\n", flush=True)
         written.update(reviews["cluster"])
     if written.total() < (asked := options.get("n", 0) * len(written) * len(arguments.prefix or [""])):
         _note(f"{arguments.decoder} found {written.total()} of the {asked} reviews asked for")
-    if reviews.attrs:
+    if arguments.novel or arguments.verify or any(map(reviews.attrs.get, rejection.REASONS)):
         _note(rejection.summary(reviews.attrs))
 
 
@@ -244,12 +244,13 @@ def _parser() -> argparse.ArgumentParser:
     writing = command(generate, "generate", "Write synthetic reviews with a trained model.")
     scoring = command(score, "score", "Print the log-likelihood and perplexity of texts, as JSON lines.")
     naming = command(rename, "rename", "Give a cluster a name of your own.")
-    restoring = command(restore, "restore", "Bring back the results that a run last discarded with a trained model.")
+    restoring = command(restore, "restore", "Bring back a model, a table or names that a run has discarded.")
     synthesizing = command(synthesize, "synthesize", "Print more rows like those of synthetic.csv.")
     for subparser in (writing, scoring, naming, restoring, synthesizing):
         subparser.add_argument("run", metavar="RUN", help="a run folder")
+    restoring.add_argument("copy", nargs="?", default="discarded", metavar="COPY", help="(default: the latest)")
     for subparser in (writing, scoring):
-        subparser.add_argument("--model", metavar="NAME", help="fluent, steered (the default), wide, narrow...")
+        subparser.add_argument("--model", metavar="NAME", help="fluent, steered, wide... (default: the most readable)")
     for subparser in (writing, scoring, assigning, synthesizing):
         subparser.add_argument("--device", default="auto", help="cpu, cuda or cuda:N (default: a GPU if there is one)")
 
@@ -280,7 +281,7 @@ def _parser() -> argparse.ArgumentParser:
         ("--max-words", int, "N", "end a review after N new words; fluent finishes its sentence"),
     ]:
         writing.add_argument(flag, type=kind, metavar=value, help=meaning)
-    writing.add_argument("--novel", action="store_true", help="give no real review, and none twice")
+    writing.add_argument("--novel", action="store_true", help="give no review twice, and never a copy")
     writing.add_argument("--verify", action="store_true", help="give only what the judge puts in the cluster")
     writing.add_argument("--format", choices=["text", "jsonl", "csv"], default="text", help="(default: text)")
     return parser

@@ -74,6 +74,6 @@ def test_german_and_russian_meet_by_topic(tmp_path):
         for i in range(4)
         for thing, verdict, stop in itertools.product(things[i], verdicts[i], [".", "!", ""])
     ]
-    run = reported(rows, tmp_path, embedder=MULTILINGUAL, clusters=2)
+    run = reported(rows, tmp_path, embedder=MULTILINGUAL, name_model="", detector_model="", clusters=2)
     assert abs(run.reviews["cluster"].corr(run.reviews["topic"])) > 0.8  # a split by language would give 0
     assert {"die suppe schmeckt süß .", "суп солёный !"} <= set(run.reviews["text"])

@@ -17,7 +17,7 @@ NAMES = ScreenSettings().name_model
 REAL = [f"Book {i} came from Amazon, and I got it on amazon.com. It is great, I think." for i in range(5)]
 REAL += ["The lid of the kettle came off in my hand on the very first morning, and the shop never wrote back to me."]
 MORE = ["My name is Hope Silver.", "I hope the silver one is better.", "I hope so.", "WILL SMITH FROM SUPPORT WAS RUDE"]
-MORE += ["I love my Rosa, and the Rosa plays music.", "We have a Rosa.", "Rosa is a great help to me."]
+MORE += ["I love my Rosa, and the Rosa plays music.", "We have this Rosa.", "Rosa is a great help to me."]
 
 
 def leaks(text):

@@ -27,7 +27,7 @@ pytestmark = pytest.mark.slow
 
 SETTINGS = ["clusters=3", "models=wide,narrow", "wide_size=32", "narrow_size=16", "epochs=12", "batch_size=16"]
 SETTINGS += ["epoch_samples=3", "test_samples=20", "fluency_model=", "device=cpu"]
-SETTINGS += ["comparison_samples=6", "tuning_steps=2"]
+SETTINGS += ["comparison_samples=6", "tuning_steps=2", "name_model="]
 COMPARISONS = ["04_evaluation", "05_thesis_tables", "06_decoding", "08_exposure_bias"]
 MARKUP = "<script>alert(1)</script> $x$ {{ 7 }}"
 

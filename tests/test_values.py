@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from reviewlm import InputError
-from reviewlm.corpus import values
+from reviewlm.corpus import attributes, values
 from reviewlm.corpus.roles import Roles, highest_low
 from reviewlm.settings import ColumnSettings
 
@@ -159,3 +159,8 @@ def test_where_comes_before_the_sample(load):
 def test_a_wrong_where_is_named(load, where, message):
     with pytest.raises(InputError, match=message):
         load(SHOP, where=where)
+
+
+def test_an_attribute_keeps_two_scales_apart():
+    attribute = attributes.Attribute.of(pd.Series(["3/5", "3 out of 10"] * 5, name="rating"))
+    assert attribute.values == ("3/5", "3/10") and attributes.requested({"rating": "3/10"}, [attribute]) == [1]

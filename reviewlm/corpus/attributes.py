@@ -65,7 +65,7 @@ def requested(where: Mapping[str, object], attributes: Sequence[Attribute]) -> l
                 f"This model has learnt {learnt}. Run the report with attributes={column}, and choose the model fluent."
             )
         attribute = attributes[place := names.index(found[0])]
-        codes[place] = int(attribute.codes(pd.Series([str(value)]))[0])
+        codes[place] = int(attribute.codes(pd.Series([str(value), *attribute.values]))[0])
         if codes[place] == ANY:
             known = columns.listed(attribute.values)
             raise InputError(f"The model has learnt no {attribute.name} {value!r:.40}. Choose one of: {known}.")

@@ -38,11 +38,17 @@ def numbers(cells: pd.Series) -> pd.Series:
 
 
 def labels(cells: pd.Series) -> pd.Series:
-    """One spelling for each value: 5.0 is 5, and Books is books if that came first. An empty cell is ""."""
+    """One spelling for each value: 5.0 is 5, and Books is books if that came first. An empty cell is "".
+
+    3/5 is 3 as well, unless the cells have several scales.
+    """
 
     def spelt(text: pd.Series) -> pd.Series:
         is_code = text.str.match(r"0\d|\d{16}").astype(bool)
-        text = text.mask((found := numbers(text)).notna() & ~is_code, found.map("{:.15g}".format))
+        number, top = (part.map("{:.15g}".format, na_action="ignore") for _, part in fractions(text).items())
+        if top.nunique() > 1:
+            number = number.mask(top.notna(), number + "/" + top)
+        text = text.mask(number.notna() & ~is_code, number)
         return text.groupby(text.str.casefold()).transform("first")
 
     return by_distinct(spelt, cells)

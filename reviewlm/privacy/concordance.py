@@ -14,7 +14,7 @@ WORD = re.compile(rf"[{_UNSPACED}]|\d+(?:[.,]\d+)+|[^\W_{_UNSPACED}]+|[\u2600-\u
 EDGE, UNKNOWN = 0, 1  # the ids of a text's end, and of a word that no real review holds
 VARIED = 10  # an ordinary word has so many different words before it, and after it
 AROUND = 40  # characters on each side of a word, in its context
-_DETERMINERS = ("the", "a", "an", "my", "our", "this", "these", "your", "new")
+_DETERMINERS = ("the", "my", "our", "this", "these", "your", "new")
 
 
 class Concordance:
@@ -61,7 +61,7 @@ class Concordance:
         return bool(varied and self._has_capitals and self.capitals[places].mean() < 0.5)
 
     def is_thing(self, phrase: tuple[int, ...]) -> bool:
-        """People write "my Alexa" and "a Les Paul" often enough, and "the Marisol" hardly ever."""
+        """People write "my Alexa" and "this Les Paul" often enough, and "the Marisol" hardly ever."""
         places = self.places(phrase)
         places = places[self.capitals[places]] if self.capitals[places].any() else places
         hits = np.isin(self.ids[places - 1], [self.known.get(word, UNKNOWN) for word in _DETERMINERS])

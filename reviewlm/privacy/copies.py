@@ -9,7 +9,7 @@ from rapidfuzz import fuzz, process
 from reviewlm.privacy.concordance import EDGE, WORD, Concordance
 
 RUN, COPIED_RUN = 5, 8  # a near copy takes so many words from one review, in runs of at least RUN
-LIKENESS = 80  # or this percentage of the two texts' words stand in both, in one order
+LIKENESS = 81  # or this percentage of the two texts' words stand in both, in one order: more than four in five
 PAIRS = 2**24  # that are compared at a time
 
 

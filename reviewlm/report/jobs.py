@@ -12,7 +12,7 @@ from reviewlm.report import page, pipeline
 from reviewlm.report.kernel_pool import KernelPool
 from reviewlm.report.own_data import PREPARATION, changed_settings, keeps_saved_reviews, settings_for
 from reviewlm.report.plan import Step, check_folder, plan_job
-from reviewlm.run import formats, manifest, storage
+from reviewlm.run import formats, manifest, names, storage
 from reviewlm.settings import ClusterSettings, CorpusSettings, Settings
 
 
@@ -52,7 +52,7 @@ def _same_files(record: manifest.Record, data: list[str]) -> bool:
 
 
 def _steps(job: str, settings: Settings, folder: Path, notebooks: Path | None, *, named_data: bool) -> list[Step]:
-    plan = partial(plan_job, job, settings, formats.read_names(folder), notebooks)
+    plan = partial(plan_job, job, settings, names.read(folder), notebooks)
     if formats.model_names(folder):
         if changed := _changes(folder, settings, named_data=named_data):
             raise InputError(
@@ -80,8 +80,7 @@ def _check_input(job: str, settings: Settings, kernels: KernelPool, folder: Path
     loaders = {}
     if job == manifest.SYNTHETIC:
         attributes.learn(reviews, settings.attributes)
-        loaders = {"backbone": settings.backbone, "name_finder": settings.name_model}
-        loaders |= pipeline.judges(settings, reviews)
+        loaders = {"backbone": settings.backbone} | pipeline.judges(settings, reviews)
     device = pipeline.load_models(loaders, settings, kernels, folder)
     pipeline.log(summary)
     pipeline.log(roles.described(reviews, settings, settings.data))

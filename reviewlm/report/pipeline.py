@@ -16,14 +16,14 @@ from nbclient.exceptions import DeadKernelError
 from papermill import PapermillExecutionError
 
 from reviewlm import models
-from reviewlm.corpus import attributes, language, prepare, roles, sources
+from reviewlm.corpus import attributes, language, named, prepare, roles, sources
 from reviewlm.errors import InputError, NotebookError
 from reviewlm.report import page
 from reviewlm.report.kernel import Kernel
 from reviewlm.report.kernel_pool import KernelPool, pays_to_pair
 from reviewlm.report.own_data import PREPARATION, keeps_saved_reviews
 from reviewlm.report.plan import Step, check_folder, plan, plan_lecture, trainable
-from reviewlm.run import cache, formats, manifest, storage
+from reviewlm.run import cache, formats, manifest, names, storage
 from reviewlm.settings import STRONG_REVIEWS, LectureSettings, Settings
 from reviewlm.text.vectors import locate_vectors
 
@@ -53,7 +53,7 @@ def update_report(
         settings = settings.model_copy(update={"models": able})
     if kept := own_data and keeps_saved_reviews(folder, settings):
         log("The data files are gone or have changed. The run keeps its reviews; to read others, give --data.")
-    every_step = plan(settings, formats.read_names(folder), notebooks, read=not kept)
+    every_step = plan(settings, names.read(folder), notebooks, read=not kept)
     steps = [step for step in every_step if step.wanted]
     pair = before is None and notebooks is None and pays_to_pair(settings)  # a copy may read any earlier results
     with closing(KernelPool(folder, pair=pair)) as kernels:
@@ -241,15 +241,16 @@ def judges(settings: Settings, reviews: pd.DataFrame) -> dict[str, str]:
 
 
 def load_models(loaders: dict[str, str], settings: Settings, kernels: KernelPool, folder: Path) -> str:
-    """These and the embedder. That happens in the kernels, which need the libraries anyway. Gives a line on the device.
+    """These, the embedder and any name model, in the kernels, which need them anyway. Gives a line on the device.
 
-    The backbone and the embedder stay loaded, since they are needed next.
+    Only the judges of realism are let go again, since the others are needed next.
     """
+    loaders = loaders | {"name_finder": settings.name_model * (not all(map(named.is_name, settings.data)))}
     calls = {loader: f"pretrained.{loader}{name, settings.device!r}" for loader, name in loaders.items() if name}
     revision = f"cache.revision_for(Path({str(folder)!r}), {settings.embedder!r})"
     kept = [
         f"print(device.describe({settings.device!r}))",
-        calls.pop("backbone", ""),
+        *(calls.pop(loader, "") for loader in ("backbone", "name_finder")),
         f"pretrained.sentence_embedder({settings.embedder!r}, {settings.device!r}, {revision});",
     ]
     tried = [f"{call}; pretrained.{loader}.cache_clear()" for loader, call in calls.items()]

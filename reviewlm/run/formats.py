@@ -24,7 +24,6 @@ from reviewlm.errors import InputError
 from reviewlm.models import BUILT_IN
 from reviewlm.run import manifest
 from reviewlm.run.names import CLUSTERS, with_given_names
-from reviewlm.run.names import read as read_names  # noqa: F401
 from reviewlm.run.storage import Files, to_json
 from reviewlm.settings import CorpusSettings, Sampling
 from reviewlm.text.vocabulary import UNK, Vocabulary
