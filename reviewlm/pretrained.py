@@ -6,7 +6,7 @@ import itertools
 import logging
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -87,6 +87,7 @@ def name_finder(name: str, device: str = "auto") -> Any:
 @contextmanager
 def _tried_out(setting: str, name: str, kind: str, device: str) -> Iterator[tuple[Any, Any]]:
     """A model of `transformers` and its tokenizer, for the block to refuse. If it does not, the model is sped up."""
+    import torch
     import transformers
 
     from reviewlm.device import resolve
@@ -96,7 +97,9 @@ def _tried_out(setting: str, name: str, kind: str, device: str) -> Iterator[tupl
     with _loading(setting, name := located(name)):
         # The tokenizer comes first: offline, one that a broken download left out would load as an empty one.
         tokenizer = transformers.AutoTokenizer.from_pretrained(name, local_files_only=(offline := _offline(name)))
-        model = getattr(transformers, kind).from_pretrained(name, local_files_only=offline).to(target)
+        # Left to itself, the library would compute in whatever narrow type the weights were saved in.
+        model = getattr(transformers, kind).from_pretrained(name, dtype=torch.float32, local_files_only=offline)
+        model.to(target)
         yield model, tokenizer
     speed_up(model)
 
@@ -119,24 +122,15 @@ def backbone(name: str, device: str = "auto", revision: str | None = None) -> "B
 
 @cache
 def _backbone(name: str, device: str, revision: str) -> "Backbone":
-    import torch
-    from transformers import AttentionInterface, AutoModelForCausalLM, AutoTokenizer
+    from transformers import AutoModelForCausalLM, AutoTokenizer
 
-    from reviewlm.device import tuning
-    from reviewlm.linear import speed_up
-    from reviewlm.model import backbone
+    from reviewlm.model.backbone import Backbone
 
-    dtype = tuning(torch.device(device)).training_products or torch.float32
     with _loading("backbone", name):
         where = {"revision": revision, "local_files_only": _offline(name)}
         tokenizer = AutoTokenizer.from_pretrained(name, **where)
-        network = AutoModelForCausalLM.from_pretrained(name, dtype=dtype, **where).to(device).requires_grad_(False)
-        if plain := network.config.model_type in backbone.PLAIN_ATTENTION:
-            AttentionInterface.register(backbone.SHARED_ATTENTION, backbone.attend)
-            network.set_attn_implementation(backbone.SHARED_ATTENTION)
-        speed_up(network, release=plain)
-        loaded = backbone.Backbone(name, revision, network, tokenizer)
-        loaded.check()
+        load = partial(AutoModelForCausalLM.from_pretrained, name, **where)
+        loaded = Backbone.fastest(name, revision, load, tokenizer, device)
     release_memory()
     return loaded
 

@@ -1,6 +1,7 @@
 import socket
 
 import pytest
+import torch
 import transformers
 from huggingface_hub import constants
 
@@ -47,3 +48,9 @@ def test_a_fluency_model_that_sees_ahead_is_refused_at_once(saved_as):
 def test_a_fluency_model_need_not_name_its_window(saved_as):
     bloom = saved_as(transformers.BloomConfig(vocab_size=600, hidden_size=16, n_layer=1, n_head=2))
     assert realism.outside_perplexity(["The soup was salty."], bloom, "cpu") == pytest.approx(600, rel=0.2)
+
+
+def test_a_fluency_model_that_was_saved_in_bfloat16_computes_in_float32(saved_as):
+    gpt2 = saved_as(transformers.GPT2Config(vocab_size=600, n_embd=16, n_layer=1, n_head=2, dtype=torch.bfloat16))
+    assert transformers.AutoModelForCausalLM.from_pretrained(gpt2, dtype="auto").dtype == torch.bfloat16
+    assert pretrained.language_model(gpt2, "cpu")[0].dtype == torch.float32

@@ -2,21 +2,31 @@
 
 import inspect
 from collections.abc import Callable, Sequence
+from contextvars import ContextVar
 from dataclasses import dataclass
 from functools import cached_property, lru_cache, partial
 from typing import Any
 
 import torch
 from torch import Tensor, nn
+from torch.nn.utils import parametrize
 
 from reviewlm.cores import release_memory
+from reviewlm.device import tuning
+from reviewlm.linear import speed_up
 
 SHARED_ATTENTION = "shared_prompts"  # the name under which `transformers` knows `attend`
 PLAIN_ATTENTION = ("llama", "gpt2", "qwen2", "qwen3")  # kinds of model whose attention is no more than `attend` does
 PROMPTS_KEPT, SHORTEST_CONTEXT = 32, 128
 RELEASE_EVERY = 4  # tokens. Keys and values grow with each, so they never fit the gaps that the last ones left.
 
+# A model is held to the library's own result on this text. The limits are on the probability that is `misplaced`.
+PROBE = "Review: I bought this for my daughter, and she loves it. The battery lasts all week, but the screen is"
+PROBE_TOKENS, STEPS = 24, 2  # the most that are read, and those of them that are appended one by one
+IN_FLOAT32, IN_NARROW = 0.001, 0.03  # in bfloat16 it is about 0.015 for SmolLM2, and 0.04 for distilgpt2
+
 Prompt = tuple[dict[nn.Module, Tensor], Tensor]  # each layer's keys and values (2, 1, G, L, D), and the next logits
+_attention: ContextVar[Callable[..., Tensor]] = ContextVar("attention")  # not every model hands an argument down
 
 
 @dataclass(frozen=True)
@@ -31,19 +41,53 @@ class Backbone:
         """The most tokens that it reads."""
         return getattr(self.network.config, "max_position_embeddings", None) or torch.inf
 
-    @torch.inference_mode()
-    def check(self) -> None:
-        """Write a little, so that a model which cannot serve fails now."""
-        ids = self.tokenizer.encode("A short review.", add_special_tokens=False)
-        if not ids or len(self.tokenizer) > self.network.get_output_embeddings().weight.shape[0]:
+    @classmethod
+    def fastest(cls, name: str, revision: str, load: Callable[..., Any], tokenizer: Any, device: str) -> "Backbone":
+        """The model that `load` gives, run in the fastest way that predicts what the library does in float32."""
+        from transformers import AttentionInterface
+
+        AttentionInterface.register(SHARED_ATTENTION, attend)
+        load = partial(load, attn_implementation="eager")  # the others leave out what they lack, as Gemma 2's soft cap
+        narrow = tuning(torch.device(device)).training_products or torch.float32
+        for dtype, shared in dict.fromkeys([(narrow, True), (torch.float32, True), (torch.float32, False)]):
+            plain = cls(name, revision, load(dtype=dtype if dtype == torch.float32 else "auto"), tokenizer)
+            shared, probe = shared and _attends_plainly(plain.network.config), plain._probe()
+            expected = _in_float32(plain.network, probe)
+            del plain  # so that no two copies are in memory
+            network = load(dtype=dtype).to(device).requires_grad_(False)
+            if shared:
+                network.set_attn_implementation(SHARED_ATTENTION)
+            speed_up(network, release=shared)
+            if (backbone := cls(name, revision, network, tokenizer))._agrees(probe.to(device), expected.to(device)):
+                return backbone
+            del backbone, network
+        raise ValueError("it is no causal language model, or predicts otherwise token by token than from a whole text")
+
+    def _probe(self) -> Tensor:
+        ids = self.tokenizer.encode(PROBE, add_special_tokens=False)[:PROBE_TOKENS]
+        if len(ids) <= STEPS or len(self.tokenizer) > self.network.get_output_embeddings().weight.shape[0]:
             raise ValueError("its tokenizer is missing, or is another model's")
         if self.context < SHORTEST_CONTEXT:
             raise ValueError(f"it reads only {self.context} tokens, and {SHORTEST_CONTEXT} are needed")
-        prompt = torch.tensor([ids], device=self.network.device)
+        return torch.tensor([ids])
+
+    @torch.inference_mode()
+    def _agrees(self, probe: Tensor, expected: Tensor) -> bool:
+        """Whether it gives the `expected` logits (T, V) when it reads the probe (1, T) whole, and when it writes it."""
+        written = []
         try:
-            self.continuations(prompt, prompt.new_zeros(1)).append(prompt[:, 0])
+            text = self.continuations(probe[:, :-STEPS], probe.new_zeros(1))
+            for token in probe.T[-STEPS:]:
+                text.append(token)
+                written.append(text.logits)
         except (AttributeError, KeyError, StopIteration):  # it keeps no state from one token to the next
-            raise ValueError("it is no causal language model") from None
+            return False
+        whole = self.network(probe, use_cache=False).logits[0]
+        limit = IN_FLOAT32 if self.network.dtype == torch.float32 else IN_NARROW
+        # Nothing is drawn after a prompt's first token, where rounding counts most. A mean of few steps varies more.
+        return (
+            misplaced(whole[1:], expected[1:]) < limit and misplaced(torch.cat(written), expected[-STEPS:]) < 2 * limit
+        )
 
     def continuations(self, prompts: Tensor, which: Tensor) -> "Continuations":
         """A text for each of `which` (B,), that goes on from that row of `prompts` (P, L)."""
@@ -104,8 +148,8 @@ class SharedContinuations(Continuations):
         self._before, tokens = pairs // width, pairs[:, None] % width
         self._group(self._which[self._before])
         positions = torch.full_like(tokens, self._position)
-        output = self._network(tokens, position_ids=positions, use_cache=False, attention=self._attend)
-        self.logits, self._position = output.logits[:, -1].index_select(0, self._distinct), self._position + 1
+        logits = _next_logits(self._network, self._attend, tokens, position_ids=positions)
+        self.logits, self._position = logits.index_select(0, self._distinct), self._position + 1
         if tokens.is_cpu and self._position % RELEASE_EVERY == 0:
             release_memory()
 
@@ -138,18 +182,18 @@ class SharedContinuations(Continuations):
 
 
 def attend(
-    layer: nn.Module,
-    query: Tensor,
-    key: Tensor,
-    value: Tensor,
-    mask: None,
-    *,
-    scaling: float,
-    attention: Callable[..., Tensor] | None = None,
-    **_: Any,
+    layer: nn.Module, query: Tensor, key: Tensor, value: Tensor, mask: None, *, scaling: float | None = None, **_: Any
 ) -> tuple[Tensor, None]:
-    """What each attention layer of the library calls. It hands on to the `attention` that the model was called with."""
-    return (attention or _causal)(layer, query * scaling, key, value), None
+    """What each attention layer of the library calls. It hands on to the `attention` given to `_next_logits`."""
+    return _attention.get(_causal)(layer, query * (scaling or query.shape[3] ** -0.5), key, value), None
+
+
+def _next_logits(network: Any, attention: Callable[..., Tensor], tokens: Tensor, **options: Any) -> Tensor:
+    before = _attention.set(attention)
+    try:
+        return network(tokens, use_cache=False, logits_to_keep=1, **options).logits[:, -1]
+    finally:
+        _attention.reset(before)
 
 
 def _causal(layer: nn.Module, query: Tensor, key: Tensor, value: Tensor) -> Tensor:
@@ -164,5 +208,30 @@ def _read_prompt(network: Any, prompt: tuple[int, ...]) -> Prompt:
         layers[layer] = torch.stack([key, value])
         return _causal(layer, query, key, value)
 
-    tokens = torch.tensor([prompt], device=network.device)
-    return layers, network(tokens, use_cache=False, logits_to_keep=1, attention=noted).logits[0, -1]
+    return layers, _next_logits(network, noted, torch.tensor([prompt], device=network.device))[0]
+
+
+def misplaced(logits: Tensor, expected: Tensor) -> float:
+    """The share of the probability that is on other tokens than it should be: the mean total variation distance."""
+    return (logits.float().softmax(-1) - expected.softmax(-1)).abs().sum(-1).mean().item() / 2
+
+
+def _attends_plainly(config: Any) -> bool:
+    """A window, or any other limit on what a layer sees, shows only in a longer text than a probe can be."""
+    layers = getattr(config, "layer_types", None) or ()
+    return config.model_type in PLAIN_ATTENTION and all(kind == "full_attention" for kind in layers)
+
+
+class _Widened(nn.Module):
+    def forward(self, weight: Tensor) -> Tensor:
+        return weight.float()
+
+
+@torch.no_grad()
+def _in_float32(network: Any, tokens: Tensor) -> Tensor:
+    """The logits (T, V). Each weight is widened only while it is read, which saves the memory of a whole copy."""
+    for module in list(network.modules()):
+        for name, weight in list(module.named_parameters(recurse=False)):
+            if weight.is_floating_point() and weight.dtype != torch.float32:
+                parametrize.register_parametrization(module, name, _Widened(), unsafe=True)
+    return network(tokens, use_cache=False).logits[0]
