@@ -8,8 +8,9 @@ SETUP := $(if $(filter .venv,$(ENV)),.venv/ready)
 $(foreach name,DATA OUT VECTORS SET,$(eval override $(name) := $$(value $(name))))
 export DATA PRESET OUT VECTORS SET
 
-.PHONY: help report segments synthetic lecture test test-slow lab bench gpu-check lint notebooks setup
+.PHONY: help report segments synthetic lecture test test-slow test-lowest lab bench gpu-check lint notebooks setup
 .PHONY: test-units test-notebooks test-models test-steering test-studies test-lecture test-reports test-synthetic
+.PHONY: test-old-transformers
 
 help: ## List these commands
 	@awk -F':.*## ' '/^[a-z-]+:.*## / { printf "make %-11s %s\n", $$1, $$2 }' Makefile
@@ -35,10 +36,30 @@ test-units: $(SETUP)
 	"$(BIN)/python" -m pytest -q -m "not slow" tests
 
 test-slow: $(SETUP) ## Build whole reports: from a wheel, with kills, on hard corpora, on a stand-in GPU; and compare notebook 11
-	@$(PAIRED) test-reports test-synthetic
+	@$(PAIRED) test-reports test-synthetic test-old-transformers
 
 test-reports: $(SETUP)
 	"$(BIN)/python" -m pytest -q -m slow --numprocesses 2 --dist loadfile tests
+
+# The second install adds the test tools, which have no floors, and leaves the rest as it is.
+TESTS = $(patsubst %,tests/test_%.py,backbone pretrained fluent generation saved_runs playground files values tables clusters)
+test-lowest: ## Test on the lowest versions that pyproject.toml allows, which take 6 GB: [TESTS=tests]
+	$(PYTHON) -m venv --clear build/lowest
+	build/lowest/bin/python -m pip install --quiet uv
+	build/lowest/bin/uv pip install --python build/lowest --resolution lowest-direct --editable .
+	build/lowest/bin/uv pip install --python build/lowest --editable ".[dev]"
+	OMP_NUM_THREADS=1 build/lowest/bin/python -m pytest -q $(TESTS)
+
+# The cheap part of that: the two libraries that change most, laid over the environment.
+# The environment's own huggingface_hub names a pytest plugin that the older one lacks.
+floor = $$(sed -n 's/^ *"$1>=\([0-9.]*\).*/$1==\1/p' pyproject.toml)
+OVERLAY = "$(BIN)/python" -m pip install --quiet --no-compile --no-warn-conflicts --target build/test/old-transformers
+test-old-transformers: $(SETUP)
+	@rm -rf build/test/old-transformers
+	$(OVERLAY) $(call floor,transformers) $$(grep '^numpy==' constraints.txt)
+	$(OVERLAY) --no-deps $(call floor,sentence-transformers)
+	PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 PYTHONPATH=build/test/old-transformers \
+		"$(BIN)/python" -m pytest -q tests/test_backbone.py tests/test_pretrained.py
 
 # nbval runs a notebook in its own folder. It gets copies, so that it starts from nothing and leaves reports/ alone.
 # The arguments: a folder of build/test, the notebooks' numbers, and the folder whose run they go on from.
