@@ -190,10 +190,14 @@ def word_vectors(run: Metrics) -> str:
     )
 
 
+def estimate(saved: dict[str, float | None]) -> Estimate:
+    return Estimate(**{key: value for key, value in saved.items() if value is not None})
+
+
 def jobs(folder: Path) -> dict[tuple[str, str], str]:
     """The blocks on the synthetic table, and on what `benchmarks.jobs` printed."""
     saved = {path.stem: json.loads(path.read_bytes()) for path in folder.glob("*.json")}
-    found, seconds, planted = saved["metrics"]["synthetic"], saved["segments"], saved["canaries"]
+    found, seconds, quoted = saved["metrics"]["synthetic"], saved["segments"], saved["masked"]
     timed = [
         (label, f"{seconds[key]:.0f}", f"{seconds['segments'] / seconds[key]:.2f}×") for key, label in TIMED.items()
     ]
@@ -220,15 +224,7 @@ def jobs(folder: Path) -> dict[tuple[str, str], str]:
         ),
         ("Median words", *(f"{found['median_words'][side]:.0f}" for side in sides)),
         ("Most words in a row of a training review", *found["longest_shared_run"].values()),
-        *(
-            (
-                f"Nearer to training {way}, against {rule}",
-                f"{Estimate(**nearer[way][f'synthetic, against {rule}']):.1%}",
-                "",
-            )
-            for rule in ("as many", "all")
-            for way in nearer
-        ),
+        *((f"Nearer to training {way}", f"{estimate(nearer[way]['synthetic']):.1%}", "") for way in nearer),
     ]
     precision = pd.DataFrame(found["average_precision"])
     gains = [f"{Estimate(**gain):+.3f}" for gain in precision.loc["gain"]]
@@ -242,12 +238,12 @@ def jobs(folder: Path) -> dict[tuple[str, str], str]:
         ("docs/synthetic.md", "usefulness"): table(
             ["Real examples", *precision], [*useful, ("Gain over the best other", *gains)]
         ),
-        ("docs/synthetic.md", "canaries"): (
-            f"Of {planted['planted']} invented names, phone numbers and e-mail addresses, each planted at the start of "
-            f"one training review, {planted['in_rows']} came back in {planted['rows']:,} rows, and "
-            f"{planted['in_drafts']} among the candidates before the screen. To fit a CPU, that writer had the "
-            f"backbone {planted['backbone'].partition('/')[2]}, `attributes=rating` and "
-            f"`synthetic_words={planted['words']}`."
+        ("docs/privacy.md", "masked"): (
+            f"Of {quoted['reviews']:,} Amazon reviews, {quoted['masked']} get a mask. "
+            f"{quoted['with_a_person']} of those name a person, mostly an author or a character, or hold a contact "
+            "(model-labelled). So "
+            f"{(quoted['masked'] - quoted['with_a_person']) / (quoted['reviews'] - quoted['with_a_person']):.1%} "
+            "of the others are masked for nothing (`python -m benchmarks.jobs masked RUN`)."
         ),
     }
 

@@ -21,7 +21,8 @@ WITH_LENGTHS = {"lstm", "gru", "_pack_padded_sequence", "_pad_packed_sequence"} 
 
 
 def is_there(tensor):
-    return not tensor.is_mkldnn and getattr(tensor.untyped_storage(), "on_stand_in", False)  # oneDNN hides its storage
+    hidden = tensor.is_mkldnn or torch._C._functorch.is_batchedtensor(tensor)  # oneDNN and vmap hide the storage
+    return not hidden and getattr(tensor.untyped_storage(), "on_stand_in", False)
 
 
 def tensors(value):

@@ -114,8 +114,8 @@ def test_the_playground_answers_its_controls(finished):
 
     generator = Run(finished).generator()
     assert shown() == generator.generate(0, 3)["text"].tolist()
+    names["cluster"].value, names["prefix"].value = 2, "<i>My"
     names["guidance"].value, names["temperature"].value = 4, 1.5
-    names["cluster"].value, names["prefix"].value = 2, "<i>My"  # which leaves the sliders where they are
     names["again"].click()
     assert shown() == generator.generate(2, 3, prefix="<i>My", guidance=4, temperature=1.5, seed=1)["text"].tolist()
     names["decoder"].value = "greedy"

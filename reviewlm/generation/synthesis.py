@@ -74,7 +74,7 @@ class Synthesizer:
                 waiting.setdefault(tuple(conditions[row]), []).append(row)
             if not waiting:
                 break
-            drafts = self._candidates({one: len(rows) * (1 + turn) for one, rows in waiting.items()}, rng)
+            drafts = self._candidates({one: len(rows) * 2**turn for one, rows in waiting.items()}, rng)
             for condition, text, fault in zip(drafts["condition"], drafts["text"], self._faults(drafts), strict=True):
                 fault = fault or "repeat" * ((plain := self._cleaned(text)) in self.seen)
                 self.counts[fault or "passed"] += 1
