@@ -84,7 +84,8 @@ def test_only_the_lstm_is_saved_and_it_writes_the_measured_reviews_again(run, fl
     with safetensors.safe_open(run.path / "models/fluent/weights.safetensors", "pt") as file:
         assert not [key for key in file.keys() if "backbone" in key or "attn" in key]  # noqa: SIM118
     measured = formats.read_samples(run.path, "fluent")
-    assert fluent.generate("all", 20)["text"].tolist() == measured["original_text"].tolist()
+    unfiltered = run.generator("fluent", cleaned=True).generate("all", 20)
+    assert unfiltered["original_text"].tolist() == measured["original_text"].tolist()
     assert run.assign(measured["original_text"]) == measured["assigned"].tolist()
 
 
@@ -144,14 +145,18 @@ def test_score_finds_the_cluster_and_names_each_token(run, fluent):
         fluent.score("soup " * 400)
 
 
-def test_the_command_filters_and_keeps_steered_as_its_default(run):
+def test_the_command_filters_and_takes_the_most_readable_model(run):
     command = ["generate", run.path, "--cluster=food", "-n", 4, "--format=csv"]
     _, out, err = reviewlm(*command, "--model=fluent", "--novel", "--verify", "--temperature=2")
     written = pd.read_csv(io.StringIO(out))
     assert written["text"].nunique() == 4 and accuracy(run, written) == 1 and " drawn, " in err
     assert not written["text"].isin(formats.read_originals(run.path)).any()
     _, out, err = reviewlm(*command)
-    assert set(pd.read_csv(io.StringIO(out))["model"]) == {"steered"} and "--model fluent" in err
+    written = pd.read_csv(io.StringIO(out))
+    assert set(written["model"]) == {"fluent"} == {run.generator().name} and "steered" in run.models
+    assert not written["text"][~written["copy"]].isin(formats.read_originals(run.path)).any()
+    greedy = reviewlm("generate", run.path, "--cluster=food", "--decoder=greedy")[1]
+    assert greedy.startswith("[copy] ") and greedy[7:].strip() in set(formats.read_originals(run.path))
 
 
 def test_training_that_is_cut_short_goes_on_to_the_same_weights(run, fluent, tmp_path):
