@@ -36,6 +36,23 @@ def test_csv_keeps_numbers_whole_and_holds_no_formula():
     assert (rows[1][1], rows[5][1], rows[0][2]) == ("-0.25", "0.126", "12000")
 
 
+@pytest.mark.parametrize("separator", ",;\t")
+@pytest.mark.parametrize(
+    "text",
+    ["a\r=1+1", "a\r\n+1", "a;=1+1", 'a; "@x', "a\t-2+3", "＝1+1", "＋1", "－1+1", "＠x", "\ufeff=1", "\r=1", ";-1+1"],
+)
+def test_a_cell_is_one_row_and_no_formula_wherever_a_spreadsheet_splits_it(text, separator):
+    written = tables.to_csv(pd.DataFrame({"id": [1], "text": [text]}))
+    _, (_, cell) = csv.reader(io.StringIO(written, newline=""))
+    assert cell.replace("'", "").split() == text.split()
+    pieces = [piece for line in written.splitlines() for piece in line.split(separator)]
+    assert not any(piece.lstrip(' "\ufeff').startswith(tuple("=+-@＝＋－＠")) for piece in pieces)
+
+
+def test_csv_leaves_ordinary_text_alone():
+    assert tables.to_csv(pd.DataFrame({"text": ["Fine; 1+1=2 - yes ;-)"]})) == "text\nFine; 1+1=2 - yes ;-)\n"
+
+
 @pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs LaTeX")
 def test_latex_compiles_and_runs_none_of_the_text(tmp_path):
     (tmp_path / "table.tex").write_text(tables.to_latex(TABLE, {"share": ".0%"}, AWKWARD[1]), encoding="utf-8")

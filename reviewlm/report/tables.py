@@ -22,6 +22,8 @@ _LATEX = str.maketrans(
 )
 _BEYOND_PDFLATEX = regex.compile(r"[^\n\x20-\x7e\xa1-\xff–—‘’“”…€]")
 _NEGATIVE_NUMBER = regex.compile(r"-\d+([.,]\d+)?")
+# Where a formula could start. A spreadsheet that splits at semicolons or tabs also overlooks a cell's quote marks.
+_FORMULA = regex.compile(r"""(?<=^|[;\t\n])(?=(?:[^\S\t\n]|["\p{Cf}\0])*+(?:[=+@＝＋－＠﹦﹢﹣﹫−]|-(?!(?<=;-)\))))""")
 _LONG_WORD = regex.compile(r"\S{25}(?=\S)")
 
 
@@ -52,11 +54,12 @@ def to_html(table: pd.DataFrame, styles: Mapping[str, str], caption_html: str) -
 
 
 def to_csv(table: pd.DataFrame, *, header: bool = True) -> str:
-    """A cell that a spreadsheet would run as a formula gets an apostrophe in front."""
+    """What a spreadsheet would run as a formula gets an apostrophe in front, and every line break is a line feed."""
 
     def inert(cell: object) -> object:
-        is_formula = isinstance(cell, str) and cell.lstrip().startswith(("=", "+", "-", "@"))
-        return f"'{cell}" if is_formula and not _NEGATIVE_NUMBER.fullmatch(cell) else cell
+        if not isinstance(cell, str) or _NEGATIVE_NUMBER.fullmatch(cell):
+            return cell
+        return _FORMULA.sub("'", cell.replace("\r\n", "\n").replace("\r", "\n"))
 
     safe = table.apply(lambda column: column if pd.api.types.is_numeric_dtype(column) else column.map(inert))
     return safe.rename(columns=inert).to_csv(index=False, header=header, lineterminator="\n")
