@@ -19,6 +19,7 @@ from reviewlm.training.fluent import with_written
         ('Mr. Lee said "Wow!" I <b>agree</b> (mostly). Third one.', 'Mr. Lee said "Wow!" I agree (mostly).'),
         ("One.<br /><br />It’s 3.5 &amp; up!!! Three.", "One. It's 3.5 & up!!!"),
         ("İSTANBUL İyi. Çok İyi. Son.", "İSTANBUL İyi. Çok İyi."),
+        ("<|startoftext|>It is 3 ft. long. No. 5 fits. Third.", "It is 3 ft. long. No. 5 fits."),
         ("it came tokenised , i fear .", "It came tokenised, I fear."),
     ],
 )
@@ -77,6 +78,8 @@ def test_a_review_may_open_in_any_script(subwords, text):
     [
         ("A film by J.", 0),
         ("It stars Mr.", 0),
+        ("It is 3 ft.", 0),
+        ("It is 3 ft. long.", 1),
         ("I saw 'M.", 0),
         ("Some films (i.", 0),
         ('People say, "I hate it.', 0),

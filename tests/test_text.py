@@ -98,3 +98,28 @@ def test_the_vocabulary_gives_back_what_it_knows_and_knows_the_commonest(texts, 
     for text in texts:
         expected = [word if word in vocabulary.words else "<UNK>" for word in text.split()]
         assert vocabulary.decode(vocabulary.encode(text)).split() == expected
+
+
+@pytest.mark.parametrize("marker", ["<|startoftext|>", "<|im_end|>", "<｜end▁of▁sentence｜>", "[CLS]", "<bos>", "<s>"])
+def test_a_language_models_marker_is_no_word(marker):
+    assert clean(f"{marker}Fine{marker} kettle") == "fine kettle"
+
+
+@pytest.mark.parametrize(
+    ("raw", "first"),
+    [
+        ("It is 3 ft. long. Good.", "it is 3 ft long ."),
+        (
+            "A 12 fl. oz. can (2 lbs.) at 5 in. by 3 in., roughly. Good.",
+            "a 12 fl oz can 2 lbs at 5 in by 3 in , roughly .",
+        ),
+        ("Chanel No. 5 since Oct. 3 for Rs. 500. Good.", "chanel no 5 since oct 3 for rs 500 ."),
+        ("A 6 ft. USB cable, plugs etc. are there. Good.", "a 6 ft usb cable , plugs etc are there ."),
+        ("It weighs 3 lbs. That is heavy.", "it weighs 3 lbs ."),
+        ("plug it in. it works.", "plug it in ."),
+        ("Faults? No. 5 stars.", "faults ?"),
+        ("Just say no. 2 stars.", "just say no ."),
+    ],
+)
+def test_a_stop_after_an_abbreviation_ends_a_sentence_only_before_a_new_one(raw, first):
+    assert clean(raw, sentences=1) == first

@@ -14,7 +14,8 @@ _TOO_MANY_MARKS = regex.compile(rf"(?<![\p{{M}}\uff9e\uff9f])[\p{{M}}\uff9e\uff9
 # A tag starts with a letter and any attribute has a value, so "<3" and "<a week, >2 hours" survive.
 _MARKUP = regex.compile(
     r"""
-      <(?<name>[a-z]++)> | \[(?<name>[a-z][a-z0-9]*+)(?:=[^\[\]]*+)?\]          # perhaps a word, as in "I <love> it"
+      <[|｜][\w▁-]++[|｜]> | <(?:start|end)_of_\w++> | (?-i:\[(?:CLS|SEP|PAD|UNK|MASK|[BE]OS)\])   # a language model's
+    | <(?<name>[a-z]++)> | \[(?<name>[a-z][a-z0-9]*+)(?:=[^\[\]]*+)?\]          # perhaps a word, as in "I <love> it"
     | <!--[^<>]*+> | </?[a-z][a-z0-9:]*+(?:\s++[\w:-]++\s*+=\s*+(?:"[^"<]*+"|'[^'<]*+'|[^\s<>]++))*+\s*+/?>
     | \[/[a-z][a-z0-9]*+\] | \[\*\]                                             # BBCode, as on Steam
     | \[\[(?:ASIN|VIDEOID):\w++(?<label>[^\[\]]*+)\]\]                          # Amazon's links
@@ -26,8 +27,8 @@ _MARKUP = regex.compile(
 _CLOSED = regex.compile(r"([<\[])/([a-z][a-z0-9]*+)\s*+[>\]]", regex.IGNORECASE)
 # Those that are tags even if they are never closed.
 _TAGS = {
-    "<": "a b i u s p br hr em ul ol li dl dt dd tr td th tt div img pre sub sup wbr unk eor pad span font html head "
-    "body meta table tbody thead center strong strike blockquote",
+    "<": "a b i u s p br hr em ul ol li dl dt dd tr td th tt div img pre sub sup wbr unk eor pad bos eos sos span font "
+    "html head body meta table tbody thead center strong strike blockquote",
     "[": "br hr url",
 }
 _OPEN_TAGS = {(bracket, name) for bracket, names in _TAGS.items() for name in names.split()}
@@ -58,6 +59,20 @@ _TOKEN = regex.compile(
     """,
     regex.VERBOSE,
 )
+MEASURE = (
+    r"(?:\d[ -]?(?:in|mi|m|g|l|gen|pt|pk|ct)|(?<!\p{L})(?:ft|oz|fl|lbs?|sq|cu|yds?|qts?|gal|tsp|tbsp|[mck]m|[mk]g|ml"
+    r"|hrs?|mins?|secs?|wks?|mos?|yrs?|pcs?|pkg|doz|deg))"
+)
+# These end a sentence as often as not, so what follows decides.
+_INNER_STOP = regex.compile(
+    rf"""\.(?:
+      (?<=(?i:{MEASURE}|\b(?:etc|esp|incl|excl|dept|inc|ltd|corp|misc|avg|qty|ea|eg|ie|ave|blvd))\.)
+      (?=\)?[,;:/-]|\)?\ ?[\p{{Ll}}&]|\ \(\p{{Ll}}|\ \p{{Lu}}{{2,4}}\ \p{{Ll}})
+    | (?<=(?i:\b(?:ft|lbs?|hrs?|nos?|nr|vol|pp?|pg|ch|fig|ep|pt|op|ver|v|gen|rs|min|max|sz|est|ca
+                  |jan|feb|mar|apr|jun|jul|aug|sept?|oct|nov|dec))\.)(?=\ ?[\#$]?\d++(?!\ stars?\b))
+    )""",
+    regex.VERBOSE,
+)
 STOP = regex.compile(r"\p{Sentence_Terminal}")
 _CONTENT = regex.compile(r"[\p{L}\p{N}\p{Extended_Pictographic}]")
 
@@ -84,9 +99,14 @@ def clean(text: str, *, tokenizer: str = "words", sentences: int = 0, max_words:
 
 def tokenise(text: str, tokenizer: str = "words") -> Iterator[str]:
     """Words, emoji and the punctuation that carries meaning. Quote marks, brackets and dashes are left out."""
-    text = without_markup(text).lower()
+    text = lowered(without_markup(text))
     text = CHARACTER.sub(r" \g<0> ", text) if tokenizer == "characters" else text
     return (token for token, _ in located_tokens(text))
+
+
+def lowered(text: str) -> str:
+    """In lower case, and with a space for each stop that ends no sentence, as in "3 ft. long" and "No. 5"."""
+    return _INNER_STOP.sub(" ", text).lower()
 
 
 def without_markup(text: str) -> str:

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 
 import regex
 
-from reviewlm.text.cleaning import CHARACTER, clean, located_tokens, without_markup
+from reviewlm.text.cleaning import CHARACTER, clean, located_tokens, lowered, without_markup
 from reviewlm.text.spelling import spell
 
 SENTENCE_END = regex.compile(r"""\p{Sentence_Terminal}["”»')]*$""")
@@ -34,6 +34,6 @@ def as_written(original: str, cleaned: str, spellings: Mapping[str, str]) -> str
         return spell(cleaned.split(), spellings)  # its tokens are characters, and not those that are located below
     if text == text.lower() and _TOKENISED.search(text):
         return spell(clean(cleaned).split(), spellings) or text
-    lower = text.replace("İ", "I").lower()  # the one letter that would become two, and shift the places
+    lower = lowered(text.replace("İ", "I"))  # the one letter that would become two, and shift the places
     kept = list(itertools.islice(located_tokens(lower), len(clean(cleaned).split())))
     return text[: _CLOSING.match(text, kept[-1][1]).end()] if kept else text

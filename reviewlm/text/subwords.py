@@ -7,14 +7,14 @@ from typing import Any
 import numpy as np
 import regex
 
-from reviewlm.text.cleaning import STOP, clean
+from reviewlm.text.cleaning import MEASURE, STOP, clean
 from reviewlm.text.original import SENTENCE_END, running_text
 from reviewlm.text.vocabulary import EOR, PAD, SPECIAL_TOKENS, UNK
 
 _OPENS = regex.compile(
     r" ?[\p{L}\p{N}¡¿\ufffd]"
 )  # the last is part of a character, as in a script that is split in bytes
-_INITIAL = regex.compile(r"""(?:^|[\s.(]|\s["“'])(?:[A-Za-z]|Mrs?|Ms|Dr|Prof|St|vs)\.$""")
+_INITIAL = regex.compile(rf"""(?:(?:^|[\s.(]|\s["“'])(?:[A-Za-z]|Mrs?|Ms|Dr|Prof|St|vs)|{MEASURE})\.$""")
 _UNCLOSED = regex.compile(r"""\s["“][^\s"”][^"”]{0,150}$|\([^)]{0,150}$""")  # any longer, it will hardly be closed
 
 
