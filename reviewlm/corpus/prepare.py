@@ -8,7 +8,8 @@ import numpy as np
 import pandas as pd
 
 from reviewlm.corpus import columns, conditions
-from reviewlm.corpus.reading import SPLITS, VALUE, WANTED, Origin, read
+from reviewlm.corpus.reading import SPLITS, VALUE, WANTED, Origin
+from reviewlm.corpus.sifting import COPY, TRIMMED, WHY, Sieve
 from reviewlm.errors import InputError
 from reviewlm.settings import MAX_REVIEWS, CorpusSettings
 from reviewlm.text.cleaning import clean, lacks_spaces
@@ -21,10 +22,11 @@ _DRAW, _CLEANED = " draw", " cleaned"  # working columns; the user's own have ha
 @dataclass(frozen=True)
 class Corpus:
     reviews: pd.DataFrame  # text (cleaned) and the user's other columns, in file order
-    raw: pd.Series  # each review's text as the file has it
+    raw: pd.Series  # each review's text as the customer wrote it
     origins: list[Origin]
     dropped: dict[str, int]  # rows by reason
     conditions: list[str]  # with the setting `condition`, the name of each `cluster` that the reviews then have
+    trimmed: int = 0  # the reviews that have lost a notice of the shop's
 
     @property
     def rows(self) -> int:
@@ -38,32 +40,33 @@ class Corpus:
 
     def summary(self) -> str:
         """Which columns were taken, and what became of the rows."""
-        counts = [f"{len(self.reviews):,} reviews kept", *(f"{n:,} {why}" for why, n in self.dropped.items())]
+        trimmed = f" ({self.trimmed:,} less a notice of the shop's)" if self.trimmed else ""
+        counts = [f"{len(self.reviews):,} reviews kept{trimmed}", *(f"{n:,} {why}" for why, n in self.dropped.items())]
         return "\n".join([*map(str, self.origins), "; ".join(counts), spacing_advice(self.reviews)]).rstrip()
 
 
 def load(settings: CorpusSettings) -> Corpus:
     """Read and clean `settings.data`. Above `max_reviews`, keep an even random sample.
 
-    Every row draws a random number, and the reviews with the lowest draws are the sample. So a file of any size
-    passes through a block at a time, and a row whose draw is already too high needs no cleaning.
+    Every review draws a random number, and those with the lowest draws are the sample. So a file of any size
+    passes through a block at a time, and a row whose draw is already too high needs no cleaning. A row that is no
+    review draws none, so the sample is that of a file without it.
     """
     rng, wanted = np.random.default_rng(settings.seed), settings.max_reviews or math.inf
     kept: list[pd.DataFrame] = []
-    origins: list[Origin] = []
-    dropped, rows, held, highest = Counter[str](), 0, 0, 1.0
-    for block in read(settings, origins):
-        block = block.set_axis(range(rows, rows + len(block))).assign(**{_DRAW: rng.random(len(block))})
+    sieve = Sieve(settings)
+    origins, dropped, rows, held, highest = sieve.origins, Counter[str](), 0, 0, 1.0
+    for block in sieve.blocks():
         rows += len(block)
-        if WANTED in block:
-            dropped += Counter({f"not where {settings.where}": int((~block[WANTED]).sum())})
-            block = block[block.pop(WANTED)]
-        has_text = ~block["text"].fillna("").str.strip().str.lower().isin(conditions.EMPTY)
-        has_value = block[VALUE] != "" if settings.condition else has_text
-        dropped += Counter({f"without a value for {settings.condition}": int((has_text & ~has_value).sum())})
-        candidates = block[has_text & has_value & (block[_DRAW] < highest)].sort_values(_DRAW)
+        why = block[WHY].mask(~block.get(WANTED, pd.Series(True, block.index)), f"not where {settings.where}")
+        if settings.condition:
+            why = why.mask((why == "") & (block[VALUE] == ""), f"without a value for {settings.condition}")
+        dropped += Counter(why[why != ""].value_counts().to_dict())
+        block = block[block[WHY] == ""].drop(columns=[WHY, COPY, WANTED], errors="ignore")
+        block = block.assign(**{_DRAW: rng.random(len(block))})
+        candidates = block[(why[block.index] == "") & (block[_DRAW] < highest)].sort_values(_DRAW)
         usable, wordless = _clean_until(wanted, candidates, settings)
-        dropped += Counter({"without text": int((~has_text).sum()), "without a word after cleaning": wordless})
+        dropped += Counter({"without a word after cleaning": wordless})
         kept.append(usable)
         if len(usable) and (held := held + len(usable)) >= wanted:
             kept, held = [pd.concat(kept).nsmallest(settings.max_reviews, _DRAW)], settings.max_reviews
@@ -88,8 +91,8 @@ def load(settings: CorpusSettings) -> Corpus:
     names: list[str] = []
     if settings.condition:
         table["cluster"], names = conditions.as_clusters(table.pop(VALUE), settings.condition)
-    reviews = columns.with_numbers(table.assign(text=table[_CLEANED]).drop(columns=[_DRAW, _CLEANED]))
-    return Corpus(reviews, table["text"], origins, dict(sorted(dropped.items())), names)
+    reviews = columns.with_numbers(table.assign(text=table[_CLEANED]).drop(columns=[_DRAW, _CLEANED, TRIMMED]))
+    return Corpus(reviews, table["text"], origins, dict(sorted(dropped.items())), names, int(table[TRIMMED].sum()))
 
 
 def split(reviews: pd.DataFrame, seed: int) -> pd.Series:

@@ -6,7 +6,7 @@ from typing import Any
 import pandas as pd
 
 from reviewlm.clusters.placement import COLUMNS
-from reviewlm.corpus import columns, conditions, reading
+from reviewlm.corpus import columns, reading, sifting
 from reviewlm.errors import InputError
 from reviewlm.run.reader import Run
 from reviewlm.settings import CorpusSettings, validate
@@ -18,7 +18,7 @@ _READING = ("data", "text_column", "encoding")
 def assigned(run: Run, given: Mapping[str, Any], origins: list[reading.Origin]) -> Iterator[pd.DataFrame]:
     """Every row as it stands in the files, and `COLUMNS`. A column of such a name gets a number after it.
 
-    The files are read twice: first for their columns and their faults, before any long work.
+    The files are first read for their columns, their faults and the shop's notices, before any long work.
     """
     if others := sorted(given.keys() - set(_READING)):
         raise InputError(f"Cannot set {others[0]} here: the run has settled all but text_column and encoding.")
@@ -30,11 +30,12 @@ def assigned(run: Run, given: Mapping[str, Any], origins: list[reading.Origin]) 
             names = _names(settings := validate(CorpusSettings, given), origins)
         except InputError:
             raise with_the_runs_column from None
+    learnt = sifting.Sieve(settings).learnt
     for block in reading.read(settings, [], as_given=True):
         for start in range(0, len(block), AT_ONCE):
             rows = block[start : start + AT_ONCE].reset_index(drop=True)
-            texts = rows.pop(reading.VALUE).fillna("")
-            places = run.assign(texts.mask(texts.str.strip().str.lower().isin(conditions.EMPTY), ""), details=True)
+            texts = sifting.sifted(rows.pop(reading.VALUE), rows, learnt)["text"]
+            places = run.assign(texts, details=True)
             yield rows.reindex(columns=names).set_axis(columns.unique(names, COLUMNS), axis=1).join(places[COLUMNS])
 
 
