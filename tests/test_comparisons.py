@@ -44,6 +44,13 @@ def test_on_shuffled_columns_nothing_is_reported(seed):
     assert found_in(planted(seed).apply(lambda column: rng.permutation(column.to_numpy()))).empty
 
 
+def test_a_bad_product_is_found_though_hundreds_are_larger():
+    rows = pd.DataFrame({"product": np.arange(9_000) // 30, "rating": np.resize([5.0] * 29 + [1.0], 9_000)})
+    rows = pd.concat([rows, pd.DataFrame({"product": [-1] * 15, "rating": 1.0})], ignore_index=True)
+    sample = rows[:100].assign(segment=0, date=pd.NaT)
+    assert findings(sample, sample[:0], rows)["group"].tolist() == [-1]
+
+
 def test_a_comparison_is_fishers_exact_test():
     reviews = planted(0).dropna()
     row = found_in(reviews).query("question == 'product rating' and more").iloc[0]
@@ -69,6 +76,11 @@ def test_passages_are_the_customers_own_words():
     parts = NOTEBOOK.passages(text)
     assert parts[:2] == ["Bought it from Mr. Jones for my daughter.", "It looked lovely in the box, really."]
     assert all(part in text and len(part) <= 240 for part in parts) and sum(part.count("Bad") for part in parts) == 99
+
+
+def test_a_passage_goes_on_after_a_measure():
+    text = "The cable that came in the box is 3 ft. long and far too short for any desk."
+    assert NOTEBOOK.passages(text) == [text]
 
 
 def test_the_complaint_is_found_wherever_it_stands():

@@ -105,6 +105,36 @@ def test_on_shuffled_columns_the_page_reports_nothing(copy, tmp_path):
     assert "No ratings are worse" in page_of(copy).text and "No segment has grown" in page_of(copy).text
 
 
+def test_a_small_bad_product_that_the_sample_misses_is_counted_on_every_row(tmp_path):
+    charger, fault = (
+        "Wall charger " + "with a very long name " * 4 + "in black",
+        "It melted in the socket on the first night.",
+    )
+    table = shop(n=6_000).assign(Product=np.resize(["Basic", "Plus", "Pro"], 6_000), author=range(6_000))
+    table.loc[:39, "Product"] = charger
+    table.loc[:29, ["Stars", "Review"]] = [1, "There are no comments available for this review"]
+    table.loc[:19, "Review"] = f"[This review was collected as part of a promotion.] {fault}"
+    pd.concat([table, table[-500:]]).to_csv(data := tmp_path / "shop.csv", index=False)
+    status, _, err = segments(data, folder := tmp_path / "run", "max_reviews=150", "max_complaints=40")
+    assert status == 0, err
+    run, text = Run(folder), page_of(folder).text
+    assert run.metrics["segments"]["worse_products"] == [charger] and (run.reviews["Product"] == charger).sum() < 10
+    saved = pd.read_csv(folder / "tables/products.csv", index_col="product")
+    assert saved["reviews"].to_dict() == table["Product"].value_counts().to_dict()
+    assert saved["low ratings"].to_dict() == pytest.approx(
+        (table["Stars"] <= 2).groupby(table["Product"]).mean().to_dict()
+    )
+    assert "rest on a sample of 150 reviews" in text and "counted on all 6,000 rows" in text and "500 repeated" in text
+    assert f"{(table['Stars'] <= 2).sum():,} of 6,000 ratings are low" in text and "cut from 20 texts" in text
+    assert fault in text and "promotion" not in text and "no comments" not in text
+
+    data.unlink()
+    status, _, err = reviewlm("segments", "--out", folder, "--set", "complaint_themes=3")
+    assert status == 0, err
+    assert "gone or has changed, so every figure rests on a sample of 150" in page_of(folder).text
+    assert Run(folder).metrics["segments"]["rows"] == 150
+
+
 def test_a_report_reuses_the_embeddings_and_each_keeps_the_others_page(data, copy):
     embedded = contents(copy / "cache")
     status, _, err = report(data, copy, "max_reviews=600", "models=narrow", "epochs=1")
@@ -171,6 +201,14 @@ def test_assign_gives_every_row_back_with_its_place(finished, tmp_path):
     assert rows["cluster_name"][:22].tolist() == run.clusters["name"][run.assign(texts[:22])].tolist()
     assert (rows["unusual"][:20] == "True").sum() <= 2 and set(rows["unusual"][20:]) == {"True"} and "of 24 rows" in err
     assert run.assign(texts[:1], details=True)["similarity"][0] == pytest.approx(float(rows["similarity"][0]), abs=1e-3)
+
+
+def test_assign_reads_past_what_the_shop_wrote(finished, tmp_path):
+    texts = [text := "The soup was salty.", f"[This review was collected as part of a promotion.] {text}"]
+    pd.DataFrame({"text": [*texts, "No Negative", "Total"]}).to_csv(tmp_path / "next.csv", index=False)
+    rows, _ = assign(finished, tmp_path / "next.csv")
+    assert rows["text"][1] == texts[1] and rows["cluster"][2:].tolist() == ["", ""]
+    assert float(rows["similarity"][1]) == pytest.approx(float(rows["similarity"][0]), abs=1e-4)
 
 
 def test_assign_joins_files_with_different_columns(finished, tmp_path):

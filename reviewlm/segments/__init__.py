@@ -1,1 +1,1 @@
-"""What the page of segments rests on: comparisons that allow for chance, and all low ratings of a run."""
+"""What the page of segments rests on: comparisons that allow for chance, and counts of every row."""

@@ -8,13 +8,16 @@ import pandas as pd
 from scipy.stats import hypergeom
 
 ALPHA = 0.01  # the most chance that a page without any true difference reports one
-FEWEST, MAX_PRODUCTS = 10, 200  # a product is compared if it has so many reviews, and is among so many with the most
+FEWEST = 10  # reviews of a product that is compared
+MAX_PRODUCTS = 200  # with the most reviews, whose segments are compared as well as their ratings
 LATEST = (0.5, 0.25, 0.1)  # the shares of the reviews, in whole months, that are tried as "lately"
 COLUMNS = ["group", "level", "hits", "n", "share", "others", "p"]
 
 
-def findings(reviews: pd.DataFrame, complaints: pd.DataFrame) -> pd.DataFrame:
+def findings(reviews: pd.DataFrame, complaints: pd.DataFrame, rows: pd.DataFrame | None = None) -> pd.DataFrame:
     """The differences beyond chance, the clearest first, from tables with a segment, rating, date and product.
+
+    The products' ratings need no segment, and are those of all `rows`, if `reviews` are a sample of such.
 
     A row says: of the `n` reviews in `group`, a `share` has `level`, which is `more` or less than of the `others`.
 
@@ -26,9 +29,10 @@ def findings(reviews: pd.DataFrame, complaints: pd.DataFrame) -> pd.DataFrame:
 
     The questions share `ALPHA` evenly, and so do the comparisons of each (Bonferroni).
     """
+    rows = reviews if rows is None else rows
     questions = {
         "segment rating": _by_rating(reviews["segment"], reviews["rating"]),
-        "product rating": _by_rating(_products(reviews), reviews["rating"]),
+        "product rating": _by_rating(_products(rows), rows["rating"]),
         "segment time": _by_time(reviews),
         "complaint time": _by_time(complaints),
         "segment product": _by_product(reviews),
@@ -43,8 +47,8 @@ def findings(reviews: pd.DataFrame, complaints: pd.DataFrame) -> pd.DataFrame:
     return table.assign(more=table["share"] > table["others"]).sort_values("p", kind="stable", ignore_index=True)
 
 
-def _products(reviews: pd.DataFrame) -> pd.Series:
-    counts = reviews["product"].value_counts().head(MAX_PRODUCTS)
+def _products(reviews: pd.DataFrame, most: int | None = None) -> pd.Series:
+    counts = reviews["product"].value_counts().iloc[:most]
     return reviews["product"].where(reviews["product"].isin(counts.index[counts >= FEWEST]))
 
 
@@ -62,7 +66,7 @@ def _by_rating(groups: pd.Series, ratings: pd.Series) -> pd.DataFrame:
 
 
 def _by_product(reviews: pd.DataFrame) -> pd.DataFrame:
-    return _compare(_products(reviews), reviews["segment"].where(reviews["product"].notna()))
+    return _compare(_products(reviews, MAX_PRODUCTS), reviews["segment"].where(reviews["product"].notna()))
 
 
 def _by_time(reviews: pd.DataFrame) -> pd.DataFrame:
