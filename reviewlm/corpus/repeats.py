@@ -94,7 +94,8 @@ def _beyond_chance(text: np.ndarray, context: np.ndarray) -> np.ndarray:
     rows, first = np.arange(len(text)), _first(pd.DataFrame({"text": text, "context": context}), ["text", "context"])
     is_first = first == rows
     alike = np.bincount(context[is_first], minlength=len(rows))[context] - 1
-    by_chance = (np.bincount(text)[text] - 1) * (alike + 0.02) / is_first.sum()
+    unlike = is_first.sum() - np.bincount(text[is_first])[text]
+    by_chance = (np.bincount(text)[text] - 1) * (alike + 0.02) / np.maximum(unlike, 1)
     telling = by_chance < UNLIKELY
     repeated = ((~is_first - by_chance) * telling).sum() / max(telling.sum(), 1)
     return np.where(by_chance < 2 * max(repeated, 0) ** 2, first, rows)
