@@ -10,6 +10,7 @@ import pandas as pd
 import pytest
 from bs4 import BeautifulSoup
 from conftest import TOPICS
+from test_privacy import CASES, leaks
 from test_report import MARKUP, contents, report, reviewlm, stages_run
 from test_saved_runs import SAVED
 
@@ -228,3 +229,13 @@ def test_assign_refuses_before_it_prints(finished, tmp_path, content, message):
 def test_score_says_when_a_text_is_a_file(data):
     status, out, err = reviewlm("score", SAVED, data)
     assert (status, out) == (2, "") and "is a file" in err and "reviewlm assign" in err
+
+
+def test_no_personal_detail_reaches_the_page_or_a_name(tmp_path):
+    table = shop(n=400)
+    planted = np.resize(CASES["text"], 160)
+    table.loc[:159, "Review"], table.loc[:159, "Stars"] = planted + " " + table["Review"][:160], 1
+    table.to_csv(tmp_path / "planted.csv", index=False)
+    status, _, err = segments(tmp_path / "planted.csv", out := tmp_path / "run", "clusters=12", "complaint_themes=10")
+    shown, names = page_of(out).text, " ".join(Run(out).clusters["keywords"])
+    assert status == 0 and not leaks(shown + names) and "driver" in names and "[name]" in shown, err

@@ -218,3 +218,11 @@ def test_a_closing_row_of_totals_is_no_review(load, closing):
 
 def test_a_last_review_may_say_average(load):
     assert load("text,rating\nFine,4\nAverage,3\n").raw.tolist() == ["Fine", "Average"]
+
+
+def test_rows_that_where_leaves_out_still_show_the_scale(load, tmp_path):
+    rows = "".join(f"Kettle number {n} leaks.,{1 + n % 10}\n" for n in range(50))
+    reviews = load("text,rating\n" + rows, where="rating<=4").reviews
+    settings = CorpusSettings(data=tmp_path / "reviews.csv", where="rating<=4")
+    counted = counting.of_files(settings, reviews, Roles("rating", "", ""))
+    assert counted.table["low"].tolist() == counted.sample["low"].tolist() == [1] * 20

@@ -141,11 +141,7 @@ def spacing_advice(reviews: pd.DataFrame) -> str:
     """Empty, unless the cleaned reviews' "words" are whole clauses, of which a word-level model can learn nothing."""
     if not lacks_spaces(" ".join(reviews["text"].head(1_000))):
         return ""
-    return (
-        "These reviews are in a script without spaces between its words, such as Chinese, Japanese or Thai. Set "
-        "tokenizer=characters embedder=sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2 fluency_model= "
-        "detector_model= models=wide,narrow,narrow-zero,steered"
-    )
+    return "These reviews are in a script without spaces, such as Chinese, Japanese or Thai. Set tokenizer=characters."
 
 
 def _clean_until(enough: float, block: pd.DataFrame, settings: CorpusSettings) -> tuple[pd.DataFrame, int]:

@@ -66,11 +66,13 @@ class Screen:
 
         A text that is `quoted` from a customer loses every detail, since it may come from outside the run's sample.
         """
-        if quoted or self.public or not self._real.texts:
-            return list(map(masked, texts, self.details(texts)))
-        worded = [text for text in texts if sum(map(str.isalpha, text)) > 1]
+        worded = [text for text in texts if quoted or any(map(str.isalpha, text))]
+
+        def is_real(words: str) -> bool:
+            return quoted or not self._real.texts or UNKNOWN not in self._real.encode(words)
+
         found = {
-            text: again + [one for one in own if UNKNOWN not in self._real.encode(text[one.start : one.end])]
+            text: again + [one for one in own if is_real(text[one.start : one.end])]
             for text, own, again in zip(worded, self.details(worded), self.repeats(worded), strict=True)
         }
         return [masked(text, found.get(text, [])) for text in texts]

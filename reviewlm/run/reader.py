@@ -18,6 +18,7 @@ from reviewlm.run.names import GIVEN
 from reviewlm.run.names import save as save_names
 from reviewlm.settings import TorchSettings, validate
 from reviewlm.text.cleaning import clean
+from reviewlm.text.notices import own_words
 
 if TYPE_CHECKING:
     from reviewlm.clusters.assignment import Clustering
@@ -124,7 +125,7 @@ class Run:
         With `details`, a row for each: text, cluster, cluster_name, similarity, and whether it is `unusual`.
         """
         cleaning, given = formats.read_cleaning(self.path), strings(texts, "a text to assign")
-        cleaned = [clean(text, **cleaning) for text in given]
+        cleaned = [clean(own_words(text), **cleaning) for text in given]
         if details:
             places = self._placement(pd.Series(cleaned, dtype=str), self.clusters["name"])
             index = texts.index if isinstance(texts, pd.Series) else places.index

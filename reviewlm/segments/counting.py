@@ -51,14 +51,15 @@ def of_files(settings: CorpusSettings, reviews: pd.DataFrame, roles: Roles) -> R
 
     def counted() -> Iterator[pd.DataFrame]:
         for block in sieve.blocks():
-            yield block[block.get(WANTED, True) & ~block[COPY] & (block[WHY] != TOTAL)]
+            yield block[~block[COPY] & (block[WHY] != TOTAL)]
 
     def texts(rows: pd.Index) -> pd.Series:
         return pd.concat(block["text"][block.index.isin(rows)] for block in counted()).astype(str)
 
-    cells = pd.concat(block.drop(columns=["text", VALUE, WANTED, COPY], errors="ignore") for block in counted())
-    has_text, trimmed = cells.pop(WHY) == "", cells.pop(TRIMMED)
+    cells = pd.concat(block.drop(columns=["text", VALUE, COPY], errors="ignore") for block in counted())
+    wanted = cells.pop(WANTED).astype(bool) if WANTED in cells else True  # the others still show the scale
+    has_text, trimmed = cells.pop(WHY) == "", cells.pop(TRIMMED) & wanted
     both = roles.read(pd.concat([reviews.reindex(columns=cells.columns), cells], ignore_index=True))
     table = both[len(reviews) :].set_axis(cells.index).assign(has_text=has_text.astype(bool))
-    table = table[table["has_text"] | table["rating"].notna()]
+    table = table[wanted & (table["has_text"] | table["rating"].notna())]
     return Rows(table, both[: len(reviews)].set_axis(reviews.index), True, int((trimmed & has_text).sum()), texts)
