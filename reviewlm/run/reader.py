@@ -125,7 +125,8 @@ class Run:
         With `details`, a row for each: text, cluster, cluster_name, similarity, and whether it is `unusual`.
         """
         cleaning, given = formats.read_cleaning(self.path), strings(texts, "a text to assign")
-        cleaned = [clean(own_words(text), **cleaning) for text in given]
+        # A shop's placeholder has no cluster, which only the details can show.
+        cleaned = [clean(own_words(text) or text * (not details), **cleaning) for text in given]
         if details:
             places = self._placement(pd.Series(cleaned, dtype=str), self.clusters["name"])
             index = texts.index if isinstance(texts, pd.Series) else places.index
