@@ -25,7 +25,7 @@ def run(tmp_path):
 
 def cluster_again(run, clusters, *, new_data=False):
     """As notebook 02 does, where `clusters` gives each review's new cluster from the old ones."""
-    reviews, clustering = run.reviews[1:], formats.read_clustering(run.path)
+    reviews, clustering = run.reviews[int(new_data) :], formats.read_clustering(run.path)
     reviews = reviews.assign(cluster=clusters(reviews["cluster"]))
     table = reviews.groupby("cluster").size().rename("size").reset_index().assign(keywords="words")
     table["name"] = "found " + table["cluster"].astype(str)
@@ -43,6 +43,16 @@ def test_a_name_follows_its_reviews_into_new_clusters(run, new_data, capsys):
     assert cluster_again(run, lambda old: (old + 1) % 3, new_data=new_data) == ["third", "first", "found 2"]
     assert cluster_again(run, lambda old: 2 - old, new_data=new_data) == ["found 0", "first", "third"]
     assert "No new cluster" not in capsys.readouterr().err
+
+
+def test_the_newest_name_holds_when_old_clusters_come_back(run):
+    cluster_again(run, lambda old: old)
+    run.rename({0: "older"})
+    cluster_again(run, lambda old: old.where(old.index > 5, 1))
+    run.rename({"older": "newer", 1: "second"})
+    assert cluster_again(run, lambda old: Run(SAVED).reviews["cluster"][old.index])[:2] == ["newer", "second"]
+    run.rename({0: "newest"})
+    assert run.clusters["name"][0] == "newest" and Run(run.path / "discarded").clusters["name"][0] == "newer"
 
 
 def test_a_name_without_an_heir_is_announced_and_restored(run, capsys):

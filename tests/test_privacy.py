@@ -8,6 +8,7 @@ import pytest
 
 from reviewlm.clusters import description
 from reviewlm.privacy.screen import Screen
+from reviewlm.report import findings
 from reviewlm.report import stage as staging
 from reviewlm.settings import ScreenSettings, from_preset
 from reviewlm.text.cleaning import clean
@@ -45,6 +46,14 @@ def screen(planted):
         ("See amazon.com/profile/kim now.", "See [link] now."),
         ("Ring (415) 555-0132 any time.", "Ring [number] any time."),
         ("Ring +49 30 901820, 020 7946 0018 or 9123 4567.", "Ring [number], [number] or [number]."),
+        (
+            "Write to “kim@posteo.de”, [kim7@gmail.com] or *o'brien@x.com*.",
+            "Write to “[e-mail]”, [[e-mail]] or *[e-mail]*.",
+        ),
+        ("help!kim@gmail.com😀 or 邮箱：kim88@qq.com。", "help![e-mail]😀 or 邮箱：[e-mail]。"),
+        ("It is kim7 at gmail.com, kim7 @ web.de or kim7@gmail.con", "It is [e-mail], [e-mail] or [e-mail]"),
+        ("Ring 020–7946–0958.", "Ring [number]."),
+        ("I got 2 @ 3.99 each, and a kit at amazon.com.", None),
         ("Find me as @kim_r there.", "Find me as [e-mail] there."),
         ("My order was 112-3456789-0123456.", "My order was [number]."),
         ("It cost $1,299.99 on 12/03/2024 at Amazon.com, and fits 2015-2018 cars.", None),
@@ -65,6 +74,39 @@ def test_each_planted_detail_is_masked_in_any_form(screen):
         "the driver, [name], left it in the rain.",
         "It was left at [address], and not at my door.",
     ]
+
+
+@pytest.mark.parametrize(
+    "address",
+    [
+        "Hauptstrasse 17, 10827 Berlin",
+        "Flat 3, 12B Quarry Road, Leeds LS6 2AB",
+        "4410 N Maple Dr Springfield IL 62704",
+        "Calle Mayor 12, 28013 Madrid",
+    ],
+)
+def test_an_address_is_masked_whole(screen, address):
+    assert screen.mask([f"I live at {address}, and it came late."], quoted=True) == [
+        "I live at [address], and it came late."
+    ]
+
+
+def test_a_person_is_not_excused_as_a_product():
+    texts = [
+        "This Kevin Oduya guy was rude.",
+        "This Kevin Oduya hung up.",
+        "My Kevin Oduya.",
+        "The driver Mike was rude.",
+    ]
+    screen = Screen(texts, NAMES, "cpu", products=["Baker Mike Bread Mix"])
+    assert all("[name]" in text for text in screen.mask(texts, quoted=True))
+    assert screen.mask(["Baker Mike Bread Mix"]) == ["Baker Mike Bread Mix"]
+
+
+def test_a_customers_name_does_not_mask_a_word_of_ours():
+    real, ours = ["Thanks to Robert Plant for the help."], ["A bias that we plant"]
+    assert Screen(real, NAMES, "cpu").mask_words(ours) == ["A bias that we [name]"]
+    assert Screen(real, NAMES, "cpu", our_words=findings.own_words("08_exposure_bias")).mask_words(ours) == ours
 
 
 def test_word_salad_loses_the_words_of_a_detail_and_no_others(screen):

@@ -226,3 +226,44 @@ def test_rows_that_where_leaves_out_still_show_the_scale(load, tmp_path):
     settings = CorpusSettings(data=tmp_path / "reviews.csv", where="rating<=4")
     counted = counting.of_files(settings, reviews, Roles("rating", "", ""))
     assert counted.table["low"].tolist() == counted.sample["low"].tolist() == [1] * 20
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Content was removed because they are greedy and I want my money back",
+        "Message not received",
+        "No text received",
+        "The customer received a free replacement but it broke too. Avoid.",
+    ],
+)
+def test_a_complaint_is_no_placeholder(text):
+    assert own_words(text) == text
+
+
+@pytest.mark.parametrize(
+    "opening", ["The verified code never arrives.", "Don't believe the reviews.", "Would give zero star rating."]
+)
+def test_a_common_complaint_is_no_notice(load, rng, opening):
+    table = reviews(rng, 200, short=0)
+    table.loc[:19, "text"] = opening + " " + table["text"][:20]
+    assert load(as_csv(table)).raw.tolist() == table["text"].tolist()
+
+
+@pytest.mark.parametrize("column", ["email", "Order ID", "review_id"])
+def test_another_order_makes_another_review(load, rng, column):
+    table = reviews(rng, 50, short=0).assign(**{column: range(50)})
+    table.loc[:14, ["text", "rating"]] = "Good product, fast delivery, would buy again.", 5
+    assert load(as_csv(table)).dropped == {}
+
+
+@pytest.mark.parametrize(("step", "where"), [(1, "rating<=4"), (10, "rating<=40")])
+def test_picked_rows_keep_the_scale_of_their_file(load, step, where):
+    rows = "".join(f"Kettle number {n} leaks.,{step * (1 + n % 10)}\n" for n in range(50))
+    known = Roles("rating", "", "").read(load("text,rating\n" + rows, where=where).reviews)
+    assert known["low"].tolist() == [1] * 20 and known["rating"].max() == 4 * step
+
+
+def test_one_slip_does_not_change_the_scale(load):
+    rows = "".join(f"Kettle number {n} leaks.,{1 + n % 5 if n else 55}\n" for n in range(50))
+    assert Roles("rating", "", "").read(load("text,rating\n" + rows).reviews)["low"].sum() == 19

@@ -7,7 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from reviewlm.corpus import columns, conditions
+from reviewlm.corpus import columns, conditions, ratings
+from reviewlm.corpus.column_names import usual
 from reviewlm.corpus.reading import SPLITS, VALUE, WANTED, Origin
 from reviewlm.corpus.sifting import COPY, TRIMMED, WHY, Sieve
 from reviewlm.errors import InputError
@@ -54,7 +55,7 @@ def load(settings: CorpusSettings) -> Corpus:
     """
     rng, wanted = np.random.default_rng(settings.seed), settings.max_reviews or math.inf
     kept: list[pd.DataFrame] = []
-    sieve = Sieve(settings)
+    sieve, unwanted = Sieve(settings), pd.DataFrame()
     origins, dropped, rows, held, highest = sieve.origins, Counter[str](), 0, 0, 1.0
     for block in sieve.blocks():
         rows += len(block)
@@ -62,6 +63,8 @@ def load(settings: CorpusSettings) -> Corpus:
         if settings.condition:
             why = why.mask((why == "") & (block[VALUE] == ""), f"without a value for {settings.condition}")
         dropped += Counter(why[why != ""].value_counts().to_dict())
+        if WANTED in block and len(unwanted) < 1_000:
+            unwanted = pd.concat([unwanted, block[~block[WANTED]]])
         block = block[block[WHY] == ""].drop(columns=[WHY, COPY, WANTED], errors="ignore")
         block = block.assign(**{_DRAW: rng.random(len(block))})
         candidates = block[(why[block.index] == "") & (block[_DRAW] < highest)].sort_values(_DRAW)
@@ -88,6 +91,9 @@ def load(settings: CorpusSettings) -> Corpus:
         raise InputError(f"There are no reviews {which}in {taken}. Check the file and the setting {setting}.")
     dropped += Counter({NOT_DRAWN: rows - len(table) - dropped.total()})
     dropped += Counter({"of the header": sum(origin.header_rows for origin in origins)})
+    for name in usual(unwanted, "rating"):
+        if name in table and len(unwanted):
+            table[name] = ratings.with_scale(table[name], unwanted[name])
     names: list[str] = []
     if settings.condition:
         table["cluster"], names = conditions.as_clusters(table.pop(VALUE), settings.condition)

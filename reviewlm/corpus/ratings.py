@@ -70,6 +70,15 @@ def highest_low(ratings: pd.Series) -> float:
     return ratings.attrs.get("highest_low", _lowest_levels(ratings) if ratings.max() <= 3 else LOW * _top(ratings))
 
 
+def with_scale(cells: pd.Series, others: pd.Series) -> pd.Series:
+    """Written as 3/10, if only the `others` show their scale."""
+    rating, scale = read(pd.concat([cells, others], ignore_index=True))
+    rating, (alone, own_scale) = rating[: len(cells)].set_axis(cells.index), read(cells)
+    if scale.top not in _TOPS or (alone.equals(rating) and own_scale.top == scale.top):
+        return cells
+    return rating.map(lambda value: f"{value:g}/{scale.top:g}", na_action="ignore").astype("string").fillna(cells)
+
+
 def share_readable(cells: pd.Series) -> float:
     """Of the cells that do not say "not rated"."""
     counts = tidy(cells).str.lower().value_counts()
@@ -115,5 +124,8 @@ def _lowest_levels(ratings: pd.Series) -> float:
 
 
 def _top(ratings: pd.Series) -> float:
+    highest = ratings.nlargest(2).tolist()
+    if len(ratings) >= 10 and highest[0] > 2 * highest[1] and highest[0] > 10:  # a slip, such as 55 for 5
+        ratings = ratings[ratings < highest[0]]
     usual = ratings.quantile(0.99, interpolation="higher" if len(ratings) < 100 else "lower")
     return next((top for top in _TOPS if not usual > top), ratings.max())

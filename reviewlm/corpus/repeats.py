@@ -25,7 +25,7 @@ _IS_LONG = " long"
 _FIRM = regex.compile(
     r"(?:reviews?)?(?:(?:author|user|reviewer|customer|guest|buyer|profile|nick|display|autor|auteur|kunde)"
     r"(?:display|user)?(?:name|id)?|(?:star|overall|user)?(?:rating|stars?|score)|overall|bewertung|sterne|note)"
-    r"|name|label|sentiment|split"
+    r"|name|label|sentiment|split|\w*email\w*|order(?:id|number|no)|reviewid"
 )
 _OF_THE_CRAWL = regex.compile(
     r"crawl|scrap|fetch|retriev|extracted|collected|exported|downloaded|harvest|snapshot|date(?:seen|added)|lastseen"

@@ -61,11 +61,11 @@ class Concordance:
         return bool(varied and self._has_capitals and self.capitals[places].mean() < 0.5)
 
     def is_thing(self, phrase: tuple[int, ...]) -> bool:
-        """People write "my Alexa" and "this Les Paul" often enough, and "the Marisol" hardly ever."""
+        """People write "the Les Paul" and "my Les Paul". They may write "this Kevin" too, but hardly "the Kevin"."""
         places = self.places(phrase)
         places = places[self.capitals[places]] if self.capitals[places].any() else places
-        hits = np.isin(self.ids[places - 1], [self.known.get(word, UNKNOWN) for word in _DETERMINERS])
-        return bool(hits.sum() >= max(2, 0.08 * len(places)))
+        the, *others = (self.ids[places - 1] == self.known.get(word, UNKNOWN) for word in _DETERMINERS)
+        return bool(the.any() and np.sum([the, *others]) >= max(3, 0.08 * len(places)))
 
     @cached_property
     def capitalised_pairs(self) -> set[tuple[int, ...]]:

@@ -13,15 +13,26 @@ from reviewlm import pretrained
 
 NAME, ADDRESS, EMAIL, LINK, NUMBER = "name", "address", "e-mail", "link", "number"
 SURE = 0.6  # of a named entity
-# What the libraries leave: an address that is spelt out against robots, a handle, and an order's or a card's number.
-_SPELT_OUT = re.compile(
-    r"(?i)(?<![\w.+-])[\w.+-]++ ?(?:[\[({<]at[\])}>]|@| at ) ?[\w-]++"
-    r"(?: ?(?:[\[({<]dot[\])}>]| dot (?=(?:com?|net|org|edu|uk)\b)) ?\w++)+"
-    r"|(?<![\w.+-])[\w.+-]++ ?[\[({<]at[\])}>] ?[\w.-]+\w|(?<!\w)@[^\W\d]\w\w+"
+# What the libraries leave: an address that touches other signs or is spelt out against robots, a handle, and an
+# order's or a card's number.
+_MAILBOX, _AT, _DOT = r"(?<![\w.+-])\w[\w.'+-]{0,63}+ ?", r"[\[({<]at[\])}>]", r"[\[({<]dot[\])}>]"
+_PROVIDERS = "gmail|googlemail|yahoo|hotmail|outlook|icloud|aol|proton|protonmail|gmx"
+_LOOSE_ADDRESS = re.compile(
+    rf"(?i){_MAILBOX}(?:(?:{_AT}|@| ?\bat ) ?[\w-]++(?: ?(?:{_DOT}|\bdot (?=(?:com?|net|org|edu|uk)\b)) ?\w++)+"
+    rf"|{_AT} ?[\w.-]+\w|@ ?[\w-]++(?:\.[a-z]{{2,}}+)+|(?:\bat |@ ?)(?:{_PROVIDERS})(?:[.,] ?com?\b|(?:\.[a-z]+)+))"
+    r"|(?<!\w)@[^\W\d]\w\w+|(?<![\w.+-])\w[\w.+-]{2,63}+@[a-z]{3,}"
 )
-_LONG_NUMBER = re.compile(r"\+?\(?\d(?:[ ()./-]{0,2}\d){6,}")
+_LONG_NUMBER = re.compile(r"\+?\(?\d(?:[ ()./\u2010-\u2015-]{0,2}\d){6,}")
 _DATES = re.compile(r"\(?(?:(?:(?:19|20)\d\d[ ./-]{0,3}){2}|\d\d?([./-])\d\d?\1\d{4}|\d{4}-\d\d-\d\d)(?:[ .(]+\d\d?)?")
-_HOUSE = re.compile(r"(?i)(?<![\w.,$])\d{1,5}[a-z]?,? (?:[nsew]{1,2}\.? )?$")
+# Around the places that the model finds: a house's number before or after its street, and a postcode.
+_HOUSE = re.compile(r"(?i)(?:\b(?:flat|apt\.?|unit|suite) \w+,? )?(?<![\w.,$])\d{1,5}[a-z]?,? (?:[nsew]{1,2}\.? )?$")
+_NUMBERED = re.compile(
+    r"(?i)(?:\w*(?:stra(?:ss|ß)e|str\.|weg|platz|gasse|allee|straat|laan|gatan|vej)|(?:calle|avenida|rua|ul\.|ulica) "
+    r"(?:[^\W\d]+,? ){0,3}?[^\W\d]+),? \d{1,4}[a-z]?\b"
+)
+_POSTCODE = re.compile(
+    r"(?i)(?:,? (?:[a-z]{1,2}\d[a-z\d]? ?\d[a-z][a-z\d]|\d{4,6}(?:-\d{4})?|(?:flat|apt\.?|unit) \d+)\b)*"
+)
 
 
 class Detail(NamedTuple):
@@ -34,14 +45,14 @@ def contacts(text: str) -> Iterator[Detail]:
     """E-mail and web addresses, and phone and other long numbers."""
     for link in _links().match(text) or ():
         yield Detail(link.index, link.last_index, EMAIL if link.schema == "mailto:" else LINK)
-    yield from (Detail(*found.span(), EMAIL) for found in _SPELT_OUT.finditer(text))
+    yield from (Detail(*found.span(), EMAIL) for found in _LOOSE_ADDRESS.finditer(text))
     phones = phonenumbers.PhoneNumberMatcher(text, "US", phonenumbers.Leniency.POSSIBLE)
     spans = [(phone.start, phone.end) for phone in phones] + [found.span() for found in _LONG_NUMBER.finditer(text)]
     yield from (Detail(start, end, NUMBER) for start, end in spans if not _DATES.fullmatch(text[start:end]))
 
 
 def entities(texts: Sequence[str], model: str, device: str) -> list[list[Detail]]:
-    """For each text, people's names; and street addresses, which are a house's number and the places after it."""
+    """For each text: names, and street addresses, which run from a house's number over the places after it."""
     known = _found(model)
     if len(known) > 100_000:
         known.clear()
@@ -52,17 +63,21 @@ def entities(texts: Sequence[str], model: str, device: str) -> list[list[Detail]
 
 
 def _named(text: str, found: list[dict[str, Any]]) -> list[Detail]:
-    details: list[Detail] = []
-    for one in found:
-        start, end, kind = one["start"], one["end"], one["entity_group"]
-        if kind in ("PER", "PERSON") and one["score"] >= SURE:
-            details.append(Detail(start, end, NAME))
-        elif kind in ("LOC", "LOCATION"):
-            if details and details[-1].kind == ADDRESS and start - details[-1].end <= len(" Road, "):
-                details[-1] = details[-1]._replace(end=end)
-            elif house := _HOUSE.search(text, max(0, start - 12), start):
-                details.append(Detail(house.start(), end, ADDRESS))
-    return details
+    def past_postcode(end: int) -> int:
+        return code.end() if (code := _POSTCODE.match(text, end)) else end
+
+    names = [one for one in found if one["entity_group"] in ("PER", "PERSON") and one["score"] >= SURE]
+    places = [(one["start"], one["end"]) for one in found if one["entity_group"] in ("LOC", "LOCATION")]
+    streets = [street.span() for street in _NUMBERED.finditer(text)]
+    streets += [
+        (house.start(), end) for start, end in places if (house := _HOUSE.search(text, max(0, start - 30), start))
+    ]
+    addresses = []
+    for start, end in streets:
+        for first, last in places:
+            end = last if first - len(" Road, ") <= past_postcode(end) < last else end
+        addresses.append(Detail(start, past_postcode(end), ADDRESS))
+    return addresses + [Detail(one["start"], one["end"], NAME) for one in names]
 
 
 @cache

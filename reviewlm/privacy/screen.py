@@ -1,6 +1,6 @@
 """The one screen between the real reviews and all that is passed on: pages, cluster names and generated text."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from functools import cached_property
 
 import numpy as np
@@ -19,7 +19,8 @@ Phrase = tuple[int, ...]
 class Screen:
     """`real` reviews are as they were written, and `openings` as the models learnt them.
 
-    A name that stands in one of the `products` is no person's. `public` reviews have nothing to hide but their wording.
+    The name of one of the `products` is no detail, and neither is one of `our_words` alone. `public` reviews have
+    nothing to hide but their wording.
     """
 
     def __init__(
@@ -30,10 +31,12 @@ class Screen:
         *,
         openings: Iterable[str] = (),
         products: Iterable[str] = (),
+        our_words: Collection[str] = (),
         public: bool = False,
     ) -> None:
         self._texts, self._openings, self._model, self._device, self.public = real, openings, name_model, device, public
-        self._products = " ".join(f" {copies.words(name)} |" for name in {*products, *ASSISTANTS})
+        self._products = f"| {' | '.join(map(copies.words, {*products, *ASSISTANTS}))} |"
+        self._our_words = our_words
         self._kinds: dict[Phrase, str] = {}  # of the detail in which a phrase mostly stands, or ""
 
     def copies(self, texts: Sequence[str]) -> np.ndarray:
@@ -46,7 +49,7 @@ class Screen:
             return [[] for _ in texts]
         named = recognisers.entities(texts, self._model, self._device) if self._model else [[] for _ in texts]
         return [
-            [one for one in (*recognisers.contacts(text), *names) if self._is_personal(text[one.start : one.end], one)]
+            [one for one in (*recognisers.contacts(text), *names) if self._is_personal(text, one)]
             for text, names in zip(texts, named, strict=True)
         ]
 
@@ -59,7 +62,10 @@ class Screen:
             return [[] for _ in texts]
         phrases = list(map(self._phrases, texts))
         self._look_up({phrase for some in phrases for phrase, *_ in some} - self._kinds.keys())
-        return [[Detail(a, b, kind) for phrase, a, b in some if (kind := self._kinds[phrase])] for some in phrases]
+        found = ([Detail(a, b, kind) for phrase, a, b in some if (kind := self._kinds[phrase])] for some in phrases)
+        return [
+            [one for one in some if not self._is_product(text, one)] for text, some in zip(texts, found, strict=True)
+        ]
 
     def mask(self, texts: Sequence[str], *, quoted: bool = False) -> list[str]:
         """With a word such as [name] in place of each detail of a real review.
@@ -81,12 +87,20 @@ class Screen:
         """The same by `repeats` alone, for keywords, and for sentences of ours that borrow a word from the reviews."""
         return list(map(masked, texts, self.repeats(texts)))
 
-    def _is_personal(self, words: str, detail: Detail) -> bool:
-        phrase = tuple(self._real.encode(words))
+    def _is_product(self, text: str, detail: Detail) -> bool:
+        """A product's whole name, or two words of it: a driver may be Mike, though a bread is Baker Mike's."""
+        words = copies.words(text[detail.start : detail.end])
+        before, after = WORD.findall(text[: detail.start].lower())[-1:], WORD.findall(text[detail.end :].lower())[:1]
+        parts = [f"| {words} |", *(f" {word} {words} " for word in before), *(f" {words} {word} " for word in after)]
+        return any(part in self._products for part in parts + [f" {words} "] * (" " in words))
+
+    def _is_personal(self, text: str, detail: Detail) -> bool:
+        phrase = tuple(self._real.encode(words := text[detail.start : detail.end]))
+        if self._is_product(text, detail):
+            return False
         if detail.kind == NAME and phrase:
             is_word = len(phrase) == 1 and words.islower() and self._real.is_ordinary(phrase[0])
-            is_product = f" {copies.words(words)} " in self._products or self._real.is_thing(phrase)
-            return not (len(words) < 2 or is_word or is_product)
+            return not (len(words) < 2 or is_word or self._real.is_thing(phrase))
         if detail.kind == LINK and words.count(".") == 1 and "/" not in words:
             # As in amazon.com, or where the space after a stop is missing, its first word is also used alone.
             following = self._real.ids[self._real.places(phrase[:1]) + 1]
@@ -96,7 +110,8 @@ class Screen:
     def _phrases(self, text: str) -> list[tuple[Phrase, int, int]]:
         """Its words but the shortest, and each pair that a real review has in capitals, as Hope Silver."""
         words, ids = list(WORD.finditer(text)), self._real.encode(text)
-        singles = [((i,), *w.span()) for i, w in zip(ids, words, strict=True) if len(w[0]) > 2 + w[0].isdigit()]
+        telling = [len(word[0]) > 2 + word[0].isdigit() and word[0].lower() not in self._our_words for word in words]
+        singles = [((i,), *word.span()) for i, word, tells in zip(ids, words, telling, strict=True) if tells]
         pairs = [(tuple(ids[n : n + 2]), words[n].start(), words[n + 1].end()) for n in range(len(ids) - 1)]
         return singles + [pair for pair in pairs if pair[0] in self._real.capitalised_pairs]
 

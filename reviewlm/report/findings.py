@@ -8,7 +8,7 @@ import jinja2
 import pandas as pd
 
 from reviewlm.errors import InputError
-from reviewlm.report.notebooks import NOTEBOOKS
+from reviewlm.report.notebooks import NOTEBOOKS, read
 
 _FOLDER = NOTEBOOKS / "findings"
 _TEMPLATES = jinja2.Environment(loader=jinja2.FileSystemLoader(_FOLDER), undefined=jinja2.StrictUndefined)
@@ -27,3 +27,9 @@ def write(notebook: str, part: str, values: Mapping[str, Any]) -> str:
 
 def source(notebook: str) -> list[str]:
     return [(_FOLDER / f"{name}.jinja").read_text(encoding="utf-8") for name in (notebook, "shared")]
+
+
+def own_words(notebook: str) -> set[str]:
+    """The words in small letters of its sentences and captions. A Mr Plant among the reviews must not mask "plant"."""
+    code = [cell.source for cell in read(notebook).cells if cell.cell_type == "code"]
+    return set(re.findall(r"\b[a-z]+\b", " ".join([*source(notebook), *code])))

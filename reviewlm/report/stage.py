@@ -86,7 +86,8 @@ class Stage:
     def protect(self, reviews: pd.DataFrame, written: Iterable[str]) -> None:
         """Tell the screen of reviews that the run has not saved, and how they were `written`."""
         settings = self.run.settings | self.settings.model_dump()
-        self._screen = screening.of_reviews(reviews, written, settings, getattr(self.settings, "device", "auto"))
+        device, our_words = getattr(self.settings, "device", "auto"), findings.own_words(self.name.partition("-")[0])
+        self._screen = screening.of_reviews(reviews, written, settings, device, our_words)
 
     def named(self, clusters: pd.DataFrame, reviews: pd.DataFrame) -> pd.DataFrame:
         """New clusters under the names that the user gave to them, or to the clusters that they succeed."""

@@ -317,7 +317,8 @@ def _contents(folder: Path) -> list[str]:
 def _copy(folder: Path, target: Path) -> None:
     partial = folder / f".{DISCARDED}.partial"
     shutil.rmtree(partial, ignore_errors=True)
-    for name in _contents(folder):
+    given = [name for name in (names.GIVEN, names.CARRIED) if (folder / name).is_file()]  # which `restore` leaves alone
+    for name in _contents(folder) + given:
         storage.write(partial, {name: (folder / name).read_bytes()})
     _summarise(partial)
     storage.replace_folder(partial, target)

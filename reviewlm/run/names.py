@@ -23,13 +23,18 @@ def read(folder: Path, file: str = GIVEN) -> dict[str, str]:
 
 
 def save(folder: Path, clusters: pd.DataFrame, names: Mapping[int, str], file: str = GIVEN) -> None:
+    """The newest name of a cluster holds, whether it was given or carried."""
     fingerprints = _fingerprints(clusters)
-    named = read(folder, file) | {fingerprints[cluster]: name for cluster, name in names.items()}
-    storage.write(folder, {file: storage.to_json(named)})
+    new = {fingerprints[cluster]: name for cluster, name in names.items()}
+    carried = {key: name for key, name in read(folder, CARRIED).items() if key not in new}
+    files = {CARRIED: carried} if (folder / CARRIED).exists() else {}
+    storage.write(
+        folder, {name: storage.to_json(one) for name, one in (files | {file: read(folder, file) | new}).items()}
+    )
 
 
 def with_given_names(folder: Path, clusters: pd.DataFrame) -> pd.DataFrame:
-    given = read(folder, CARRIED) | read(folder)
+    given = read(folder) | read(folder, CARRIED)
     return clusters.assign(name=list(map(given.get, _fingerprints(clusters), clusters["name"])))
 
 

@@ -112,7 +112,8 @@ class Run:
         """Give clusters new names, by their ids or present names. They are saved with the run."""
         with storage.locked(self.path):
             clusters = formats.read_clusters(self.path)
-            save_names(self.path, clusters, dict(enumerate(renamed(clusters["name"], names))))
+            new = pd.Series(renamed(clusters["name"], names))
+            save_names(self.path, clusters, new[new != clusters["name"]].to_dict())
         self._parts = {}
 
     @overload

@@ -1,31 +1,37 @@
 """The screen for a run's reviews."""
 
-import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from reviewlm.corpus import named, roles
+from reviewlm.corpus import columns, named
+from reviewlm.corpus.column_names import usual
 from reviewlm.privacy.screen import Screen
 from reviewlm.run import formats
 from reviewlm.settings import ScreenSettings
 from reviewlm.text.original import running_text
 
-_OF_A_PRODUCT = re.compile(r"(?i)^(?:product|item|app|business|hotel|brand|manufacturer)[ _.-]?(?:name|title)?$")
 
-
-def of_reviews(reviews: pd.DataFrame, written: Iterable[str], settings: Mapping[str, Any], device: str) -> Screen:
+def of_reviews(
+    reviews: pd.DataFrame,
+    written: Iterable[str],
+    settings: Mapping[str, Any],
+    device: str,
+    our_words: Collection[str] = (),
+) -> Screen:
     """`reviews` have their cleaned `text` and the user's columns. Of the run's `settings`, any may be missing."""
-    data, meant = settings.get("data", [""]), roles.meant(reviews, settings.get("product_column") or "product")
-    columns = [name for name in reviews if name == meant or _OF_A_PRODUCT.match(name)]
+    data, chosen = settings.get("data", [""]), settings.get("product_column")
+    named_ones = columns.matching(list(reviews), chosen) if chosen else []
+    products = {*usual(reviews, "id"), *usual(reviews, "product"), *named_ones}
     return Screen(
         map(running_text, written),
         ScreenSettings(**{key: settings[key] for key in settings.keys() & {"name_model"}}).name_model,
         device,
         openings=reviews["text"],
-        products=[str(value) for name in columns for value in reviews[name].dropna().unique()],
+        products=[str(value) for name in products for value in reviews[name].dropna().unique()],
+        our_words=our_words,
         public=all(map(named.is_name, [data] if isinstance(data, str) else data)),
     )
 

@@ -13,7 +13,7 @@ from reviewlm.corpus.sifting import COPY, TOTAL, TRIMMED, WHY, Sieve
 from reviewlm.errors import InputError
 from reviewlm.run import formats, manifest
 from reviewlm.run.reader import Run
-from reviewlm.settings import CorpusSettings
+from reviewlm.settings import CorpusSettings, PreparationSettings
 from reviewlm.text.cleaning import clean
 
 
@@ -40,7 +40,7 @@ def every_row(run: Run, roles: Roles) -> Rows:
     record = manifest.records(run.path)["01_data_prep"]
     with suppress(InputError):  # a file is gone
         if record.inputs and all(sources.checksum(source) == saved for source, saved in record.inputs.items()):
-            return of_files(CorpusSettings.model_validate(record.settings), run.reviews, roles)
+            return of_files(PreparationSettings.model_validate(record.settings), run.reviews, roles)
     sample, originals = roles.read(run.reviews), formats.read_originals(run.path)
     return Rows(sample.assign(has_text=True), sample, False, 0, lambda rows: originals[rows])
 

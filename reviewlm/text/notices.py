@@ -19,7 +19,7 @@ def _any(words: str) -> str:
 
 _REVIEW = _any("reviews? comments? feedback text content description message remarks?")
 _WRITER = r"(?:(?:the|this)\s+)?" + _any("user customer guest reviewer buyer author shopper rater")
-_GIVEN = _any("available provided given left entered submitted written added supplied found received yet")
+_GIVEN = _any("available provided given left entered submitted written added supplied found yet")
 _PLACEHOLDER = regex.compile(
     rf"""[\W_]*+(?:
       no\s+(?:negative|positive)                                                    # Booking.com's
@@ -29,7 +29,7 @@ _PLACEHOLDER = regex.compile(
       (?:\s+(?:for|by|with)\s+(?:th(?:is|e)\s+)?(?:review(?:er)?|rating|product|item|order|user|customer|guest|buyer))?
     | {_WRITER}\s+(?:did\s*n[o'’]t|has\s*n[o'’]t|chose\s+not\s+to|left\s+no|wrote\s+no|(?:has\s+)?only\s+(?:left|gave)
       |(?:left|gave)\s+(?:only|just)|(?:left|gave)(?=\s+a\s+(?:star\s+)?rating))\b[\w\s,]{{0,40}}\b(?:{_REVIEW}|rating)
-    | (?:th(?:is|e)\s+)?{_REVIEW}(?:\s+{_REVIEW})?\s+(?:(?:is|was|has\s+been)\s+)?
+    | (?:th(?:is|e)\s+)?(?!content|message|description){_REVIEW}(?:\s+{_REVIEW})?\s+(?:(?:is|was|has\s+been)\s+)?
       (?:removed|deleted|hidden|withheld|unavailable|not\s+{_GIVEN}|awaiting\s+moderation|has\s+no\s+{_REVIEW})
       (?:\s+(?:by|because|for)\s[\w\s'’]{{1,60}})?
     | (?:star\s+)?rating\s+(?:only|without\s+(?:a\s+)?{_REVIEW}) | not\s+(?:provided|specified)
@@ -50,7 +50,7 @@ _STATEMENT = regex.compile(  # a notice, whether or not it has brackets
         |incentivi[sz]ed|(?:automatically|machine)[\s-]translated|translated\s+(?:from|by|automatically))
       {_REST}(?:\.com\b)?
     | (?:this|the)\s+(?:reviewer|customer)\s+(?:received|was\s+(?:given|offered))\s+(?:an?\s+|this\s+)?
-      (?:free|incentive|sample|discount|compensation|promo|product\s+(?:for\s+)?free){_REST}
+      (?:free|incentive|sample|discount|compensation|promo|product\s+(?:for\s+)?free)(?!\s+replacement){_REST}
     | (?:review\s+)?originally\s+posted\s+(?:on|at)\s+[\w-]++(?:\.(?:com?|net|org|uk|de|ca|au)\b)++
     | automatically\s+translated(?:\s+(?:from|by)\s+\w+)?
     | translated\s+(?:from\s+\w+\s+)?by\s+(?:google|amazon|deepl|microsoft)
@@ -83,10 +83,12 @@ _ORIGINAL = regex.compile(r"(?i)\((?:(?:texto? )?original[e]?|origineel|avis d['
 # What is learnt must be in brackets or speak of reviews, and not as "I": many customers do have the same complaint.
 _OF_REVIEWS = regex.compile(
     r"(?i)\b(?:review|comment\b|comments\b|feedback|rating|promotion|sweepstake|incentiv|sponsored|translated"
-    r"|verified|bewertung|rezension|kommentar|avis\b|commentaire|reseña|opini[oó]n|coment[aá]rio|valoraci|avalia[cç]"
+    r"|verified\s+(?:purchase|buyer|customer|guest|stay)|bewertung|rezension|kommentar|avis\b|commentaire|reseña|opini[oó]n|coment[aá]rio|valoraci|avalia[cç]"
     r"|recensi|commento|beoordeling|opini[ai]|komentarz|отзыв|комментари)|评[价论]|レビュー|리뷰"
 )
-_PERSONAL = regex.compile(r"(?i)\b(?:i|my|me|ich|mein\w*|je|mon|mi|good|great|love|bad)\b")
+_PERSONAL = regex.compile(
+    r"(?i)\b(?:i|my|me|ich|mein\w*|je|mon|mi|good|great|love|bad|don['’]?t|believe|would|zero|fake|never|avoid)\b"
+)
 
 
 def own_words(text: str, learnt: Collection[str] = ()) -> str:
@@ -100,7 +102,8 @@ def own_words(text: str, learnt: Collection[str] = ()) -> str:
             text = text[: last.start()].rstrip()
         else:
             break
-    return "" if len(text) <= LONGEST and (text.strip() in learnt or _PLACEHOLDER.fullmatch(text)) else text
+    is_known = len(text) <= LONGEST and _PLACEHOLDER.fullmatch(text) and not _PERSONAL.search(text)
+    return "" if is_known or text.strip() in learnt else text
 
 
 def candidates(texts: Iterable[str]) -> Counter[tuple[str, str]]:
