@@ -243,7 +243,7 @@ def jobs(folder: Path) -> dict[tuple[str, str], str]:
             f"{quoted['with_a_person']} of those name a person, mostly an author or a character, or hold a contact "
             "(model-labelled). So "
             f"{(quoted['masked'] - quoted['with_a_person']) / (quoted['reviews'] - quoted['with_a_person']):.1%} "
-            "of the others are masked for nothing (`python -m benchmarks.jobs masked RUN`)."
+            "of the others are masked needlessly (`python -m benchmarks.jobs masked RUN`)."
         ),
     }
 

@@ -104,6 +104,8 @@ def installed():
         "get_arch_list": ["sm_90"],
         "is_current_stream_capturing": False,
         "synchronize": None,
+        "_exchange_device": 0,  # these two are behind `with torch.cuda.device(0)`
+        "_maybe_exchange_device": 0,
     }
     replies = {name: lambda *_, answer=answer, **__: answer for name, answer in answers.items()}
     driver.obstacle.cache_clear()
