@@ -6,6 +6,7 @@ The first call measures, and writes the sheets. Once each has its labels, a seco
 import hashlib
 import json
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import pandas as pd
@@ -59,19 +60,20 @@ def reference_of(run: Run) -> Reference:
 
 def measure(run: Run, folder: Path) -> None:
     """Every writer is asked for the clusters of the same test reviews. The run has measured its own models."""
-    reference, real, fluent = reference_of(run), as_typed(run), run.generator("fluent")
+    reference, real = reference_of(run), as_typed(run)
+    ours = {name: replace(run.generator(name), screened=False) for name in {"fluent", "steered"} & set(run.models)}
     asked, cleaning = reference.real["cluster"].tolist(), formats.read_cleaning(run.path)
     backbone = json.loads((run.path / "models/fluent/model.json").read_bytes())["backbone"]["name"]
     texts = rivals_of(run, real, asked, backbone, folder)
-    texts["fluent, verified"] = fluent.generate(asked[:READ], 1, verify=True)["text"].tolist()
+    texts["fluent, verified"] = ours["fluent"].generate(asked[:READ], 1, verify=True)["text"].tolist()
     found = {}
     for writer, written in texts.items():
         cleaned = pd.DataFrame(
             {"text": [clean(text, **cleaning) for text in written], "cluster": asked[: len(written)]}
         )
         found[writer] = reference(cleaned, TAKEN)
-    for name in {"fluent", "steered"} & set(run.models):
-        texts[name] = run.generator(name).generate(asked[:READ], 1)["text"].tolist()
+    for name, generator in ours.items():  # unscreened, as the rivals are
+        texts[name] = generator.generate(asked[:READ], 1)["text"].tolist()
         found[name] = {key: run.metrics["models"][name][key] for key in TAKEN}
     found["real"] = {key: run.metrics["real"].get(key, run.metrics["clustering"]["judge_accuracy"]) for key in TAKEN}
 

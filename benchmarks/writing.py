@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Callable
+from dataclasses import replace
 
 import torch
 from transformers import AutoModelForCausalLM
@@ -22,6 +23,7 @@ def run(bench: Bench) -> str:
     if not (bench.scratch / DEFAULT_RUN / "models/fluent").exists():
         raise SystemExit("The part writing takes its model from the part report. Run that first.")
     generator = Run(bench.scratch / DEFAULT_RUN, device=str(bench.device)).generator("fluent")
+    generator = replace(generator, screened=False)  # the library draws nothing again either
     assert isinstance(generator.lstm, Fluent)
 
     def ours() -> float:
