@@ -42,7 +42,8 @@ test-reports: $(SETUP)
 	"$(BIN)/python" -m pytest -q -m slow --numprocesses 2 --dist loadfile tests
 
 # The second install adds the test tools, which have no floors, and leaves the rest as it is.
-TESTS = $(patsubst %,tests/test_%.py,backbone pretrained fluent generation saved_runs playground files values tables clusters)
+TESTS = $(patsubst %,tests/test_%.py,backbone pretrained fluent generation saved_runs playground files values tables clusters \
+	privacy privacy_test details language)
 test-lowest: ## Test on the lowest versions that pyproject.toml allows, which take 6 GB: [TESTS=tests]
 	$(PYTHON) -m venv --clear build/lowest
 	build/lowest/bin/python -m pip install --quiet uv

@@ -10,7 +10,7 @@ from reviewlm.privacy.concordance import EDGE, WORD, Concordance
 
 RUN, COPIED_RUN = 5, 8  # a near copy takes so many words from one review, in runs of at least RUN
 LIKENESS = 81  # or this percentage of the two texts' words stand in both, in one order: more than four in five
-PAIRS = 2**24  # that are compared at a time
+PAIRS = 2**23  # that are compared at a time
 
 
 class Copies:
@@ -33,8 +33,7 @@ class Copies:
         found, step = np.zeros(len(strings), bool), 1 + PAIRS // (1 + len(self._strings))
         for start in range(0, len(strings), step):
             part = slice(start, start + step)
-            scores = process.cdist(strings[part], self._strings, scorer=fuzz.ratio, score_cutoff=LIKENESS, dtype="u1")
-            found[part] = scores.any(1)
+            found[part] = process.cdist(strings[part], self._strings, scorer=fuzz.ratio, score_cutoff=LIKENESS).any(1)
         return found
 
     def _taken(self, encoded: list[list[int]]) -> np.ndarray:

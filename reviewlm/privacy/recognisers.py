@@ -27,8 +27,8 @@ _DATES = re.compile(r"\(?(?:(?:(?:19|20)\d\d[ ./-]{0,3}){2}|\d\d?([./-])\d\d?\1\
 # Around the places that the model finds: a house's number before or after its street, and a postcode.
 _HOUSE = re.compile(r"(?i)(?:\b(?:flat|apt\.?|unit|suite) \w+,? )?(?<![\w.,$])\d{1,5}[a-z]?,? (?:[nsew]{1,2}\.? )?$")
 _NUMBERED = re.compile(
-    r"(?i)(?:\w*(?:stra(?:ss|ß)e|str\.|weg|platz|gasse|allee|straat|laan|gatan|vej)|(?:calle|avenida|rua|ul\.|ulica) "
-    r"(?:[^\W\d]+,? ){0,3}?[^\W\d]+),? \d{1,4}[a-z]?\b"
+    r"(?i)\b(?:\w{0,40}(?:stra(?:ss|ß)e|str\.|weg|platz|gasse|allee|straat|laan|gatan|vej)"
+    r"|(?:calle|avenida|rua|ul\.|ulica) (?:[^\W\d]+,? ){0,3}?[^\W\d]+),? \d{1,4}[a-z]?\b"
 )
 _POSTCODE = re.compile(
     r"(?i)(?:,? (?:[a-z]{1,2}\d[a-z\d]? ?\d[a-z][a-z\d]|\d{4,6}(?:-\d{4})?|(?:flat|apt\.?|unit) \d+)\b)*"

@@ -208,15 +208,12 @@ class Stage:
     def _mask_labels(self, figure: Figure) -> None:
         """The labels of ticks are made anew at each drawing, so theirs are set through the axis."""
         for axis in (axis for axes in figure.axes for axis in (axes.xaxis, axes.yaxis)):
-            if (
-                safe := self.screen.mask_words(ticks := [label.get_text() for label in axis.get_ticklabels()])
-            ) != ticks:
+            ticks = [label.get_text() for label in axis.get_ticklabels()]
+            if (safe := self.screen.mask_words(ticks)) != ticks:
                 axis.set_ticks(axis.get_ticklocs(), safe)
         labels = figure.findobj(Text)
-        for label, safe_text in zip(
-            labels, self.screen.mask_words([label.get_text() for label in labels]), strict=True
-        ):
-            label.set_text(safe_text)
+        for label, text in zip(labels, self.screen.mask_words([one.get_text() for one in labels]), strict=True):
+            label.set_text(text)
 
     def _keep(self, exhibit: storage.Files) -> None:
         self._exhibits |= exhibit

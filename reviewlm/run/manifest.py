@@ -273,9 +273,8 @@ def _valued(folder: Path, run: Path, stages: list[str]) -> dict[tuple[str, str],
     for record in (record for stage, record in records(run).items() if stage in stages):
         for file, checksum in record.checksums.items():
             if file.endswith(_WEIGHTS):
-                valued[file, checksum] = (
-                    f"the trained {Path(file).parent.name.replace('synthetic', 'synthetic writer')}"
-                )
+                model = Path(file).parent.name if file.startswith("models/") else "synthetic writer"
+                valued[file, checksum] = f"the trained {model}"
             elif file == names.CLUSTERS and len(names.own(folder, run)):
                 valued[file, checksum] = "the clusters that you named"
     if SYNTHETIC in stages and (run / SYNTHETIC_TABLE).is_file():
