@@ -155,8 +155,9 @@ def test_the_command_filters_and_takes_the_most_readable_model(run):
     written = pd.read_csv(io.StringIO(out))
     assert set(written["model"]) == {"fluent"} == {run.generator().name} and "steered" in run.models
     assert not written["text"][~written["copy"]].isin(formats.read_originals(run.path)).any()
-    greedy = reviewlm("generate", run.path, "--cluster=food", "--decoder=greedy")[1]
-    assert greedy.startswith("[copy] ") and greedy[7:].strip() in set(formats.read_originals(run.path))
+    real = formats.read_originals(run.path)[1]
+    search = ["--model=steered", "--decoder=greedy", "--max-words=1", "--prefix", real]
+    assert reviewlm("generate", run.path, "--cluster=food", *search)[1].startswith(f"[copy] {real}")
 
 
 def test_training_that_is_cut_short_goes_on_to_the_same_weights(run, fluent, tmp_path):
