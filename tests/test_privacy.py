@@ -106,7 +106,7 @@ def test_a_person_is_not_excused_as_a_product():
 def test_a_customers_name_does_not_mask_a_word_of_ours():
     real, ours = ["Thanks to Robert Plant for the help."], ["A bias that we plant"]
     assert Screen(real, NAMES, "cpu").mask_words(ours) == ["A bias that we [name]"]
-    assert Screen(real, NAMES, "cpu", our_words=findings.own_words("08_exposure_bias")).mask_words(ours) == ours
+    assert Screen(real, NAMES, "cpu", our_words=findings.our_words("08_exposure_bias")).mask_words(ours) == ours
 
 
 def test_word_salad_loses_the_words_of_a_detail_and_no_others(screen):

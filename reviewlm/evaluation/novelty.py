@@ -7,7 +7,6 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 import pandas as pd
 from sacrebleu import BLEU
-from scipy.sparse import csr_matrix
 from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS, TfidfVectorizer
 from sklearn.neighbors import NearestNeighbors
 
@@ -54,14 +53,14 @@ def shared_runs(texts: Sequence[str], training: Sequence[str]) -> np.ndarray:
         longest[owners[starts[starts < len(ours)]]] = length
 
 
-def word_vectors(texts: Sequence[str]) -> csr_matrix:
+def word_vectorizer() -> TfidfVectorizer:
     """TF-IDF of words and word pairs."""
-    return TfidfVectorizer(token_pattern=r"\S+", ngram_range=(1, 2)).fit_transform(texts)
+    return TfidfVectorizer(token_pattern=r"\S+", ngram_range=(1, 2))
 
 
 def closest(texts: Sequence[str], training: Sequence[str]) -> tuple[list[str], np.ndarray]:
-    """The training review most like each text, and the cosine of their `word_vectors`."""
-    vectors = word_vectors([*texts, *training])
+    """The training review most like each text, and the cosine of their TF-IDF vectors."""
+    vectors = word_vectorizer().fit_transform([*texts, *training])
     index = NearestNeighbors(n_neighbors=1, metric="cosine").fit(vectors[len(texts) :])
     distances, rows = index.kneighbors(vectors[: len(texts)])
     return [training[row] for row in rows[:, 0]], 1 - distances[:, 0]

@@ -11,10 +11,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from scipy.stats import norm
-from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.metrics import pairwise_distances_chunked
 
 from reviewlm.evaluation.estimates import Estimate
+from reviewlm.evaluation.novelty import word_vectorizer
 
 LIMIT = 0.55
 FEWEST = 20  # rows with one nearest review. With fewer, even copies could be luck.
@@ -43,7 +43,7 @@ class Nearness:
     ) -> "Nearness":
         """By the cosine of the `vectors` of each `text` in that `form`; by default TF-IDF of words and word pairs."""
         real = real.assign(text=real["text"].map(form)).drop_duplicates("text")
-        vectors = vectors or TfidfVectorizer(token_pattern=r"\S+", ngram_range=(1, 2)).fit(real["text"]).transform
+        vectors = vectors or word_vectorizer().fit(real["text"]).transform
         theirs = vectors(real["text"])
 
         def best(distances: np.ndarray, _: int) -> np.ndarray:

@@ -29,7 +29,7 @@ def source(notebook: str) -> list[str]:
     return [(_FOLDER / f"{name}.jinja").read_text(encoding="utf-8") for name in (notebook, "shared")]
 
 
-def own_words(notebook: str) -> set[str]:
+def our_words(notebook: str) -> set[str]:
     """The words in small letters of its sentences and captions. A Mr Plant among the reviews must not mask "plant"."""
     code = [cell.source for cell in read(notebook).cells if cell.cell_type == "code"]
     return set(re.findall(r"\b[a-z]+\b", " ".join([*source(notebook), *code])))

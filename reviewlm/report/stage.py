@@ -86,7 +86,7 @@ class Stage:
     def protect(self, reviews: pd.DataFrame, written: Iterable[str]) -> None:
         """Tell the screen of reviews that the run has not saved, and how they were `written`."""
         settings = self.run.settings | self.settings.model_dump()
-        device, our_words = getattr(self.settings, "device", "auto"), findings.own_words(self.name.partition("-")[0])
+        device, our_words = getattr(self.settings, "device", "auto"), findings.our_words(self.name.partition("-")[0])
         self._screen = screening.of_reviews(reviews, written, settings, device, our_words)
 
     def named(self, clusters: pd.DataFrame, reviews: pd.DataFrame) -> pd.DataFrame:
