@@ -6,7 +6,7 @@ from pathlib import Path
 
 from benchmarks.harness import Bench, without_targets
 from benchmarks.markdown import replace_block, table
-from reviewlm.device import resolve
+from reviewlm.hardware.device import resolve
 
 PARTS = {
     "cpu": ["report", "sampling", "writing", "training", "race", "startup", "scale"],

@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 from torch.nn.utils.rnn import pack_padded_sequence
 
-from reviewlm.model.lstm import LSTM
+from reviewlm.lstm.model import LSTM
 from reviewlm.text.vocabulary import EOR, PAD
 from reviewlm.training.batches import Sequences
 

@@ -15,7 +15,7 @@ from unittest import mock
 import numpy as np
 import torch
 
-from reviewlm.device import TUNINGS
+from reviewlm.hardware.device import TUNINGS
 from reviewlm.text.vocabulary import Vocabulary
 from reviewlm.training.batches import Sequences
 

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from reviewlm import Run
-from reviewlm.evaluation import control
+from reviewlm.measures import control
 from reviewlm.run import formats, screening
 from reviewlm.text.original import running_text
 from reviewlm.text.spelling import spell

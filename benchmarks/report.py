@@ -14,7 +14,9 @@ import psutil
 
 from benchmarks.harness import Bench, against
 from benchmarks.markdown import table
-from reviewlm import cores, pretrained
+from reviewlm import pretrained
+from reviewlm.fluent.backbone import Backbone
+from reviewlm.hardware import cores
 from reviewlm.settings import from_preset
 
 RELEASE, ROOT = "2b8b411", Path(__file__).parents[1]
@@ -106,5 +108,5 @@ def _download_models() -> None:
     pretrained.sentence_embedder(settings.embedder)
     pretrained.language_model(settings.fluency_model)
     pretrained.encoder(settings.detector_model)
-    pretrained.backbone(settings.backbone)
+    Backbone.load(settings.backbone)
     pretrained.unload()

@@ -9,10 +9,10 @@ import torch
 from torch.nn.utils.rnn import pad_sequence
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
-from reviewlm.device import tuning
-from reviewlm.linear import speed_up
+from reviewlm.fluent.prompts import LABEL
+from reviewlm.hardware.device import tuning
+from reviewlm.hardware.linear import speed_up
 from reviewlm.progress import progress
-from reviewlm.text.prompts import LABEL
 
 TUNED, BATCH, RATE = "distilbert/distilgpt2", 32, 2e-4
 EXAMPLES = 4

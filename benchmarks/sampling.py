@@ -12,7 +12,7 @@ from benchmarks.markdown import table
 from benchmarks.race import BEST
 from reviewlm.decoding.hypotheses import forced_tokens
 from reviewlm.decoding.sampling import sample
-from reviewlm.model.lstm import LSTM
+from reviewlm.lstm.model import LSTM
 from reviewlm.text.vocabulary import EOR, PAD
 from reviewlm.training.loop import train
 from reviewlm.training.setup import new_model

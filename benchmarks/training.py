@@ -10,7 +10,7 @@ import torch
 from benchmarks import baselines
 from benchmarks.harness import CLUSTERS, Bench, against, cpu_in_float32
 from benchmarks.markdown import table
-from reviewlm.device import TUNINGS
+from reviewlm.hardware.device import TUNINGS
 from reviewlm.training.batches import Sequences
 from reviewlm.training.loop import Trainer, train
 from reviewlm.training.recipe import Recipe

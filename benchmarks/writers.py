@@ -15,10 +15,10 @@ import torch
 from benchmarks import blind, rivals
 from benchmarks.markdown import table
 from reviewlm import InputError, Run
-from reviewlm.device import resolve
-from reviewlm.evaluation.measures import MEASURES, Reference
+from reviewlm.hardware.device import resolve
+from reviewlm.measures.reference import MEASURES, Reference
 from reviewlm.run import formats
-from reviewlm.settings import STRONG_REVIEWS, EvaluationSettings
+from reviewlm.settings import STRONG_REVIEWS, Settings
 from reviewlm.text.cleaning import clean
 from reviewlm.text.original import as_written
 
@@ -53,7 +53,7 @@ def as_typed(run: Run) -> pd.DataFrame:
 
 
 def reference_of(run: Run) -> Reference:
-    settings = EvaluationSettings(**{key: run.settings[key] for key in ("seed", "detector_model")})
+    settings = Settings(**{key: run.settings[key] for key in ("seed", "detector_model")})
     clustering, spellings = formats.read_clustering(run.path), formats.read_spellings(run.path)
     return Reference(run.reviews, clustering, settings, "test", STRONG_REVIEWS, spellings=spellings)
 

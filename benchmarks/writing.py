@@ -12,9 +12,9 @@ from benchmarks.markdown import table
 from benchmarks.report import DEFAULT_RUN
 from benchmarks.rivals import SAMPLING
 from reviewlm import Run, pretrained
-from reviewlm.model.fluent import Fluent
-from reviewlm.text.prompts import LABEL
-from reviewlm.training.fluent import STRENGTH
+from reviewlm.fluent.model import Fluent
+from reviewlm.fluent.prompts import LABEL
+from reviewlm.fluent.setup import STRENGTH
 
 REVIEWS = 48
 

@@ -1,19 +1,16 @@
 """Cluster customer reviews, train an LSTM that writes new ones of any cluster, and measure how well it works."""
 
 import importlib
-import sys
 from typing import TYPE_CHECKING, Any
 
 from reviewlm.errors import InputError, NotebookError
-from reviewlm.old_paths import Finder
 
 if TYPE_CHECKING:
-    from reviewlm.api import build_report
+    from reviewlm.report.build import build_report
     from reviewlm.run.reader import Run
 
 __all__ = ["InputError", "NotebookError", "Run", "build_report"]
-_MODULES = {"Run": "reviewlm.run.reader", "build_report": "reviewlm.api"}
-sys.meta_path.append(Finder())
+_MODULES = {"Run": "reviewlm.run.reader", "build_report": "reviewlm.report.build"}
 
 
 def __getattr__(name: str) -> Any:

@@ -14,39 +14,24 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from reviewlm.errors import InputError, NotebookError
-from reviewlm.generation.request import DECODERS, Request
-from reviewlm.settings import PRESETS, LectureSettings, from_preset, validate
+from reviewlm.settings import PRESETS, from_preset
+from reviewlm.writer.request import DECODERS, Request
 
 _SOURCES = "files of reviews, a folder, or movies, amazon or sst2"
 _MANY: dict[str, Any] = {"nargs": "+", "action": "extend", "default": []}
 
 
-def report(arguments: argparse.Namespace) -> None:
-    from reviewlm.report.own_data import settings_for
+def build(arguments: argparse.Namespace) -> None:
+    from reviewlm.report.build import update
 
-    overrides = _assignments(arguments.set) | ({"data": arguments.data} if arguments.data else {})
-    settings = settings_for(folder := _folder(arguments), arguments.preset, overrides, named=bool(arguments.out))
-    options = {"notebooks": arguments.notebooks, "own_data": "data" not in overrides}
-    if "TORCHELASTIC_RUN_ID" not in os.environ:  # which torchrun sets
-        from reviewlm.report import pipeline
-
-        print(pipeline.update_report(settings, folder, **options))
-    else:
-        from reviewlm.report import torchrun
-
-        if page := torchrun.join_report(settings, folder, **options):
-            print(page)
-
-
-def job(arguments: argparse.Namespace) -> None:
-    from reviewlm.report import jobs
-
-    overrides = _assignments(arguments.set) | ({"data": arguments.data} if arguments.data else {})
-    print(jobs.update_job(arguments.job, _folder(arguments), arguments.preset, overrides, arguments.notebooks))
+    named = {key: value for key in ("data", "vectors") if (value := getattr(arguments, key, None))}
+    overrides, preset = _assignments(arguments.set) | named, getattr(arguments, "preset", None)
+    if page := update(arguments.name, overrides, arguments.out, preset, arguments.notebooks):
+        print(page)
 
 
 def assign(arguments: argparse.Namespace) -> None:
-    from reviewlm.corpus.reading import Origin
+    from reviewlm.data.reading import Origin
     from reviewlm.run.new_reviews import assigned
     from reviewlm.run.reader import Run
 
@@ -84,14 +69,6 @@ def restore(arguments: argparse.Namespace) -> None:
         print(f"For other results, name their copy after the run: {', '.join(others)}.")
 
 
-def lecture(arguments: argparse.Namespace) -> None:
-    from reviewlm.report import pipeline
-
-    named = {key: value for key in ("data", "vectors") if (value := getattr(arguments, key))}
-    settings = validate(LectureSettings, _assignments(arguments.set) | named)
-    print(pipeline.update_lecture(settings, Path(arguments.out).expanduser(), notebooks=arguments.notebooks))
-
-
 def init(arguments: argparse.Namespace) -> None:
     from reviewlm.report import notebooks
 
@@ -102,7 +79,7 @@ def init(arguments: argparse.Namespace) -> None:
 
 
 def read(arguments: argparse.Namespace) -> None:
-    from reviewlm.corpus import prepare, roles
+    from reviewlm.data import prepare, roles
 
     settings = from_preset("standard", {"max_reviews": 0, **_assignments(arguments.set), "data": arguments.paths})
     corpus = prepare.load(settings)
@@ -121,9 +98,9 @@ def read(arguments: argparse.Namespace) -> None:
 
 
 def generate(arguments: argparse.Namespace) -> None:
-    from reviewlm.generation import rejection
     from reviewlm.report.tables import to_csv
     from reviewlm.run.reader import Run
+    from reviewlm.writer import rejection
 
     run, where = Run(arguments.run, device=arguments.device), _assignments(arguments.where, "--where", "COLUMN=VALUE")
     generator = run.generator(arguments.model)
@@ -206,21 +183,19 @@ def _parser() -> argparse.ArgumentParser:
 
     def command(function: object, name: str, summary: str) -> argparse.ArgumentParser:
         subparser = commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
-        subparser.set_defaults(command=function)
+        subparser.set_defaults(command=function, name=name)
         return subparser
 
-    reporting = command(report, "report", "Run the notebooks that are out of date, and build report.html.")
-    segmenting = command(job, "segments", "Build segments.html: what customers say, by rating, product and month.")
-    imitating = command(job, "synthetic", "Write synthetic.csv, a stand-in for the reviews, and measure it.")
-    segmenting.set_defaults(job="10_segments")
-    imitating.set_defaults(job="11_synthetic_data")
+    reporting = command(build, "report", "Run the notebooks that are out of date, and build report.html.")
+    segmenting = command(build, "segments", "Build segments.html: what customers say, by rating, product and month.")
+    imitating = command(build, "synthetic", "Write synthetic.csv, a stand-in for the reviews, and measure it.")
     for subparser in (building := [reporting, segmenting, imitating]):
         meaning = f"{_SOURCES} (default: the run's own, or movies)"
         subparser.add_argument("--data", **_MANY, metavar="PATH_OR_NAME", help=meaning)
         subparser.add_argument("--preset", choices=PRESETS, help="(default: standard)")
         subparser.add_argument("--out", metavar="DIR", help="the run folder (default: reports/PRESET)")
 
-    teaching = command(lecture, "lecture", "Run the lecture's walkthrough: an LSTM with and without word vectors.")
+    teaching = command(build, "lecture", "Run the lecture's walkthrough: an LSTM with and without word vectors.")
     teaching.add_argument("--data", metavar="PATH_OR_NAME", help="sst2, its folder, or a file (default: movies:imdb)")
     teaching.add_argument("--vectors", metavar="PATH_OR_NAME", help="GloVe or word2vec (default: counted from data)")
     teaching.add_argument("--out", metavar="DIR", default="reports/lecture", help="(default: reports/lecture)")
@@ -287,10 +262,6 @@ def _parser() -> argparse.ArgumentParser:
     return parser
 
 
-def _folder(arguments: argparse.Namespace) -> Path:
-    return _path(arguments.out or f"reports/{arguments.preset or 'standard'}")
-
-
 def _as_csv(tables: Iterable[Any]) -> Iterator[Any]:
     """Print each as part of one table, and hand it on."""
     from reviewlm.report.tables import to_csv
@@ -322,7 +293,7 @@ def _note(line: str) -> None:
 
 def _note_device(setting: str) -> None:
     """Only where it is news: on a GPU, or beside one that cannot be used."""
-    from reviewlm import device
+    from reviewlm.hardware import device
 
     if (line := device.describe(setting)) != device.describe("cpu"):
         _note(line)

@@ -4,25 +4,24 @@ import gc
 import hashlib
 import itertools
 import logging
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import cache, partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any, TypeVar
 
-from reviewlm.cores import release_memory
 from reviewlm.errors import InputError
+from reviewlm.hardware.cores import release_memory
 
-if TYPE_CHECKING:
-    from reviewlm.model.backbone import Backbone
+Loaded = TypeVar("Loaded")
 
 ENCODER_LAYERS = 8  # the strong detector reads the last of these
 
 
 @cache
 def sentence_embedder(name: str, device: str = "auto", revision: str = "") -> Any:
-    from reviewlm.device import resolve
-    from reviewlm.linear import speed_up
+    from reviewlm.hardware.device import resolve
+    from reviewlm.hardware.linear import speed_up
 
     target = str(resolve(device))  # first, since a wrong device is quicker to find than the library is to import
     _check_unchanged("embedder", name := located(name), revision)
@@ -78,7 +77,7 @@ def name_finder(name: str, device: str = "auto") -> Any:
     """A pipeline that finds the named entities of a text."""
     from transformers import pipeline
 
-    from reviewlm.device import tuning
+    from reviewlm.hardware.device import tuning
 
     with _tried_out("name_model", name, "AutoModelForTokenClassification", device) as (model, tokenizer):
         if not any(label.endswith(("PER", "PERSON")) for label in model.config.label2id):
@@ -94,8 +93,8 @@ def _tried_out(setting: str, name: str, kind: str, device: str) -> Iterator[tupl
     import torch
     import transformers
 
-    from reviewlm.device import resolve
-    from reviewlm.linear import speed_up
+    from reviewlm.hardware.device import resolve
+    from reviewlm.hardware.linear import speed_up
 
     target = resolve(device)
     with _loading(setting, name := located(name)):
@@ -108,33 +107,31 @@ def _tried_out(setting: str, name: str, kind: str, device: str) -> Iterator[tupl
     speed_up(model)
 
 
-def backbone(name: str, device: str = "auto", revision: str | None = None) -> "Backbone":
-    """The model that `fluent` steers, at the `revision` that it was trained with, or else the newest.
+def causal_model(name: str, revision: str | None, build: Callable[..., Loaded], device: str = "auto") -> Loaded:
+    """What `build` makes of the `backbone`, at the `revision` that a run was trained with, or else the newest.
 
-    That of a hub's model is its commit, and that of a folder a hash of its files.
+    That of a hub's model is its commit, and that of a folder a hash of its files. `build` is given the name, the
+    revision, a function that loads the network, the tokenizer and the device.
     """
-    from reviewlm.device import resolve
+    from reviewlm.hardware.device import resolve
 
     target = str(resolve(device))
     if Path(name := located(name)).is_dir():
         _check_unchanged("backbone", name, revision or "")
-        return _backbone(name, target, _checksum(identity(name), Path(name)))
+        return _backbone(build, name, target, _checksum(identity(name), Path(name)))
     with _loading("backbone", name):
         revision = revision or _commit(name, "config.json", _offline(name))
-    return _backbone(name, target, revision)
+    return _backbone(build, name, target, revision)
 
 
 @cache
-def _backbone(name: str, device: str, revision: str) -> "Backbone":
+def _backbone(build: Callable[..., Any], name: str, device: str, revision: str) -> Any:
     from transformers import AutoModelForCausalLM, AutoTokenizer
-
-    from reviewlm.model.backbone import Backbone
 
     with _loading("backbone", name):
         where = {"revision": revision, "local_files_only": _offline(name)}
         tokenizer = AutoTokenizer.from_pretrained(name, **where)
-        load = partial(AutoModelForCausalLM.from_pretrained, name, **where)
-        loaded = Backbone.fastest(name, revision, load, tokenizer, device)
+        loaded = build(name, revision, partial(AutoModelForCausalLM.from_pretrained, name, **where), tokenizer, device)
     release_memory()
     return loaded
 

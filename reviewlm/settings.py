@@ -9,23 +9,13 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Fie
 from pydantic_core import PydanticCustomError
 
 from reviewlm.errors import InputError
-from reviewlm.models import BUILT_IN, MODELS
+from reviewlm.recipes import BUILT_IN, MODELS
 
 MAX_REVIEWS = 20_000_000  # in one run
 MAX_CLUSTERS = 200
 STRONG_REVIEWS = 400  # that the strong detector reads of each side; with fewer it is not used
-# Users' copies of earlier notebooks lack these.
-LATER_SETTINGS: tuple[str, ...] = (
-    "backbone",
-    "detector_model",
-    "encoding",
-    "embedder_prefix",
-    "where",
-    "attributes",
-    "patience",
-)
-LATER_SETTINGS += ("name_model",)
 OPEN_ENDED = {"epochs": 1_000, "steered_epochs": 0}  # in place of a preset's, once there is a patience
+Seed = Annotated[int, Field(ge=0, lt=2**31)]
 
 
 def _names(value: Any) -> Any:
@@ -63,15 +53,29 @@ def _one_or_more(value: Any) -> Any:
     return [str(source) for source in (value if isinstance(value, list | tuple) else [value])]
 
 
-class Section(BaseModel):
-    """The settings of one stage. Defaults are the `standard` preset."""
+class Checked(BaseModel):
+    """Values that a user gives."""
 
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
-    seed: int = Field(0, ge=0, lt=2**31)
+
+class Sampling(Checked):
+    """How a model writes unless told otherwise. It is saved with the model."""
+
+    top_k: int = Field(5, ge=0)
+    top_p: float = Field(1.0, gt=0, le=1)
+    temperature: float = Field(1.0, gt=0, le=100)
+    generated_words: int = Field(50, ge=1, le=10_000)
+    allow_unknown: bool = False
 
 
-class CorpusSettings(Section):
+class Settings(Sampling):
+    """Those of a whole run, at the `standard` preset. The table of stages says which stage reads which."""
+
+    seed: Seed = 0
+    device: Annotated[str, AfterValidator(_known_device)] = "auto"
+    name_model: Annotated[str, AfterValidator(_uncased)] = "dslim/bert-base-NER-uncased"
+
     data: Annotated[list[str], BeforeValidator(_one_or_more)] = Field(["movies"], min_length=1)
     text_column: str = ""
     encoding: Annotated[str, AfterValidator(_known_encoding)] = ""
@@ -83,49 +87,20 @@ class CorpusSettings(Section):
     max_words: int = Field(50, ge=1, le=10_000)
     tokenizer: Literal["words", "characters", "whitespace"] = "words"
     vocabulary_size: int = Field(4_000, ge=1, le=1_000_000)
+    rating_column: str = ""
+    date_column: str = ""
+    product_column: str = ""
 
-    def cleaning(self) -> dict[str, Any]:
-        """The arguments of `clean`."""
-        return self.model_dump(include={"tokenizer", "sentences", "max_words"})
-
-
-class ScreenSettings(Section):
-    name_model: Annotated[str, AfterValidator(_uncased)] = "dslim/bert-base-NER-uncased"
-
-
-class PreparationSettings(CorpusSettings, ScreenSettings):
-    pass
-
-
-class TorchSettings(Section):
-    device: Annotated[str, AfterValidator(_known_device)] = "auto"
-
-
-class ClusterSettings(TorchSettings):
     embedder: str = Field("sentence-transformers/all-MiniLM-L6-v2", min_length=1)
     embedder_prefix: str = ""
     clusters: int = Field(20, ge=1, le=MAX_CLUSTERS)
     kmeans: Literal["auto", "full", "mini-batch"] = "auto"
 
-
-class Sampling(BaseModel):
-    """How a model writes unless told otherwise. It is saved with the model."""
-
-    model_config = Section.model_config
-
-    top_k: int = Field(5, ge=0)
-    top_p: float = Field(1.0, gt=0, le=1)
-    temperature: float = Field(1.0, gt=0, le=100)
-    generated_words: int = Field(50, ge=1, le=10_000)
-    allow_unknown: bool = False
-
-
-class BackboneSettings(TorchSettings):
+    models: Annotated[list[str], BeforeValidator(_names), AfterValidator(_known_models)] = Field(
+        list(BUILT_IN), min_length=1
+    )
     backbone: str = Field("HuggingFaceTB/SmolLM2-360M", min_length=1)
     attributes: Annotated[list[str], BeforeValidator(_names)] = Field([], max_length=4)
-
-
-class TrainingSettings(Sampling, BackboneSettings):
     wide_size: int = Field(200, ge=1, le=4_096)
     narrow_size: int = Field(100, ge=1, le=4_096)
     steered_size: int = Field(200, ge=1, le=4_096)
@@ -146,81 +121,31 @@ class TrainingSettings(Sampling, BackboneSettings):
     epoch_samples: int = Field(10, ge=1, le=10_000)
     test_samples: int = Field(100, ge=1, le=10_000)
 
-
-class FluencySettings(TorchSettings):
     fluency_model: str = "distilbert/distilgpt2"
-
-
-class JudgingSettings(FluencySettings):
-    models: Annotated[list[str], BeforeValidator(_names), AfterValidator(_known_models)] = Field(
-        list(BUILT_IN), min_length=1
-    )
-
-
-class RealismSettings(FluencySettings):
     fluency_samples: int = Field(200, ge=1, le=1_000)
     detector_model: str = "FacebookAI/roberta-base"
-
-
-class EvaluationSettings(JudgingSettings, RealismSettings):
-    pass
-
-
-class ScorecardSettings(JudgingSettings):
     comparison_samples: int = Field(200, ge=1, le=10_000)
-
-
-class ClaimSettings(ScorecardSettings):
     training_seeds: int = Field(1, ge=1, le=100)
-
-
-class SteeringSettings(ScorecardSettings, EvaluationSettings):
     sampling_seeds: int = Field(1, ge=1, le=100)
-
-
-class ExposureSettings(ScorecardSettings):
     reward: Literal["bleu", "cluster"] = "bleu"
     tuning_steps: int = Field(100, ge=1, le=100_000)
     tuning_rate: float = Field(0.001, gt=0, le=1)
     tuning_seeds: int = Field(1, ge=1, le=100)
 
-
-class ColumnSettings(TorchSettings):
-    rating_column: str = ""
-    date_column: str = ""
-    product_column: str = ""
-
-
-class SegmentSettings(ColumnSettings, ScreenSettings):
     max_complaints: int = Field(50_000, ge=20, le=MAX_REVIEWS)
     complaint_themes: int = Field(10, ge=1, le=20)
-
-
-class SyntheticSettings(ColumnSettings, BackboneSettings, RealismSettings, ScreenSettings):
     synthetic_rows: int = Field(1_000, ge=20, le=100_000)
     synthetic_words: int = Field(150, ge=5, le=1_000)
 
-
-class Settings(
-    SyntheticSettings,
-    SegmentSettings,
-    ExposureSettings,
-    SteeringSettings,
-    ClaimSettings,
-    TrainingSettings,
-    ClusterSettings,
-    PreparationSettings,
-):
-    """The settings of a whole run."""
+    def cleaning(self) -> dict[str, Any]:
+        """The arguments of `clean`."""
+        return self.model_dump(include={"tokenizer", "sentences", "max_words"})
 
 
-class LectureSettings(TorchSettings, ScreenSettings):
-    """The settings of the lecture's walkthrough, which is no part of a report."""
+class LectureSettings(Settings):
+    """The lecture's walkthrough, which is no part of a report, has other defaults."""
 
-    data: str = Field("movies:imdb", min_length=1)
-    text_column: str = ""
-    encoding: Annotated[str, AfterValidator(_known_encoding)] = ""
-    vectors: str = ""
+    data: str = Field("movies:imdb", min_length=1)  # type: ignore[assignment]
     max_reviews: int = Field(70_000, ge=0, le=MAX_REVIEWS)
     vocabulary_size: int = Field(10_000, ge=1, le=1_000_000)
     hidden_size: int = Field(200, ge=1, le=4_096)
@@ -298,18 +223,18 @@ def from_preset(preset: str, overrides: Mapping[str, Any]) -> Settings:
     return validate(Settings, {**PRESETS[preset], **OPEN_ENDED, **overrides}) if settings.patience else settings
 
 
-def validate(section: type[Validated], values: Mapping[str, Any], trained: Iterable[str] = ()) -> Validated:
+def validate(kind: type[Validated], values: Mapping[str, Any], trained: Iterable[str] = ()) -> Validated:
     """Convert and check `values`, with a one-line error for the first that is wrong.
 
     Models that a run has `trained` count as known, the user's own among them.
     """
     try:
-        return section.model_validate(values, context=list(trained))
+        return kind.model_validate(values, context=list(trained))
     except ValidationError as error:
         problem = error.errors()[0]
         key = str(problem["loc"][0])
         if problem["type"] == "extra_forbidden":
-            close = difflib.get_close_matches(key.lower(), section.model_fields, n=1)
-            remedy = f"Did you mean {close[0]}?" if close else f"Known: {', '.join(sorted(section.model_fields))}."
+            close = difflib.get_close_matches(key.lower(), kind.model_fields, n=1)
+            remedy = f"Did you mean {close[0]}?" if close else f"Known: {', '.join(sorted(kind.model_fields))}."
             raise InputError(f"There is no setting {key!r}. {remedy}") from None
         raise InputError(f"Cannot use {key}={values[key]!r:.200}. {problem['msg']}.") from None

@@ -10,9 +10,9 @@ from typing import Any
 import pandas as pd
 
 from benchmarks.markdown import replace_block, table
-from reviewlm.evaluation.estimates import Estimate
-from reviewlm.evaluation.measures import LABELS
-from reviewlm.models import BUILT_IN
+from reviewlm.measures.estimates import Estimate
+from reviewlm.measures.reference import LABELS
+from reviewlm.recipes import BUILT_IN
 
 ROOT = Path(__file__).parents[1]
 # The committed folders of reports/.

@@ -15,7 +15,7 @@ import pandas as pd
 import pytest
 import torch
 
-from reviewlm.model.lstm import LSTM, Architecture
+from reviewlm.lstm.model import LSTM, Architecture
 from reviewlm.text.vocabulary import Vocabulary
 
 if not torch.cuda.is_available():
@@ -109,8 +109,8 @@ def random_model():
 @pytest.fixture
 def make(random_model):
     """Makes a generator of the words a to f, for two clusters."""
-    from reviewlm.generation.generator import Generator  # here, since the GPU tests do without pydantic
     from reviewlm.settings import Sampling
+    from reviewlm.writer.generator import Generator  # here, since the GPU tests do without pydantic
 
     words = Vocabulary(tuple("abcdef"))
     return lambda **sampling: Generator("toy", random_model(), words, ["Fit, size", "sound"], Sampling(**sampling))
@@ -131,12 +131,12 @@ def rng():
 
 @pytest.fixture
 def load(tmp_path):
-    from reviewlm.corpus import prepare
-    from reviewlm.settings import CorpusSettings
+    from reviewlm.data import prepare
+    from reviewlm.settings import Settings
 
     def write_and_load(content, name="reviews.csv", **settings):
         (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
-        return prepare.load(CorpusSettings(data=tmp_path / name, **settings))
+        return prepare.load(Settings(data=tmp_path / name, **settings))
 
     return write_and_load
 

@@ -12,8 +12,8 @@ from torch import Tensor
 from torch.overrides import TorchFunctionMode
 from torch.utils._pytree import tree_leaves
 
-from reviewlm import driver
-from reviewlm.model import cell
+from reviewlm.hardware import driver
+from reviewlm.lstm import cell
 
 CUDA, CPU = torch.device("cuda:0"), torch.device("cpu")
 MAY_MIX = {"copy_", "view_as", "expand_as", "tensor_split", "_has_compatible_shallow_copy_type", "__set__"}

@@ -9,9 +9,16 @@ import transformers
 from torch.testing import assert_close
 
 from reviewlm import InputError, pretrained
-from reviewlm.device import TUNINGS
-from reviewlm.linear import packed
-from reviewlm.model.backbone import PLAIN_ATTENTION, PROBE_TOKENS, Continuations, SharedContinuations, misplaced
+from reviewlm.fluent.backbone import (
+    PLAIN_ATTENTION,
+    PROBE_TOKENS,
+    Backbone,
+    Continuations,
+    SharedContinuations,
+    misplaced,
+)
+from reviewlm.hardware.device import TUNINGS
+from reviewlm.hardware.linear import packed
 
 SIZES = {"vocab_size": 700, "hidden_size": 16, "num_attention_heads": 4, "num_hidden_layers": 2}
 GROUPED = {"num_key_value_heads": 2, "intermediate_size": 32, "head_dim": 4}
@@ -37,7 +44,7 @@ def saved(tiny_backbone, tmp_path, monkeypatch):
 def written_as_if_read_whole(folder, plain, length=9):
     """Continuations of the saved model, which have given the logits of `plain` at each step."""
     prompts, which = torch.randint(300, (4, length)), torch.tensor([3, 0, 3, 3, 1])
-    writing, texts = pretrained.backbone(str(folder), "cpu").continuations(prompts, which), prompts[which]
+    writing, texts = Backbone.load(str(folder), "cpu").continuations(prompts, which), prompts[which]
     for rows in ([0, 1, 2, 3, 4], [4, 0, 0, 2, 1, 1], [5, 1], [1]):
         assert_close(writing.logits, plain(texts).logits[:, -1], atol=1e-3, rtol=1e-3)
         writing.reorder(torch.tensor(rows))
@@ -85,7 +92,7 @@ def test_a_model_that_no_path_computes_is_refused(saved, tmp_path, monkeypatch):
     saved("gpt_neox", **KINDS["gpt_neox"])
     monkeypatch.setattr(Continuations, "append", lambda self, tokens: None)
     with pytest.raises(InputError, match="predicts otherwise token by token"):
-        pretrained.backbone(str(tmp_path), "cpu")
+        Backbone.load(str(tmp_path), "cpu")
 
 
 @pytest.mark.parametrize(
@@ -95,7 +102,7 @@ def test_a_model_that_no_path_computes_is_refused(saved, tmp_path, monkeypatch):
 def test_a_published_model_runs_in_bfloat16_only_if_that_keeps_its_predictions(request, name, narrow, limit):
     request.addfinalizer(pretrained.unload)
     pretrained.unload()
-    backbone = pretrained.backbone(name, "cpu")
+    backbone = Backbone.load(name, "cpu")
     assert backbone.network.dtype == ((narrow and TUNINGS["cpu"].training_products) or torch.float32)
     ids = torch.tensor([backbone.tokenizer.encode("The soup was far too salty, and we waited an hour for it.")])
     writing, logits = backbone.continuations(ids[:, :4], torch.tensor([0])), []
@@ -129,7 +136,7 @@ def test_packed_weights_give_the_same_product(rows):
 def test_a_backbone_keeps_its_dense_weights_once_and_predicts_the_same(saved, tmp_path, monkeypatch, kind):
     plain, prompts = saved(kind, **KINDS[kind], initializer_range=0.1), torch.randint(300, (2, 9))
     monkeypatch.undo()
-    backbone = pretrained.backbone(str(tmp_path), "cpu")
+    backbone = Backbone.load(str(tmp_path), "cpu")
     assert backbone.network.lm_head.weight.untyped_storage().nbytes() == 2
     logits = backbone.continuations(prompts, torch.arange(2)).logits
     assert_close(logits.float(), plain(prompts).logits[:, -1], atol=0.05, rtol=0.05)
@@ -146,13 +153,13 @@ def test_a_backbone_keeps_its_dense_weights_once_and_predicts_the_same(saved, tm
 def test_a_model_that_cannot_serve_is_refused_with_the_reason(saved, tmp_path, kind, changes, cause):
     saved(kind, **changes)
     with pytest.raises(InputError, match=f"Cannot load backbone=.*{cause}"):
-        pretrained.backbone(str(tmp_path), "cpu")
+        Backbone.load(str(tmp_path), "cpu")
 
 
 def test_a_folders_revision_follows_its_bytes_and_not_its_dates(tiny_backbone, tmp_path):
-    revision = pretrained.backbone(str(tiny_backbone), "cpu").revision
+    revision = Backbone.load(str(tiny_backbone), "cpu").revision
     copy = shutil.copytree(tiny_backbone, tmp_path / "copy", copy_function=shutil.copy)
-    assert pretrained.backbone(str(copy), "cpu", revision).revision == revision
+    assert Backbone.load(str(copy), "cpu", revision).revision == revision
     (weights := copy / "model.safetensors").write_bytes(weights.read_bytes()[:-4] + b"1234")
     with pytest.raises(InputError, match="has changed since the run"):
-        pretrained.backbone(str(copy), "cpu", revision)
+        Backbone.load(str(copy), "cpu", revision)

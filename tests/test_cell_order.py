@@ -18,7 +18,7 @@ pytestmark = pytest.mark.slow
 SMALL = {"clusters": 3, "wide_size": 16, "narrow_size": 8, "epochs": 3, "epoch_samples": 2, "test_samples": 4}
 # Has the kernel interrupt itself, as the stop button does, once the first epoch is saved.
 INTERRUPT = """
-import signal, reviewlm.evaluation.novelty as _novelty
+import signal, reviewlm.measures.novelty as _novelty
 def _interrupt(*arguments, plain=_novelty.novelty):
     _novelty.novelty = plain
     signal.raise_signal(signal.SIGINT)

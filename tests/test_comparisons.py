@@ -6,7 +6,7 @@ import pytest
 from conftest import algorithms
 from scipy.stats import fisher_exact
 
-from reviewlm.segments.comparisons import findings
+from reviewlm.jobs.comparisons import findings
 
 NOTEBOOK = algorithms("10_segments")
 RISING, BAD = 7, "product 11"

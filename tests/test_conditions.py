@@ -11,9 +11,9 @@ from reviewlm import InputError
 from reviewlm.clusters import names
 from reviewlm.clusters.assignment import Clustering
 from reviewlm.clusters.embedding import Embedder
-from reviewlm.corpus import prepare
+from reviewlm.data import prepare
 from reviewlm.run import formats, manifest
-from reviewlm.settings import CorpusSettings
+from reviewlm.settings import Settings
 
 
 @pytest.fixture
@@ -22,7 +22,7 @@ def load(tmp_path):
         (path := tmp_path / "reviews.csv").write_text(
             "Rating;text\n" + "".join(f"{value};review {i}\n" for i, value in enumerate(values))
         )
-        return prepare.load(CorpusSettings(data=path, condition=condition, **settings))
+        return prepare.load(Settings(data=path, condition=condition, **settings))
 
     return with_values
 
@@ -67,7 +67,7 @@ def test_every_value_has_a_training_review(load, seed):
 def test_a_value_that_the_users_split_holds_out_is_no_cluster(tmp_path):
     rows = "text,rating,part\na,1,train\nb,2,train\nc,1,validation\nd,2,test\ne,3,test\n"
     (path := tmp_path / "reviews.csv").write_text(rows)
-    corpus = prepare.load(CorpusSettings(data=path, condition="rating", split_column="part"))
+    corpus = prepare.load(Settings(data=path, condition="rating", split_column="part"))
     assert corpus.conditions == ["rating=1", "rating=2"] and sum(corpus.dropped.values()) == 1
 
 

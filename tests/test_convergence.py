@@ -6,10 +6,10 @@ import pandas as pd
 import pytest
 from test_training import fit
 
-from reviewlm.evaluation import curves
-from reviewlm.evaluation.convergence import has_stalled, stalls
+from reviewlm.measures import curves
 from reviewlm.report import chapter
 from reviewlm.settings import from_preset
+from reviewlm.training.convergence import has_stalled, stalls
 from reviewlm.training.loop import learning_rate
 from reviewlm.training.recipe import Recipe
 

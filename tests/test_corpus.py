@@ -4,8 +4,8 @@ import pandas as pd
 import pytest
 
 from reviewlm import InputError
-from reviewlm.corpus import prepare, tables
-from reviewlm.settings import CorpusSettings
+from reviewlm.data import prepare, tables
+from reviewlm.settings import Settings
 
 
 def test_other_columns_lose_nothing(load):
@@ -78,6 +78,6 @@ def test_a_split_column_is_obeyed_and_checked(load):
 
 
 def test_the_imdb_part_of_the_default_corpus_is_counted_and_sampled_alone():
-    corpus = prepare.load(CorpusSettings(data="movies:imdb", max_reviews=200))
+    corpus = prepare.load(Settings(data="movies:imdb", max_reviews=200))
     assert set(corpus.reviews["source"]) == {"imdb"}
     assert corpus.rows == 25_000 == len(corpus.reviews) + sum(corpus.dropped.values())

@@ -10,8 +10,8 @@ from torch.nn import functional as F
 from torch.testing import assert_close
 
 from reviewlm import InputError
-from reviewlm.model.custom_cell import step, trace
-from reviewlm.model.lstm import LSTM
+from reviewlm.lstm.custom_cell import step, trace
+from reviewlm.lstm.model import LSTM
 from reviewlm.text.vocabulary import Vocabulary
 from reviewlm.training.batches import Sequences
 

@@ -11,9 +11,9 @@ import pandas as pd
 import pytest
 
 from reviewlm.cli import main
-from reviewlm.corpus import tables
-from reviewlm.corpus.roles import Roles, highest_low
-from reviewlm.settings import ColumnSettings
+from reviewlm.data import tables
+from reviewlm.data.roles import Roles, highest_low
+from reviewlm.settings import Settings
 
 CASES = Path(__file__).parent / "cases"
 EXPECTED = json.loads((CASES / "expected.json").read_bytes())
@@ -195,7 +195,7 @@ def test_where_takes_a_product_by_its_name(read):
 
 def test_a_few_rows_take_labels_and_scale_from_the_rest():
     table = pd.DataFrame(SHOP | {"rating": [10, 4, 9, 8, 7, 6, 5, 3]})
-    known = Roles.of(table, ColumnSettings()).read(table[1:2], table)
+    known = Roles.of(table, Settings()).read(table[1:2], table)
     assert known.loc[1, ["low", "product"]].tolist() == [1, "Steel Kettle"] and highest_low(known["rating"]) == 4
 
 

@@ -17,8 +17,8 @@ from reviewlm.decoding.guidance import Guidance
 from reviewlm.decoding.hypotheses import Rules, forced_tokens
 from reviewlm.decoding.sampling import sample
 from reviewlm.decoding.scoring import read_all
-from reviewlm.device import resolve
-from reviewlm.model.lstm import LSTM
+from reviewlm.hardware.device import resolve
+from reviewlm.lstm.model import LSTM
 from reviewlm.text.vocabulary import Vocabulary
 from reviewlm.training.batches import Sequences
 from reviewlm.training.loop import Trainer, mean_loss, train

@@ -5,7 +5,8 @@ import os
 import pytest
 import torch
 
-from reviewlm import InputError, device, driver
+from reviewlm import InputError
+from reviewlm.hardware import device, driver
 
 
 @pytest.fixture

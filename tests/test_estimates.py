@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from reviewlm.evaluation import curves, estimates
-from reviewlm.evaluation.estimates import Estimate
+from reviewlm.measures import curves, estimates
+from reviewlm.measures.estimates import Estimate
 
 
 @pytest.mark.parametrize(

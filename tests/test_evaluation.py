@@ -11,8 +11,8 @@ from hypothesis import strategies as st
 from sklearn.metrics import confusion_matrix
 
 from reviewlm import pretrained
-from reviewlm.evaluation import control, curves, estimates, novelty, realism
-from reviewlm.evaluation.ngram import START, KneserNey
+from reviewlm.measures import control, curves, estimates, novelty, realism
+from reviewlm.measures.ngram import START, KneserNey
 from reviewlm.settings import Settings
 from reviewlm.text.vocabulary import Vocabulary
 

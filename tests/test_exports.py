@@ -10,15 +10,15 @@ import pytest
 from test_files import workbook, zipped
 
 from reviewlm import InputError
-from reviewlm.corpus import prepare
-from reviewlm.settings import CorpusSettings
+from reviewlm.data import prepare
+from reviewlm.settings import Settings
 from reviewlm.text.cleaning import clean
 
 EXPORTS = Path(__file__).parent / "exports"
 
 
 def read(name, **settings):
-    return prepare.load(CorpusSettings(data=EXPORTS / name, **settings))
+    return prepare.load(Settings(data=EXPORTS / name, **settings))
 
 
 def texts(corpus):

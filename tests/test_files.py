@@ -15,7 +15,7 @@ import pandas as pd
 import pytest
 
 from reviewlm import InputError
-from reviewlm.corpus import files, prepare, reading, records
+from reviewlm.data import files, prepare, reading, records
 
 CLEAN = 'stars,text\n5,"Café, très ""bon"". It’s good"\n1,None\n3,N/A\n'
 TEXTS = ["café , très bon . it's good", "none", "n / a"]

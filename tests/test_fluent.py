@@ -18,14 +18,14 @@ from test_report import SETTINGS, report, reviewlm
 from torch.testing import assert_close
 
 from reviewlm import InputError, Run, build_report, pretrained
+from reviewlm.fluent.prompts import Examples
+from reviewlm.fluent.setup import with_written
 from reviewlm.report.notebooks import NOTEBOOKS
 from reviewlm.run import formats, manifest
+from reviewlm.run.fitting import fit, training_settings
 from reviewlm.text.original import SENTENCE_END
-from reviewlm.text.prompts import Examples
 from reviewlm.text.vocabulary import EOR
 from reviewlm.training.batches import Sequences
-from reviewlm.training.fit import fit, training_settings
-from reviewlm.training.fluent import with_written
 
 pytestmark = pytest.mark.slow
 

@@ -11,16 +11,16 @@ from test_devices import GPU
 from torch.testing import assert_close
 from torch.utils._python_dispatch import TorchDispatchMode
 
-from reviewlm.model import cell
+from reviewlm.lstm import cell
 
-fused = pytest.importorskip("reviewlm.model.fused")  # conftest has chosen the interpreter, unless there is a GPU
+fused = pytest.importorskip("reviewlm.lstm.fused")  # conftest has chosen the interpreter, unless there is a GPU
 DEVICE = torch.device("cuda" if torch.cuda.is_available() else "cpu")
 pytestmark = GPU if torch.cuda.is_available() else []
 
 COMPILE = """
 import triton
 from triton.backends.compiler import GPUTarget
-from reviewlm.model import fused
+from reviewlm.lstm import fused
 for kernel in (fused.activate, fused.carry_back):
     types = dict.fromkeys(kernel.arg_names, "*fp32") | {"n": "i32", "size": "i32", "block": "constexpr"}
     for capability in (75, 90):
@@ -76,8 +76,8 @@ def test_a_kernel_that_is_wrong_is_not_trusted(monkeypatch, direction):
 
 
 def test_without_triton_the_plain_cell_runs(monkeypatch):
-    monkeypatch.delattr("reviewlm.model.fused")
-    monkeypatch.setitem(sys.modules, "reviewlm.model.fused", None)
+    monkeypatch.delattr("reviewlm.lstm.fused")
+    monkeypatch.setitem(sys.modules, "reviewlm.lstm.fused", None)
     with pytest.warns(UserWarning, match="plain cell"), torch.inference_mode():
         assert cell.checked_kernels(DEVICE) is cell.PLAIN
 

@@ -7,8 +7,8 @@ from torch.testing import assert_close
 
 from reviewlm import InputError
 from reviewlm.decoding.choice import likeliest, pick, reached
-from reviewlm.device import TUNINGS
-from reviewlm.linear import Linear, speed_up
+from reviewlm.hardware.device import TUNINGS
+from reviewlm.hardware.linear import Linear, speed_up
 from reviewlm.text.vocabulary import EOR, PAD, UNK, Vocabulary
 
 WORDS = Vocabulary(tuple("abcdef"))

@@ -13,8 +13,8 @@ from test_devices import GPU
 from test_report import report, reviewlm
 
 from reviewlm import Run, pretrained
-from reviewlm.evaluation.realism import encoder_states
-from reviewlm.linear import packed
+from reviewlm.hardware.linear import packed
+from reviewlm.measures.realism import encoder_states
 from reviewlm.report.notebooks import NOTEBOOKS
 from reviewlm.run import manifest
 

@@ -15,12 +15,12 @@ from reviewlm import InputError
 from reviewlm.decoding import guidance as guiding
 from reviewlm.decoding.guidance import Guidance
 from reviewlm.decoding.hypotheses import Rules, forced_tokens
-from reviewlm.evaluation import novelty
-from reviewlm.generation import calibration
-from reviewlm.generation.generator import Generator
-from reviewlm.model.lstm import NULL_SHARE
+from reviewlm.lstm.model import NULL_SHARE
+from reviewlm.measures import novelty
 from reviewlm.settings import Sampling
 from reviewlm.text.vocabulary import EOR, PAD, UNK, Vocabulary
+from reviewlm.writer import calibration
+from reviewlm.writer.generator import Generator
 
 WORDS = Vocabulary(tuple("abcdef"))
 PLAIN = Guidance(torch.tensor([1.5, 3.0]))

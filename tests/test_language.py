@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 
 from reviewlm.cli import main
-from reviewlm.corpus import language
+from reviewlm.data import language
 from reviewlm.report import pipeline
 
 JOBS = ["report", "segments", "synthetic"]

@@ -11,7 +11,7 @@ from bs4 import BeautifulSoup
 
 from reviewlm import InputError, Run
 from reviewlm.cli import main
-from reviewlm.corpus import sst2
+from reviewlm.data import sst2
 from reviewlm.report import plan
 from reviewlm.settings import Settings
 from reviewlm.text.vectors import count_known, counted_vectors, load_vectors

@@ -5,10 +5,10 @@ import pandas as pd
 import pytest
 
 from reviewlm import InputError
-from reviewlm.evaluation import novelty, realism
-from reviewlm.evaluation.measures import Reference
+from reviewlm.measures import novelty, realism
+from reviewlm.measures.reference import Reference
 from reviewlm.report.figures import MODEL_COLOURS
-from reviewlm.settings import STRONG_REVIEWS, EvaluationSettings, Settings, validate
+from reviewlm.settings import STRONG_REVIEWS, Settings, validate
 
 
 @pytest.fixture
@@ -19,7 +19,7 @@ def reviews(toy_reviews):
 
 @pytest.mark.parametrize("balanced", [False, True])
 def test_a_sweep_sees_no_test_review_and_no_review_on_both_sides(reviews, balanced):
-    sweep = Reference(reviews, range(3), EvaluationSettings(), "validation", 30, balanced)
+    sweep = Reference(reviews, range(3), Settings(), "validation", 30, balanced)
     assert set(sweep.real["split"]) == set(sweep.peers["split"]) == {"validation"}
     assert len(sweep.real) == len(sweep.peers) == 30 and not sweep.real["text"].isin(sweep.peers["text"]).any()
 
@@ -39,7 +39,7 @@ def test_the_strong_detector_sees_word_order_and_not_chance(toy_reviews, rng):
 
 
 def test_the_strong_detector_gives_no_figure_for_a_small_sample(reviews):
-    final = Reference(reviews, range(3), EvaluationSettings(), "test", STRONG_REVIEWS)
+    final = Reference(reviews, range(3), Settings(), "test", STRONG_REVIEWS)
     found = final(pd.concat([final.peers] * 4), ["strong_detector_auc", "length_ratio"])
     assert np.isnan(found["strong_detector_auc"]) and found["length_ratio"] == 1
 

@@ -7,8 +7,8 @@ import torch.nn.functional as F
 from torch.nn.utils.rnn import pack_sequence, unpack_sequence
 from torch.testing import assert_close
 
-from reviewlm.device import TUNINGS
-from reviewlm.model import cell, softmax
+from reviewlm.hardware.device import TUNINGS
+from reviewlm.lstm import cell, softmax
 
 REVIEWS = [torch.tensor(ids) for ids in ([9, 3, 4, 8, 2], [10, 5, 5], [9, 7, 6], [10])]
 

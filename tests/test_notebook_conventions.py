@@ -32,9 +32,9 @@ def tagged(cell, tag):
 def test_parameters_are_the_stages_settings_in_the_quick_preset(name, cells):
     (cell,) = (cell for cell in cells if tagged(cell, "parameters"))
     values = {line.targets[0].id: ast.literal_eval(line.value) for line in ast.parse(cell.source).body}
-    assert values.keys() - {"out", "model"} == SECTIONS[name].model_fields.keys()
-    settings = SECTIONS[name](**{key: values[key] for key in SECTIONS[name].model_fields})
-    assert settings.model_dump().items() <= notebook_defaults(name).model_dump().items()
+    assert values.keys() - {"out", "model"} == set(SECTIONS[name])
+    settings = type(notebook_defaults(name))(**{key: values[key] for key in SECTIONS[name]})
+    assert settings.model_dump(exclude_unset=True).items() <= notebook_defaults(name).model_dump().items()
 
 
 def test_every_cell_has_run_without_a_warning(cells):

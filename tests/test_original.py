@@ -6,11 +6,11 @@ import torch
 from transformers import AutoTokenizer
 
 from reviewlm.decoding.hypotheses import GRACE, RUN_ON, STOP, Prose
+from reviewlm.fluent.setup import with_written
+from reviewlm.fluent.subwords import Subwords
 from reviewlm.text.cleaning import clean
 from reviewlm.text.original import as_written
-from reviewlm.text.subwords import Subwords
 from reviewlm.text.vocabulary import EOR
-from reviewlm.training.fluent import with_written
 
 
 @pytest.mark.parametrize(

@@ -2,7 +2,7 @@
 
 import pytest
 
-from reviewlm.corpus import sources
+from reviewlm.data import sources
 from reviewlm.report.own_data import keeps_saved_reviews, settings_for
 from reviewlm.run import manifest
 from reviewlm.settings import from_preset

@@ -9,9 +9,9 @@ import pytest
 from bs4 import BeautifulSoup
 
 from reviewlm import Run
-from reviewlm.generation.generator import Generator
 from reviewlm.report.notebooks import NOTEBOOKS
 from reviewlm.run import manifest
+from reviewlm.writer.generator import Generator
 
 SAVED = Path(__file__).parent / "runs"  # clusters 1 and 2 are music and food in format 1, and clothes and food in 2
 

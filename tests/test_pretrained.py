@@ -6,7 +6,7 @@ import transformers
 from huggingface_hub import constants
 
 from reviewlm import InputError, pretrained
-from reviewlm.evaluation import realism
+from reviewlm.measures import realism
 from reviewlm.settings import Settings
 
 

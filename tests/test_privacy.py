@@ -10,11 +10,11 @@ from reviewlm.clusters import description
 from reviewlm.privacy.screen import Screen
 from reviewlm.report import findings
 from reviewlm.report import stage as staging
-from reviewlm.settings import ScreenSettings, from_preset
+from reviewlm.settings import Settings, from_preset
 from reviewlm.text.cleaning import clean
 
 CASES = pd.read_csv(Path(__file__).with_name("personal_details.csv"))
-NAMES = ScreenSettings().name_model
+NAMES = Settings().name_model
 REAL = [f"Book {i} came from Amazon, and I got it on amazon.com. It is great, I think." for i in range(5)]
 REAL += ["The lid of the kettle came off in my hand on the very first morning, and the shop never wrote back to me."]
 MORE = ["My name is Hope Silver.", "I hope the silver one is better.", "I hope so.", "WILL SMITH FROM SUPPORT WAS RUDE"]
@@ -126,7 +126,7 @@ def test_public_reviews_need_no_mask(planted):
 
 
 def test_a_run_that_saved_the_cased_model_gets_one_that_reads_any_case():
-    assert ScreenSettings(name_model="dslim/bert-base-NER").name_model == NAMES
+    assert Settings(name_model="dslim/bert-base-NER").name_model == NAMES
 
 
 def test_no_cluster_is_named_by_a_detail(screen, planted):

@@ -7,8 +7,8 @@ import pandas as pd
 import pytest
 
 from reviewlm import InputError
-from reviewlm.evaluation import novelty
-from reviewlm.generation.synthesis import COLUMNS, WORDS, Synthesizer
+from reviewlm.jobs.synthesis import COLUMNS, WORDS, Synthesizer
+from reviewlm.measures import novelty
 from reviewlm.privacy import columns
 from reviewlm.privacy.nearness import LIMIT, Nearness
 from reviewlm.privacy.screen import Screen

@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from reviewlm.evaluation import curves
-from reviewlm.evaluation.estimates import Estimate
+from reviewlm.measures import curves
+from reviewlm.measures.estimates import Estimate
 from reviewlm.report import chapter
 from reviewlm.settings import from_preset
 from scripts.publish_run import page_without_sst2, without_folders

@@ -13,14 +13,14 @@ from torch.testing import assert_close
 
 from reviewlm import Run
 from reviewlm.run import formats
+from reviewlm.run.fitting import fit, training_settings
+from reviewlm.text.passages import later_passages
 from reviewlm.text.vocabulary import Vocabulary
 from reviewlm.training import loop
 from reviewlm.training.averaging import RECENCY
 from reviewlm.training.batches import Batch, Sequences
 from reviewlm.training.curriculum import MOST, Curriculum
-from reviewlm.training.fit import fit, training_settings
 from reviewlm.training.loop import Trainer, mean_loss
-from reviewlm.training.passages import later_passages
 from reviewlm.training.recipe import Recipe
 from reviewlm.training.setup import new_model
 

@@ -8,9 +8,9 @@ import pandas as pd
 import pytest
 
 from reviewlm import InputError
-from reviewlm.generation import generator as generating
-from reviewlm.generation import rejection
 from reviewlm.privacy.screen import Screen
+from reviewlm.writer import generator as generating
+from reviewlm.writer import rejection
 
 REAL = ["a", "b", "a b", "c c"]
 

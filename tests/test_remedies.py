@@ -10,7 +10,7 @@ import torch
 import torch.nn.functional as F
 from torch.testing import assert_close
 
-from reviewlm.evaluation import exposure_bias
+from reviewlm.measures import exposure_bias
 from reviewlm.text.vocabulary import EOR, Vocabulary
 from reviewlm.training.batches import Batch, Sequences
 from reviewlm.training.loop import Trainer, train

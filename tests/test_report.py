@@ -183,17 +183,6 @@ def test_an_edited_notebook_runs_alone_and_a_failure_is_named(data, copy, tmp_pa
     assert b"ZeroDivisionError" in after.pop(copy / "notebooks/01_data_prep.failed.ipynb") and after == before
 
 
-def test_copies_of_the_notebooks_from_before_fluent_leave_it_out(tmp_path):
-    reviewlm("init", tmp_path)
-    assert "fluent" in plan.trainable(Settings(), tmp_path)
-    for path in tmp_path.glob("*.ipynb"):
-        path.write_bytes(re.sub(rb' *"(backbone|detector_model) = .*\n', b"", path.read_bytes()))
-    assert plan.trainable(Settings(), tmp_path) == ["wide", "narrow", "narrow-zero", "steered"]
-    assert not any(
-        {"backbone", "detector_model"} & set(step.parameters) for step in plan.plan(Settings(), {}, tmp_path)
-    )
-
-
 def test_a_setting_that_a_copy_of_a_notebook_lacks_is_not_ignored(tmp_path):
     reviewlm("init", tmp_path)
     for path in tmp_path.glob("*.ipynb"):

@@ -17,11 +17,11 @@ from torch.testing import assert_close
 
 from reviewlm import Run
 from reviewlm.clusters import embedding
-from reviewlm.models import STEERED
+from reviewlm.recipes import STEERED
 from reviewlm.run import cache
+from reviewlm.run.checkpoints import Checkpoints
 from reviewlm.text.vocabulary import Vocabulary
 from reviewlm.training.batches import Sequences
-from reviewlm.training.checkpoints import Checkpoints
 from reviewlm.training.loop import keep_best, train
 from reviewlm.training.recipe import Recipe
 from reviewlm.training.setup import new_model

@@ -14,7 +14,7 @@ import pytest
 from test_report import reviewlm
 
 from reviewlm import InputError, Run, pretrained
-from reviewlm.device import TUNINGS
+from reviewlm.hardware.device import TUNINGS
 from reviewlm.run import formats, manifest
 
 SAVED = Path(__file__).parent / "runs/format-1"

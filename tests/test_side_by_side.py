@@ -12,11 +12,12 @@ from bs4 import BeautifulSoup
 from test_report import data, report, stages_run  # noqa: F401
 from torch.testing import assert_close
 
-from reviewlm import InputError, Run, cores
+from reviewlm import InputError, Run
 from reviewlm.clusters.embedding import Embedder
 from reviewlm.decoding.hypotheses import forced_tokens
 from reviewlm.decoding.sampling import sample
-from reviewlm.evaluation import realism
+from reviewlm.hardware import cores
+from reviewlm.measures import realism
 from reviewlm.report import pipeline
 from reviewlm.report.kernel import Kernel
 from reviewlm.report.kernel_pool import KernelPool, pays_to_pair

@@ -4,10 +4,11 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from reviewlm.corpus import prepare, sifting, tables
-from reviewlm.corpus.roles import Roles
-from reviewlm.segments import comparisons, counting
-from reviewlm.settings import ColumnSettings, CorpusSettings
+from reviewlm.data import prepare, sifting, tables
+from reviewlm.data.roles import Roles
+from reviewlm.jobs import comparisons
+from reviewlm.run import counting
+from reviewlm.settings import Settings
 from reviewlm.text.notices import own_words
 
 SHORT = ["Great product", "Love it", "Good", "Broke", "Too small", "Works well", "Not for me", "Five stars"]
@@ -41,8 +42,8 @@ def as_csv(table):
 
 def has_finding(table, path, segment_of):
     table.to_csv(path, index=False)
-    corpus = prepare.load(settings := CorpusSettings(data=path))
-    counted = counting.of_files(settings, corpus.reviews, Roles.of(corpus.reviews, ColumnSettings()))
+    corpus = prepare.load(settings := Settings(data=path))
+    counted = counting.of_files(settings, corpus.reviews, Roles.of(corpus.reviews, Settings()))
     sample = counted.sample.assign(segment=corpus.raw.map(segment_of))
     low = counted.with_texts(counted.table.query("low == 1"), 2_000)
     return len(comparisons.findings(sample, low.assign(segment=low["written"].map(segment_of)), counted.table)) > 0
@@ -223,7 +224,7 @@ def test_a_last_review_may_say_average(load):
 def test_rows_that_where_leaves_out_still_show_the_scale(load, tmp_path):
     rows = "".join(f"Kettle number {n} leaks.,{1 + n % 10}\n" for n in range(50))
     reviews = load("text,rating\n" + rows, where="rating<=4").reviews
-    settings = CorpusSettings(data=tmp_path / "reviews.csv", where="rating<=4")
+    settings = Settings(data=tmp_path / "reviews.csv", where="rating<=4")
     counted = counting.of_files(settings, reviews, Roles("rating", "", ""))
     assert counted.table["low"].tolist() == counted.sample["low"].tolist() == [1] * 20
 

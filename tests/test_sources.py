@@ -14,13 +14,13 @@ import pandas as pd
 import pytest
 
 from reviewlm import InputError, build_report
-from reviewlm.corpus import download, named, prepare, sources
+from reviewlm.data import download, named, prepare, sources
 from reviewlm.run.uploads import as_sources
-from reviewlm.settings import CorpusSettings
+from reviewlm.settings import Settings
 
 
 def texts(data):
-    return prepare.load(CorpusSettings(data=data)).reviews["text"].tolist()
+    return prepare.load(Settings(data=data)).reviews["text"].tolist()
 
 
 @pytest.fixture
@@ -140,7 +140,7 @@ def test_sst2_is_fetched_and_checked(server, tmp_path, monkeypatch):
     ],
 )
 def test_reviews_in_python_read_like_a_file(tmp_path, data):
-    corpus = prepare.load(CorpusSettings(data=as_sources(data, tmp_path), max_words=2))
+    corpus = prepare.load(Settings(data=as_sources(data, tmp_path), max_words=2))
     assert corpus.reviews["text"].tolist() == ["n /", "fine fine"] and corpus.rows == 4
 
 

@@ -10,7 +10,7 @@ from bs4 import BeautifulSoup
 from test_report import report, reviewlm, stages_run
 
 from reviewlm import InputError, Run
-from reviewlm.corpus.attributes import ANY, Attribute
+from reviewlm.data.attributes import ANY, Attribute
 from reviewlm.run import formats, manifest
 
 pytestmark = pytest.mark.slow

@@ -7,21 +7,21 @@ import torch.nn.functional as F
 from torch.testing import assert_close
 
 from reviewlm import InputError
-from reviewlm.generation.generator import Generator
-from reviewlm.settings import TrainingSettings
+from reviewlm.settings import Settings
 from reviewlm.text.vocabulary import PAD, Vocabulary
 from reviewlm.training.batches import Batch, Sequences
 from reviewlm.training.loop import Trainer, keep_best, learning_rate, mean_loss, train
 from reviewlm.training.objectives import SampledTeacherForcing
 from reviewlm.training.recipe import Recipe
 from reviewlm.training.setup import new_model
+from reviewlm.writer.generator import Generator
 
 WORDS = Vocabulary(tuple("abcdef"))
 SEQUENCES = Sequences.encode(["a b", "c d e f a", "z"], [0, 1, 1], WORDS)
 
 
 def fit(reviews, name="narrow", held_out=None, **changes):
-    settings = TrainingSettings(**{"narrow_size": 16, "epochs": 8, "batch_size": 16} | changes)
+    settings = Settings(**{"narrow_size": 16, "epochs": 8, "batch_size": 16} | changes)
     vocabulary = Vocabulary.build(reviews["text"], 100)
     training = Sequences.encode(reviews["text"], reviews["topic"], vocabulary)
     validation = training if held_out is None else Sequences.encode(held_out, [0] * len(held_out), vocabulary)
@@ -31,7 +31,7 @@ def fit(reviews, name="narrow", held_out=None, **changes):
 
 
 def test_steered_alone_can_have_epochs_of_its_own():
-    shared, own = TrainingSettings(epochs=30), TrainingSettings(epochs=30, steered_epochs=6)
+    shared, own = Settings(epochs=30), Settings(epochs=30, steered_epochs=6)
     assert Recipe.of("steered", shared).epochs == Recipe.of("wide", own).epochs == 30
     assert Recipe.of("steered", own).epochs == 6
 

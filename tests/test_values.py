@@ -5,9 +5,9 @@ import pandas as pd
 import pytest
 
 from reviewlm import InputError
-from reviewlm.corpus import attributes, values
-from reviewlm.corpus.roles import Roles, highest_low
-from reviewlm.settings import ColumnSettings
+from reviewlm.data import attributes, values
+from reviewlm.data.roles import Roles, highest_low
+from reviewlm.settings import Settings
 
 
 @pytest.mark.parametrize(
@@ -81,9 +81,9 @@ def export():
 
 
 def test_the_usual_columns_are_found_but_not_a_reviewers_name_or_a_count(export):
-    assert Roles.of(export, ColumnSettings()) == Roles("Reviews.Rating", "reviews.date", "asins")
-    assert Roles.of(export[["text", "name", "score"]], ColumnSettings()) == Roles("", "", "")
-    assert Roles.of(export, ColumnSettings(rating_column="SCORE", date_column="none")) == Roles("score", "", "asins")
+    assert Roles.of(export, Settings()) == Roles("Reviews.Rating", "reviews.date", "asins")
+    assert Roles.of(export[["text", "name", "score"]], Settings()) == Roles("", "", "")
+    assert Roles.of(export, Settings(rating_column="SCORE", date_column="none")) == Roles("score", "", "asins")
 
 
 @pytest.mark.parametrize(
@@ -92,7 +92,7 @@ def test_the_usual_columns_are_found_but_not_a_reviewers_name_or_a_count(export)
 )
 def test_a_wrong_column_is_named(export, setting, message):
     with pytest.raises(InputError, match=message):
-        Roles.of(export, ColumnSettings(**setting))
+        Roles.of(export, Settings(**setting))
 
 
 SHOP = """text;Rating;kind;date
@@ -131,8 +131,8 @@ def test_rating_stands_for_the_column_with_a_usual_name(load):
 
 def test_a_column_called_name_is_a_product_only_beside_the_reviewers_own():
     table = pd.DataFrame({"name": ["Customer", "Kim"] * 20, "category": ["tea", "mugs"] * 20})
-    assert Roles.of(table, ColumnSettings()).product == "category"
-    assert Roles.of(table.assign(**{"reviews.username": "kim"}), ColumnSettings()).product == "name"
+    assert Roles.of(table, Settings()).product == "category"
+    assert Roles.of(table.assign(**{"reviews.username": "kim"}), Settings()).product == "name"
 
 
 def test_a_few_rows_take_the_order_of_day_and_month_from_the_rest():

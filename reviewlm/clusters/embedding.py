@@ -8,7 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from reviewlm import cores, pretrained
+from reviewlm import pretrained
+from reviewlm.hardware import cores
 from reviewlm.progress import progress
 
 BLOCK = 1_024  # texts that are embedded, and stored, at a time

@@ -10,7 +10,7 @@ from torch import Tensor
 from reviewlm.decoding.choice import likeliest
 from reviewlm.decoding.guidance import Guidance, start
 from reviewlm.decoding.hypotheses import Hypotheses, Rules
-from reviewlm.model.protocol import LanguageModel
+from reviewlm.lstm.protocol import LanguageModel
 from reviewlm.text.vocabulary import EOR
 
 Number = TypeVar("Number", float, Tensor)

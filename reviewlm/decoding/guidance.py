@@ -8,8 +8,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from reviewlm.decoding.hypotheses import Hypotheses, Rules
-from reviewlm.model.protocol import LanguageModel
-from reviewlm.old_paths import renamed_field
+from reviewlm.lstm.protocol import LanguageModel
 from reviewlm.text.vocabulary import EOR, PAD
 
 COMMON = 100  # ids, and so the most frequent words, that may be repeated at no cost
@@ -17,7 +16,6 @@ FIRST_WORD = 0.15  # times `plausible`, at a free start: a review can open in ma
 EARLY = 10  # words; a review with fewer is often one that somebody has written before
 
 
-@renamed_field("tilt", "logit_bias")
 @dataclass(frozen=True)
 class Guidance:
     """A word scores log p(w | cluster) + (strength - 1) (log p(w | cluster) - log p(w | null)).

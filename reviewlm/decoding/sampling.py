@@ -6,12 +6,12 @@ from threading import Event
 import torch
 from torch import Tensor
 
-from reviewlm import cores
 from reviewlm.decoding.choice import pick
 from reviewlm.decoding.guidance import Guidance, start
 from reviewlm.decoding.hypotheses import Rules
-from reviewlm.device import tuning
-from reviewlm.model.protocol import LanguageModel
+from reviewlm.hardware import cores
+from reviewlm.hardware.device import tuning
+from reviewlm.lstm.protocol import LanguageModel
 from reviewlm.text.vocabulary import EOR, PAD
 
 

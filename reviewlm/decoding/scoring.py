@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
-from reviewlm.model.protocol import LanguageModel
+from reviewlm.lstm.protocol import LanguageModel
 from reviewlm.text.vocabulary import PAD
 
 WORDS_AT_ONCE = 16_384

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from reviewlm.corpus.attributes import FEWEST_REVIEWS
+from reviewlm.data.attributes import FEWEST_REVIEWS
 
 CROWD = 25  # rows of a group that must have a value for it to stay in that group. With five, a row's own would show.
 

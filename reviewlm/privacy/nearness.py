@@ -13,8 +13,8 @@ import pandas as pd
 from scipy.stats import norm
 from sklearn.metrics import pairwise_distances_chunked
 
-from reviewlm.evaluation.estimates import Estimate
-from reviewlm.evaluation.novelty import word_vectorizer
+from reviewlm.measures.estimates import Estimate
+from reviewlm.measures.novelty import word_vectorizer
 
 LIMIT = 0.55
 FEWEST = 20  # rows with one nearest review. With fewer, even copies could be luck.

@@ -6,8 +6,8 @@ from typing import Any
 
 import pandas as pd
 
-from reviewlm.corpus.named import AMAZON_CATEGORIES
-from reviewlm.evaluation.curves import converged
+from reviewlm.data.named import AMAZON_CATEGORIES
+from reviewlm.measures.curves import converged
 from reviewlm.report import findings
 from reviewlm.run import formats
 from reviewlm.run.reader import Run

@@ -8,8 +8,6 @@ from pathlib import Path
 
 from IPython.core.inputtransformer2 import TransformerManager
 
-from reviewlm.old_paths import present
-
 _DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
 
 
@@ -37,7 +35,7 @@ def reachable(cells: Iterable[str], package: Path, ignored: tuple[str, ...]) -> 
     waiting += [path.removesuffix(".*") for path in notebook.imports.values() if path.endswith(".*")]
     seen = set()
     while waiting:
-        path = present(waiting.pop())
+        path = waiting.pop()
         owner = max((name for name in modules if f"{path}.".startswith(f"{name}.")), key=len, default="")
         if path in seen or not owner or f"{owner}.".startswith(tuple(f"{package.name}.{name}." for name in ignored)):
             continue

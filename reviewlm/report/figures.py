@@ -8,7 +8,7 @@ import seaborn as sns
 from matplotlib.figure import Figure
 from matplotlib.image import imread
 
-from reviewlm import models
+from reviewlm import recipes
 
 WIDTH = 9.0  # inches: the width of the page's text
 DPI, PAGE_DPI = 140, 90  # pixels to an inch, as saved and as shown
@@ -17,10 +17,10 @@ INK, GREY = "#1f2933", "#7b8794"
 
 class _Colours(dict[str, str]):
     def __missing__(self, name: str) -> str:
-        return models.colour(name)
+        return recipes.colour(name)
 
 
-MODEL_COLOURS = _Colours({name: models.colour(name) for name in models.BUILT_IN})
+MODEL_COLOURS = _Colours({name: recipes.colour(name) for name in recipes.BUILT_IN})
 
 
 def use_theme() -> None:

@@ -6,14 +6,14 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from reviewlm.corpus import attributes, language, roles, sources
+from reviewlm.data import attributes, language, roles, sources
 from reviewlm.errors import InputError
 from reviewlm.report import page, pipeline
 from reviewlm.report.kernel_pool import KernelPool
 from reviewlm.report.own_data import PREPARATION, changed_settings, keeps_saved_reviews, settings_for
-from reviewlm.report.plan import Step, check_folder, plan_job
+from reviewlm.report.plan import SECTIONS, Step, check_folder, plan_job
 from reviewlm.run import formats, manifest, names, storage
-from reviewlm.settings import ClusterSettings, CorpusSettings, Settings
+from reviewlm.settings import Settings
 
 
 def update_job(
@@ -67,7 +67,7 @@ def _steps(job: str, settings: Settings, folder: Path, notebooks: Path | None, *
 def _changes(folder: Path, settings: Settings, *, named_data: bool) -> list[str]:
     """The settings in which the run's clusters differ from these. The data counts by its content."""
     saved, asked = manifest.merged(folder)["settings"], settings.model_dump(exclude={"data", "device"})
-    keys = [key for key in asked if key in CorpusSettings.model_fields | ClusterSettings.model_fields]
+    keys = [key for key in asked if key in {*SECTIONS[PREPARATION], *SECTIONS["02_clustering"]} - {"name_model"}]
     is_other_data = named_data and not _same_files(manifest.records(folder)[PREPARATION], settings.data)
     return ["data"] * is_other_data + [key for key in keys if saved.get(key, "") != asked[key]]
 

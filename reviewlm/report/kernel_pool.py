@@ -6,7 +6,7 @@ from concurrent.futures import FIRST_EXCEPTION, Future, ThreadPoolExecutor, wait
 from contextlib import suppress
 from pathlib import Path
 
-from reviewlm import cores
+from reviewlm.hardware import cores
 from reviewlm.report.kernel import Kernel
 from reviewlm.run import storage
 from reviewlm.settings import Settings

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from reviewlm.corpus import sources
+from reviewlm.data import sources
 from reviewlm.errors import InputError
 from reviewlm.run import manifest
 from reviewlm.settings import OPEN_ENDED, Settings, from_preset

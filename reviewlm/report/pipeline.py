@@ -15,14 +15,14 @@ import pandas as pd
 from nbclient.exceptions import DeadKernelError
 from papermill import PapermillExecutionError
 
-from reviewlm import models
-from reviewlm.corpus import attributes, language, named, prepare, roles, sources
+from reviewlm import recipes
+from reviewlm.data import attributes, language, named, prepare, roles, sources
 from reviewlm.errors import InputError, NotebookError
 from reviewlm.report import page
 from reviewlm.report.kernel import Kernel
 from reviewlm.report.kernel_pool import KernelPool, pays_to_pair
 from reviewlm.report.own_data import PREPARATION, keeps_saved_reviews
-from reviewlm.report.plan import Step, check_folder, plan, plan_lecture, trainable
+from reviewlm.report.plan import Step, check_folder, plan, plan_lecture
 from reviewlm.run import cache, formats, manifest, names, storage
 from reviewlm.settings import STRONG_REVIEWS, LectureSettings, Settings
 from reviewlm.text.vectors import locate_vectors
@@ -45,12 +45,6 @@ def update_report(
     `own_data`, the user named none, and the run's reviews are not replaced.
     """
     check_folder(folder, lecture=False)
-    if (able := trainable(settings, notebooks)) != settings.models:
-        advice = f"The notebooks in {notebooks} are older than fluent. To train it, `reviewlm init` a new folder."
-        if not able:
-            raise InputError(advice)
-        log(advice)
-        settings = settings.model_copy(update={"models": able})
     if kept := own_data and keeps_saved_reviews(folder, settings):
         log("The data files are gone or have changed. The run keeps its reviews; to read others, give --data.")
     every_step = plan(settings, names.read(folder), notebooks, read=not kept)
@@ -209,7 +203,7 @@ def _check_input(settings: Settings, kernels: KernelPool, folder: Path, *, prepa
     if settings.vectors:
         locate_vectors(settings.vectors)
     reviews, summary = checked_reviews(settings, folder, prepared=prepared)
-    kinds = {models.find(name).kind for name in settings.models}
+    kinds = {recipes.find(name).kind for name in settings.models}
     used = ["embedder", "name_model", "fluency_model", "detector_model", *["backbone"] * ("backbone" in kinds)]
     language.check(reviews, settings, used, report=True)
     if "backbone" in kinds:
@@ -247,6 +241,7 @@ def load_models(loaders: dict[str, str], settings: Settings, kernels: KernelPool
     """
     loaders = loaders | {"name_finder": settings.name_model * (not all(map(named.is_name, settings.data)))}
     calls = {loader: f"pretrained.{loader}{name, settings.device!r}" for loader, name in loaders.items() if name}
+    calls = {loader: call.replace("pretrained.backbone", "Backbone.load") for loader, call in calls.items()}
     revision = f"cache.revision_for(Path({str(folder)!r}), {settings.embedder!r})"
     kept = [
         f"print(device.describe({settings.device!r}))",
@@ -254,7 +249,8 @@ def load_models(loaders: dict[str, str], settings: Settings, kernels: KernelPool
         f"pretrained.sentence_embedder({settings.embedder!r}, {settings.device!r}, {revision});",
     ]
     tried = [f"{call}; pretrained.{loader}.cache_clear()" for loader, call in calls.items()]
-    imports = "from pathlib import Path; from reviewlm import device, pretrained; from reviewlm.run import cache"
+    imports = "from pathlib import Path; from reviewlm import pretrained; from reviewlm.run import cache\n"
+    imports += "from reviewlm.hardware import device\nfrom reviewlm.fluent.backbone import Backbone"
     printed = []
 
     def load(lines: list[str], kernel: Kernel) -> None:

@@ -1,41 +1,32 @@
 """A notebook's handle on the run: it checks the settings, shows results, and saves them at the end."""
 
-import base64
 import itertools
 import sys
 from collections.abc import Iterable, Mapping
-from html import escape
 from pathlib import Path
 from typing import Any
 
-import matplotlib.pyplot as plt
 import pandas as pd
 from IPython import get_ipython
-from IPython.display import display
-from matplotlib.figure import Figure
-from matplotlib.text import Text
 
-from reviewlm import models
+from reviewlm import recipes
 from reviewlm.errors import InputError
-from reviewlm.evaluation.measures import LABELS, STYLES
-from reviewlm.privacy.concordance import WORD
 from reviewlm.privacy.screen import Screen
-from reviewlm.report import figures, findings, tables
+from reviewlm.report import figures, findings
 from reviewlm.report.cell_order import cell_order
-from reviewlm.report.plan import LECTURE, SECTIONS, check_folder, in_effect, notebook_defaults, stage_name
+from reviewlm.report.display import Display
+from reviewlm.report.plan import LECTURE, SECTIONS, check_folder, in_effect, stage_name
 from reviewlm.run import cache, formats, manifest, names, screening, storage
 from reviewlm.run.reader import Run
 from reviewlm.run.uploads import as_sources
-from reviewlm.settings import LATER_SETTINGS, validate
+from reviewlm.settings import LectureSettings, Settings, validate
 
 
-class Stage:
+class Stage(Display):
     """One notebook's part of a run. Earlier results stay in place until `finish`.
 
     All that it shows passes the `screen`, so no page holds a customer's personal details.
     """
-
-    on_defaults = False  # copies of released notebooks assert their bounds under this; ours are tests
 
     def __init__(self, notebook: str, parameters: Mapping[str, Any], *, after: str = "") -> None:
         """`parameters` holds the variables of the parameters cell; `globals()` will do.
@@ -44,22 +35,20 @@ class Stage:
         """
         section, is_training = SECTIONS[notebook], notebook == "03_training"
         self._variables, shell = parameters, get_ipython()
-        # A copy of an earlier notebook lacks the settings that came later, and takes their defaults.
-        keys = [key for key in section.model_fields if key in parameters or key not in LATER_SETTINGS]
-        self._given = {key: parameters[key] for key in [*keys, "out", *["model"] * is_training]}
+        self._given = {key: parameters[key] for key in [*section, "out", *["model"] * is_training]}
         self._model = self._given.get("model", "")
         if is_training:
-            models.check_name(self._model)
-        if self._model == "fluent" and "backbone" not in parameters:
-            raise InputError(f"This notebook is older than {self._model}. Let `reviewlm init` copy a new one.")
+            recipes.check_name(self._model)
         self.name = stage_name(notebook, self._model)
         self.folder = Path(parameters["out"]).expanduser()
         check_folder(self.folder, lecture=notebook == LECTURE)
 
-        values = {key: self._given.get(key, getattr(notebook_defaults(notebook), key)) for key in section.model_fields}
+        values = {key: self._given[key] for key in section}
         if notebook == "01_data_prep":
             values["data"] = as_sources(values["data"], self.folder, values["text_column"])
-        self.settings: Any = validate(section, values, formats.model_names(self.folder))
+        self.settings: Any = validate(
+            LectureSettings if notebook == LECTURE else Settings, values, formats.model_names(self.folder)
+        )
         manifest.create(self.folder)
         if after and not manifest.has(self.folder, after):
             raise InputError(f"{self.folder} has no results of {after} yet. Run that notebook first.")
@@ -85,7 +74,7 @@ class Stage:
 
     def protect(self, reviews: pd.DataFrame, written: Iterable[str]) -> None:
         """Tell the screen of reviews that the run has not saved, and how they were `written`."""
-        settings = self.run.settings | self.settings.model_dump()
+        settings = self.run.settings | self.settings.model_dump(exclude_unset=True)
         device, our_words = getattr(self.settings, "device", "auto"), findings.our_words(self.name.partition("-")[0])
         self._screen = screening.of_reviews(reviews, written, settings, device, our_words)
 
@@ -114,86 +103,13 @@ class Stage:
                     )
         return trained
 
-    def say(self, text: str, *, lead: str = "", quotes: Iterable[str] = ()) -> None:
-        """Show a computed sentence, after a few words in bold if there is a `lead`, and above any `quotes`."""
-        lead, text = self.screen.mask_words([lead, text])
-        quoted = "".join(f"<blockquote>{escape(one)}</blockquote>" for one in self.screen.mask([*quotes], quoted=True))
-        _show(_paragraph("result", lead, text) + quoted, f"{lead} {text}".strip())
-
-    def text(self, part: str, **values: Any) -> str:
-        """A `part` of this notebook's template in findings/, filled in from the run's `metrics` and these `values`."""
-        return findings.write(self.name, part, manifest.merged(self.folder) | {"show": self.say} | values)
-
-    def findings(self, part: str = "findings", **values: Any) -> None:
-        """Show the paragraphs that such a part says."""
-        self.text(part, **values)
-
-    def heading(self, title: str) -> None:
-        """For a part of a page that only some data has."""
-        _show(f"<h3>{escape(title)}</h3>", title)
-
-    def table(
-        self,
-        table: pd.DataFrame,
-        name: str,
-        caption: str,
-        *,
-        number: str = "",
-        styles: Mapping[str, str] = {},
-        rows: int | None = None,
-    ) -> None:
-        """Show a table, and keep it as CSV and LaTeX. `number` is the chapter's, `styles` are formats by column.
-
-        An index that has a name is a column too. With `rows`, only the first so many are shown.
-        """
-        table = table.reset_index(drop=not any(table.index.names))
-        cells = list({cell for cell in table.to_numpy(object).flat if isinstance(cell, str)})
-        changed = {cell: safe for cell, safe in zip(cells, self.screen.mask(cells), strict=True) if safe != cell}
-        table = table.replace(changed).set_axis(self.screen.mask_words(list(table)), axis="columns")
-        lead, rest = _split_caption("Table", number, *self.screen.mask_words([caption]))
-        latex = tables.to_latex(table, styles, f"{lead} {rest}")
-        self._keep(formats.table_files(_file_name(number, name), tables.to_csv(table), latex))
-        if rows != 0:
-            _show(tables.to_html(table[:rows], styles, _paragraph("caption", lead, rest)), f"[table: {name}]")
-
-    def scores(self, table: pd.DataFrame, name: str, caption: str, *, styles: Mapping[str, str] = {}) -> None:
-        """A table in which the columns that are measures get their labels and formats."""
-        self.table(table.rename(columns=LABELS), name, caption, styles={**STYLES, **styles})
-
-    def figure(self, figure: Figure, name: str, caption: str, *, number: str = "") -> None:
-        """Show a figure, and keep it as PNG and PDF."""
-        self._mask_labels(figure)
-        png, pdf = figures.render(figure)
-        plt.close(figure)
-        self._keep(formats.figure_files(_file_name(number, name), png, pdf))
-        lead, rest = _split_caption("Figure", number, *self.screen.mask_words([caption]))
-        image = {"image/png": base64.b64encode(png).decode(), "text/plain": lead}
-        display(image, raw=True, metadata={"image/png": {"width": figures.shown_width(png)}})
-        _show(_paragraph("caption", lead, rest), f"[figure: {name}]")
-
-    def shade(self, texts: Mapping[str, Iterable[tuple[str, float]]], caption: str, *, darkest: float) -> None:
-        """Show texts by their labels, with each word as dark as its number."""
-
-        def span(word: str, value: float) -> str:
-            colour = f"rgba(222,143,5,{0.85 * min(value / darkest, 1):.2f})"
-            return f'<span title="{value:.1f}" style="background-color:{colour};padding:1px 2px">{escape(word)}</span>'
-
-        def safe(words: Iterable[tuple[str, float]]) -> Iterable[tuple[str, float]]:
-            pairs = list(words)
-            text = " ".join(word for word, _ in pairs)
-            hidden = set(WORD.findall(text)) - set(WORD.findall(self.screen.mask([text])[0]))
-            return [("[…]" if hidden & set(WORD.findall(word)) else word, value) for word, value in pairs]
-
-        labels = self.screen.mask_words(list(texts))
-        lines = zip(labels, (" ".join(itertools.starmap(span, safe(words))) for words in texts.values()), strict=True)
-        shaded = "".join(f"<p><em>{escape(label)}:</em> {words}</p>" for label, words in lines)
-        _show(shaded + _paragraph("caption", *_split_caption("", "", caption)), "[shaded text]")
-
     def finish(
         self, files: storage.Files | None = None, *, metrics: Mapping[str, Any] = {}, inputs: Mapping[str, str] = {}
     ) -> None:
         """Save the stage. If `files` or `metrics` differ from last time, the later stages' results are discarded."""
-        record = manifest.Record(in_effect(self.settings.model_dump(), self._model), dict(metrics), dict(inputs))
+        record = manifest.Record(
+            in_effect(self.settings.model_dump(exclude_unset=True), self._model), dict(metrics), dict(inputs)
+        )
         if self._order:
             self._order.require(self._exhibits)
         with storage.locked(self.folder):
@@ -204,16 +120,6 @@ class Stage:
             manifest.commit(self.folder, self.name, record, handed_on, self._exhibits)
             if not storage.is_lent(self.folder):  # a report needs them until it has the executed notebook
                 cache.discard_epochs(self.folder, self.name)
-
-    def _mask_labels(self, figure: Figure) -> None:
-        """The labels of ticks are made anew at each drawing, so theirs are set through the axis."""
-        for axis in (axis for axes in figure.axes for axis in (axes.xaxis, axes.yaxis)):
-            ticks = [label.get_text() for label in axis.get_ticklabels()]
-            if (safe := self.screen.mask_words(ticks)) != ticks:
-                axis.set_ticks(axis.get_ticklocs(), safe)
-        labels = figure.findobj(Text)
-        for label, text in zip(labels, self.screen.mask_words([one.get_text() for one in labels]), strict=True):
-            label.set_text(text)
 
     def _keep(self, exhibit: storage.Files) -> None:
         self._exhibits |= exhibit
@@ -228,23 +134,3 @@ class Stage:
         if manifest.earlier_results(self.folder, self.name) != self._built_on:
             return "an earlier notebook has saved new results meanwhile"
         return ""
-
-
-def _split_caption(kind: str, number: str, caption: str) -> tuple[str, str]:
-    """A caption's first sentence is its title."""
-    title, _, rest = caption.partition(". ")
-    return (f"{kind} {number}: " if number else "") + title.removesuffix(".") + ".", rest
-
-
-def _file_name(number: str, name: str) -> str:
-    return f"{number.replace('.', '-')}-{name}" if number else name
-
-
-def _paragraph(role: str, lead: str, text: str) -> str:
-    return f'<p class="{role}">{f"<strong>{escape(lead)}</strong> " if lead else ""}{escape(text)}</p>'
-
-
-def _show(html: str, plain: str) -> None:
-    # The classes stop JupyterLab from typesetting the text between two dollar signs.
-    wrapped = f'<div class="tex2jax_ignore mathjax_ignore">{html}</div>'
-    display({"text/html": wrapped, "text/plain": plain}, raw=True)

@@ -16,15 +16,15 @@ import torch
 from torch import distributed as dist
 
 from reviewlm import pretrained
-from reviewlm.device import resolve
 from reviewlm.errors import InputError
+from reviewlm.hardware.device import resolve
 from reviewlm.progress import text_bars
 from reviewlm.report import pipeline
 from reviewlm.run import cache, formats
+from reviewlm.run.fitting import fit
 from reviewlm.run.reader import Run
 from reviewlm.settings import Settings
 from reviewlm.training import distributed
-from reviewlm.training.fit import fit
 
 TIMEOUT = timedelta(days=7)  # the others wait while a notebook runs; torchrun stops them all if one fails
 _STOP = "stop"

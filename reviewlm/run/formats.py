@@ -18,19 +18,19 @@ import pandas as pd
 import safetensors.numpy
 
 from reviewlm import pretrained
-from reviewlm.corpus.attributes import Attribute
-from reviewlm.corpus.columns import unique
+from reviewlm.data.attributes import Attribute
+from reviewlm.data.columns import unique
 from reviewlm.errors import InputError
-from reviewlm.models import BUILT_IN
+from reviewlm.recipes import BUILT_IN
 from reviewlm.run import manifest
 from reviewlm.run.names import CLUSTERS, with_given_names
 from reviewlm.run.storage import Files, to_json
-from reviewlm.settings import CorpusSettings, Sampling
+from reviewlm.settings import Sampling, Settings
 from reviewlm.text.vocabulary import UNK, Vocabulary
 
 if TYPE_CHECKING:
     from reviewlm.clusters.assignment import Clustering
-    from reviewlm.generation.generator import Generator
+    from reviewlm.writer.generator import Generator
 
 EMBEDDER = "clusters/embedder.json"
 _GUIDANCE_TENSORS = {"strengths": "strengths", "tilt": "logit_bias"}  # the field behind each name in the file
@@ -40,7 +40,7 @@ def corpus_files(
     reviews: pd.DataFrame,
     vocabulary: Vocabulary,
     spellings: dict[str, str],
-    settings: CorpusSettings,
+    settings: Settings,
     originals: pd.Series | None = None,
 ) -> Files:
     """The `originals` become the column original_text, or get a number after it if the user has a column so named."""
@@ -133,7 +133,7 @@ def synthetic_files(writer: Generator, table_csv: str) -> Files:
 def _generator_files(generator: Generator, weights_name: str, *, with_examples: bool) -> Files:
     import safetensors.torch
 
-    from reviewlm.model.fluent import Fluent
+    from reviewlm.fluent.model import Fluent
 
     description: dict[str, Any] = {
         "kind": "words",
@@ -196,11 +196,13 @@ def _generator(folder: Path, stage: str, file: str, name: str, cleaning: dict[st
     import safetensors.torch
 
     from reviewlm.decoding.guidance import Guidance
-    from reviewlm.device import resolve
-    from reviewlm.generation.generator import Generator
-    from reviewlm.model import fluent, lstm
-    from reviewlm.text.prompts import Examples
-    from reviewlm.text.subwords import Subwords
+    from reviewlm.fluent import model as fluent
+    from reviewlm.fluent.backbone import Backbone
+    from reviewlm.fluent.prompts import Examples
+    from reviewlm.fluent.subwords import Subwords
+    from reviewlm.hardware.device import resolve
+    from reviewlm.lstm import model as lstm
+    from reviewlm.writer.generator import Generator
 
     place = file.rpartition("/")[0]
     description = _json(folder, stage, f"{place}/model.json")
@@ -210,7 +212,7 @@ def _generator(folder: Path, stage: str, file: str, name: str, cleaning: dict[st
     model: lstm.LSTM | fluent.Fluent
     vocabulary: Vocabulary | Subwords
     if description.get("kind") == "backbone":
-        backbone = pretrained.backbone(device=device, **description["backbone"])
+        backbone = Backbone.load(device=device, **description["backbone"])
         vocabulary = Subwords(backbone.tokenizer, weights.pop("common_tokens").tolist(), cleaning)
         model = fluent.Fluent(fluent.Architecture(**description["architecture"]), backbone, vocabulary)
     else:

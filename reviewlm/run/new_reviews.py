@@ -6,10 +6,10 @@ from typing import Any
 import pandas as pd
 
 from reviewlm.clusters.placement import COLUMNS
-from reviewlm.corpus import columns, reading, sifting
+from reviewlm.data import columns, reading, sifting
 from reviewlm.errors import InputError
 from reviewlm.run.reader import Run
-from reviewlm.settings import CorpusSettings, validate
+from reviewlm.settings import Settings, validate
 
 AT_ONCE = 2_048  # rows
 _READING = ("data", "text_column", "encoding")
@@ -23,11 +23,11 @@ def assigned(run: Run, given: Mapping[str, Any], origins: list[reading.Origin]) 
     if others := sorted(given.keys() - set(_READING)):
         raise InputError(f"Cannot set {others[0]} here: the run has settled all but text_column and encoding.")
     try:
-        settings = validate(CorpusSettings, {"text_column": run.settings.get("text_column", ""), **given})
+        settings = validate(Settings, {"text_column": run.settings.get("text_column", ""), **given})
         names = _names(settings, origins)
     except InputError as with_the_runs_column:
         try:  # next month's export may have one of the usual names
-            names = _names(settings := validate(CorpusSettings, given), origins)
+            names = _names(settings := validate(Settings, given), origins)
         except InputError:
             raise with_the_runs_column from None
     learnt = sifting.Sieve(settings).learnt
@@ -39,7 +39,7 @@ def assigned(run: Run, given: Mapping[str, Any], origins: list[reading.Origin]) 
             yield rows.reindex(columns=names).set_axis(columns.unique(names, COLUMNS), axis=1).join(places[COLUMNS])
 
 
-def _names(settings: CorpusSettings, origins: list[reading.Origin]) -> list[str]:
+def _names(settings: Settings, origins: list[reading.Origin]) -> list[str]:
     origins.clear()
     names = dict.fromkeys(name for block in reading.read(settings, origins, as_given=True) for name in block)
     if not sum(origin.rows - origin.header_rows for origin in origins):

@@ -16,15 +16,15 @@ from reviewlm.errors import InputError, strings
 from reviewlm.run import formats, manifest, storage
 from reviewlm.run.names import GIVEN
 from reviewlm.run.names import save as save_names
-from reviewlm.settings import TorchSettings, validate
+from reviewlm.settings import Settings, validate
 from reviewlm.text.cleaning import clean
 from reviewlm.text.notices import own_words
 
 if TYPE_CHECKING:
     from reviewlm.clusters.assignment import Clustering
     from reviewlm.clusters.placement import Placement
-    from reviewlm.generation.generator import Generator
     from reviewlm.privacy.screen import Screen
+    from reviewlm.writer.generator import Generator
 
 MOST_READABLE = ("fluent", "steered")
 
@@ -49,7 +49,7 @@ class Run:
     def __init__(self, path: str | Path, *, device: str = "auto") -> None:
         self.path = Path(path).expanduser()
         manifest.check_readable(self.path)
-        self._device = validate(TorchSettings, {"device": device}).device
+        self._device = validate(Settings, {"device": device}).device
         self._stamp: list[tuple[int, int]] = []
         self._parts: dict[object, Any] = {}
 

@@ -6,11 +6,11 @@ from typing import Any
 
 import pandas as pd
 
-from reviewlm.corpus import columns, named
-from reviewlm.corpus.column_names import usual
+from reviewlm.data import columns, named
+from reviewlm.data.column_names import usual
 from reviewlm.privacy.screen import Screen
 from reviewlm.run import formats
-from reviewlm.settings import ScreenSettings
+from reviewlm.settings import Settings
 from reviewlm.text.original import running_text
 
 
@@ -27,7 +27,7 @@ def of_reviews(
     products = {*usual(reviews, "id"), *usual(reviews, "product"), *named_ones}
     return Screen(
         map(running_text, written),
-        ScreenSettings(**{key: settings[key] for key in settings.keys() & {"name_model"}}).name_model,
+        Settings(**{key: settings[key] for key in settings.keys() & {"name_model"}}).name_model,
         device,
         openings=reviews["text"],
         products=[str(value) for name in products for value in reviews[name].dropna().unique()],

@@ -7,16 +7,16 @@ from numbers import Integral
 import numpy as np
 import pandas as pd
 
-from reviewlm.corpus import columns, values
+from reviewlm.data import columns, values
 from reviewlm.errors import InputError
-from reviewlm.generation.generator import MAX_GENERATED, Generator
-from reviewlm.generation.synthesis import COLUMNS, MEANING, WORDS, Synthesizer
+from reviewlm.jobs.synthesis import COLUMNS, MEANING, WORDS, Synthesizer
 from reviewlm.privacy.nearness import Nearness
 from reviewlm.privacy.screen import Screen
 from reviewlm.run import formats, manifest, screening
 from reviewlm.run.reader import Run
-from reviewlm.settings import Section, validate
+from reviewlm.settings import Settings, validate
 from reviewlm.text.cleaning import clean
+from reviewlm.writer.generator import MAX_GENERATED, Generator
 
 
 def whole_texts(run: Run) -> pd.Series:
@@ -50,7 +50,7 @@ def more_rows(run: Run, n: int, seed: int, device: str = "auto") -> Iterator[pd.
     """With other draws than the table's, whatever the seed, and none of its reviews."""
     if not isinstance(n, Integral) or not 1 <= n <= MAX_GENERATED:
         raise InputError(f"Cannot write {n} rows. Ask for 1 to {MAX_GENERATED:,}.")
-    rng = np.random.default_rng([validate(Section, {"seed": seed}).seed, 1])
+    rng = np.random.default_rng([validate(Settings, {"seed": seed}).seed, 1])
     writer, record = formats.read_writer(run.path, device), manifest.records(run.path)[manifest.SYNTHETIC]
     screen = screening.of_run(run.path, run.settings | record.settings, device)
     more = synthesizer(run, writer, screen, record.metrics["synthetic"]["date_column"], device)

@@ -8,9 +8,9 @@ from typing import Any
 
 import pandas as pd
 
-from reviewlm.corpus import columns, files, sources
-from reviewlm.corpus.reading import check_lengths
-from reviewlm.corpus.tables import as_strings
+from reviewlm.data import columns, files, sources
+from reviewlm.data.reading import check_lengths
+from reviewlm.data.tables import as_strings
 from reviewlm.errors import InputError
 from reviewlm.run import manifest, storage
 

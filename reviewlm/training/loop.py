@@ -13,13 +13,13 @@ from torch import nn
 from torch.nn.parallel import DistributedDataParallel
 
 from reviewlm.errors import InputError
-from reviewlm.evaluation.convergence import has_stalled, stalls
-from reviewlm.model.fluent import Fluent
-from reviewlm.model.lstm import LSTM
+from reviewlm.fluent.model import Fluent
+from reviewlm.lstm.model import LSTM
 from reviewlm.progress import progress
 from reviewlm.training import distributed
 from reviewlm.training.averaging import Average
 from reviewlm.training.batches import Batch, Sequences
+from reviewlm.training.convergence import has_stalled, stalls
 from reviewlm.training.curriculum import Curriculum
 from reviewlm.training.objectives import Objective, SampledTeacherForcing, TeacherForcing
 from reviewlm.training.recipe import Recipe

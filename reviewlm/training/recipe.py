@@ -6,10 +6,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, fields
 from typing import TYPE_CHECKING
 
-from reviewlm import models
+from reviewlm import recipes
 
 if TYPE_CHECKING:
-    from reviewlm.settings import TrainingSettings
+    from reviewlm.settings import Settings
 
 
 @dataclass(frozen=True)
@@ -48,9 +48,9 @@ class Recipe:
     fixed: tuple[str, ...] = field(default=(), compare=False)  # the fields that no setting changes
 
     @classmethod
-    def of(cls, model: str, settings: TrainingSettings) -> Recipe:
-        entry, names = models.find(model), {one.name for one in fields(cls)} - {"fixed"}
-        shared = settings.model_dump(include=names - models.unused_settings(model))
+    def of(cls, model: str, settings: Settings) -> Recipe:
+        entry, names = recipes.find(model), {one.name for one in fields(cls)} - {"fixed"}
+        shared = settings.model_dump(include=names - recipes.unused_settings(model))
         own = {name: value for name, setting in entry.settings.items() if (value := getattr(settings, setting))}
         fixed = {name: value for name, value in entry.recipe.items() if name != "epochs" or not settings.patience}
         return cls(**shared | own | fixed, fixed=tuple(fixed))

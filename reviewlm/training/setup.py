@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 import torch
 
-from reviewlm.device import resolve
-from reviewlm.model.lstm import LSTM, Architecture
+from reviewlm.hardware.device import resolve
+from reviewlm.lstm.model import LSTM, Architecture
 from reviewlm.text.vocabulary import Encoder, Vocabulary
 from reviewlm.training.batches import Sequences
 from reviewlm.training.recipe import Recipe

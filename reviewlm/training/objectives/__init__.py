@@ -3,8 +3,8 @@
 import torch
 from torch import Tensor, nn
 
-from reviewlm.model.lstm import LSTM
-from reviewlm.model.softmax import summed_loss
+from reviewlm.lstm.model import LSTM
+from reviewlm.lstm.softmax import summed_loss
 from reviewlm.training.batches import Batch
 
 

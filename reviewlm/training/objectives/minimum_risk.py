@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor, inf
 
-from reviewlm.model.lstm import LSTM
+from reviewlm.lstm.model import LSTM
 from reviewlm.text.vocabulary import PAD, UNK
 from reviewlm.training.batches import Batch
 from reviewlm.training.objectives import Objective

@@ -9,7 +9,7 @@ from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence
 
 from reviewlm.decoding.hypotheses import FREE, Rules
 from reviewlm.decoding.sampling import sample
-from reviewlm.model.lstm import LSTM
+from reviewlm.lstm.model import LSTM
 from reviewlm.text.vocabulary import EOR, PAD
 from reviewlm.training.batches import Batch, Sequences
 from reviewlm.training.objectives import Objective

@@ -9,7 +9,7 @@ from torch import Tensor
 
 from reviewlm.decoding.hypotheses import FREE, Rules
 from reviewlm.decoding.sampling import sample
-from reviewlm.model.lstm import LSTM
+from reviewlm.lstm.model import LSTM
 from reviewlm.text.vocabulary import EOR, PAD, UNK, Vocabulary
 
 BANNED = (PAD, UNK)  # or a model could earn BLEU by writing `<UNK>`

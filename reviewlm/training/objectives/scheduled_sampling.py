@@ -5,8 +5,8 @@ from torch import Tensor
 
 from reviewlm.decoding.hypotheses import FREE, Rules
 from reviewlm.decoding.sampling import sample
-from reviewlm.model.lstm import LSTM
-from reviewlm.model.softmax import summed_loss
+from reviewlm.lstm.model import LSTM
+from reviewlm.lstm.softmax import summed_loss
 from reviewlm.text.vocabulary import EOR, PAD
 from reviewlm.training.batches import Batch
 from reviewlm.training.objectives import Objective

@@ -1,0 +1,162 @@
+"""From files to cleaned, sampled and split reviews, with every row accounted for."""
+
+import math
+from collections import Counter
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from reviewlm.data import columns, conditions, ratings
+from reviewlm.data.column_names import usual
+from reviewlm.data.reading import SPLITS, VALUE, WANTED, Origin
+from reviewlm.data.sifting import COPY, TRIMMED, WHY, Sieve
+from reviewlm.errors import InputError
+from reviewlm.settings import MAX_REVIEWS, Settings
+from reviewlm.text.cleaning import clean, lacks_spaces
+
+HELD_OUT = 0.1  # of the distinct texts, for validation and again for test
+NOT_DRAWN = "not drawn for the sample (max_reviews)"
+_DRAW, _CLEANED = " draw", " cleaned"  # working columns; the user's own have had their spaces stripped
+
+
+@dataclass(frozen=True)
+class Corpus:
+    reviews: pd.DataFrame  # text (cleaned) and the user's other columns, in file order
+    raw: pd.Series  # each review's text as the customer wrote it
+    origins: list[Origin]
+    dropped: dict[str, int]  # rows by reason
+    conditions: list[str]  # with the setting `condition`, the name of each `cluster` that the reviews then have
+    trimmed: int = 0  # the reviews that have lost a notice of the shop's
+
+    @property
+    def rows(self) -> int:
+        return sum(origin.rows for origin in self.origins)
+
+    @property
+    def sources(self) -> pd.DataFrame:
+        """Each file, its rows and the column taken from it."""
+        taken = [(o.name, o.rows, o.text_column or f"left out, {o.left_out}", o.encoding) for o in self.origins]
+        return pd.DataFrame(taken, columns=["file", "rows", "text column", "encoding"])
+
+    def summary(self) -> str:
+        """Which columns were taken, and what became of the rows."""
+        trimmed = f" ({self.trimmed:,} less a notice of the shop's)" if self.trimmed else ""
+        counts = [f"{len(self.reviews):,} reviews kept{trimmed}", *(f"{n:,} {why}" for why, n in self.dropped.items())]
+        return "\n".join([*map(str, self.origins), "; ".join(counts), spacing_advice(self.reviews)]).rstrip()
+
+
+def load(settings: Settings) -> Corpus:
+    """Read and clean `settings.data`. Above `max_reviews`, keep an even random sample.
+
+    Every review draws a random number, and those with the lowest draws are the sample. So a file of any size
+    passes through a block at a time, and a row whose draw is already too high needs no cleaning. A row that is no
+    review draws none, so the sample is that of a file without it.
+    """
+    rng, wanted = np.random.default_rng(settings.seed), settings.max_reviews or math.inf
+    kept: list[pd.DataFrame] = []
+    sieve, unwanted = Sieve(settings), pd.DataFrame()
+    origins, dropped, rows, held, highest = sieve.origins, Counter[str](), 0, 0, 1.0
+    for block in sieve.blocks():
+        rows += len(block)
+        why = block[WHY].mask(~block.get(WANTED, pd.Series(True, block.index)), f"not where {settings.where}")
+        if settings.condition:
+            why = why.mask((why == "") & (block[VALUE] == ""), f"without a value for {settings.condition}")
+        dropped += Counter(why[why != ""].value_counts().to_dict())
+        if WANTED in block and len(unwanted) < 1_000:
+            unwanted = pd.concat([unwanted, block[~block[WANTED]]])
+        block = block[block[WHY] == ""].drop(columns=[WHY, COPY, WANTED], errors="ignore")
+        block = block.assign(**{_DRAW: rng.random(len(block))})
+        candidates = block[(why[block.index] == "") & (block[_DRAW] < highest)].sort_values(_DRAW)
+        usable, wordless = _clean_until(wanted, candidates, settings)
+        dropped += Counter({"without a word after cleaning": wordless})
+        kept.append(usable)
+        if len(usable) and (held := held + len(usable)) >= wanted:
+            kept, held = [pd.concat(kept).nsmallest(settings.max_reviews, _DRAW)], settings.max_reviews
+            highest = kept[0][_DRAW].max()
+        if held > MAX_REVIEWS:
+            raise InputError(f"There are more than {MAX_REVIEWS:,} reviews. Take a sample with max_reviews=N.")
+
+    table = pd.concat(kept).sort_index().reset_index(drop=True)
+    if settings.condition and settings.split_column and (table["split"] == "train").any():
+        values = pd.Series(conditions.as_clusters(table[VALUE], settings.condition)[0])
+        learnt = values.isin(values[table["split"] == "train"])
+        dropped += Counter({f"with a {settings.condition} that no training review has": int((~learnt).sum())})
+        table = table[learnt].reset_index(drop=True)
+    if table.empty:
+        taken = ", ".join(f"column {o.text_column!r} of {o.name}" for o in origins[:5] if o.text_column)
+        which, setting = (f"with a {settings.condition} ", "condition") if settings.condition else ("", "text_column")
+        if any(why.startswith("not where") for why in dropped):
+            which, setting = f"where {settings.where} ", "where"
+        raise InputError(f"There are no reviews {which}in {taken}. Check the file and the setting {setting}.")
+    dropped += Counter({NOT_DRAWN: rows - len(table) - dropped.total()})
+    dropped += Counter({"of the header": sum(origin.header_rows for origin in origins)})
+    for name in usual(unwanted, "rating"):
+        if name in table and len(unwanted):
+            table[name] = ratings.with_scale(table[name], unwanted[name])
+    names: list[str] = []
+    if settings.condition:
+        table["cluster"], names = conditions.as_clusters(table.pop(VALUE), settings.condition)
+    reviews = columns.with_numbers(table.assign(text=table[_CLEANED]).drop(columns=[_DRAW, _CLEANED, TRIMMED]))
+    return Corpus(reviews, table["text"], origins, dict(sorted(dropped.items())), names, int(table[TRIMMED].sum()))
+
+
+def split(reviews: pd.DataFrame, seed: int) -> pd.Series:
+    """The split of each review. All copies of a text share one, unless the user's own column says otherwise.
+
+    Each value of a `condition` gets a training review, since no model could write one that has none.
+    """
+    if "split" in reviews:
+        if missing := [name for name in SPLITS if name not in set(reviews["split"])]:
+            raise InputError(f"The split column marks no usable review as {missing[0]}. All three splits need some.")
+        return reviews["split"]
+    text_ids, texts = pd.factorize(reviews["text"])
+    if len(texts) < len(SPLITS):
+        raise InputError(
+            f"There are only {len(texts)} distinct reviews, too few for a training, validation and test split. "
+            "Give more reviews."
+        )
+    held_out = max(1, round(HELD_OUT * len(texts)))
+    labels = np.repeat(SPLITS, [len(texts) - 2 * held_out, held_out, held_out])
+    labels = np.random.default_rng(seed).permutation(labels)
+    if "cluster" in reviews:
+        clusters = reviews["cluster"].to_numpy()
+        for cluster in np.setdiff1d(clusters, clusters[labels[text_ids] == "train"]):
+            labels[text_ids[(clusters == cluster).argmax()]] = "train"
+        if len(set(labels)) < len(SPLITS):
+            raise InputError(
+                "Too few reviews share a value to hold any out. Give the setting condition another column."
+            )
+    return pd.Series(labels[text_ids], reviews.index)
+
+
+def check_enough(reviews: pd.DataFrame, k: int) -> None:
+    """k-means needs at least one distinct training review per cluster. A condition needs two values to learn from."""
+    training = reviews[reviews["split"] == "train"]
+    if "cluster" in reviews:
+        if training["cluster"].nunique() < 2:
+            raise InputError("All training reviews have the same value. Give the setting condition another column.")
+    elif (distinct := training["text"].nunique()) < k:
+        raise InputError(
+            f"The training split has only {distinct} distinct reviews, fewer than the {k} clusters asked for. "
+            "Give more reviews, or lower the setting clusters."
+        )
+
+
+def spacing_advice(reviews: pd.DataFrame) -> str:
+    """Empty, unless the cleaned reviews' "words" are whole clauses, of which a word-level model can learn nothing."""
+    if not lacks_spaces(" ".join(reviews["text"].head(1_000))):
+        return ""
+    return "These reviews are in a script without spaces, such as Chinese, Japanese or Thai. Set tokenizer=characters."
+
+
+def _clean_until(enough: float, block: pd.DataFrame, settings: Settings) -> tuple[pd.DataFrame, int]:
+    """The first `enough` rows that have a word after cleaning, and how many among them had none."""
+    texts, usable, rules = [], 0, settings.cleaning()
+    for raw in block["text"].tolist():
+        if usable == enough:
+            break
+        texts.append(clean(raw, **rules))
+        usable += bool(texts[-1])
+    cleaned = block[: len(texts)].assign(**{_CLEANED: pd.array(texts, "string")})
+    return cleaned[cleaned[_CLEANED] != ""], len(texts) - usable

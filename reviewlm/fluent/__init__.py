@@ -1,0 +1,1 @@
+"""A frozen pretrained model, its prompts, and the LSTM that steers it."""

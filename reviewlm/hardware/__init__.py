@@ -1,0 +1,1 @@
+"""Devices, threads, and the fastest matrix products on each."""

@@ -1,0 +1,1 @@
+"""What the jobs on a user's own reviews compute: differences between segments, and synthetic tables."""
