@@ -9,7 +9,7 @@ from torch.nn import functional as F
 from torch.nn.utils.rnn import pack_padded_sequence
 
 from reviewlm.lstm.model import LSTM
-from reviewlm.text.vocabulary import EOR, PAD
+from reviewlm.lstm.vocabulary import EOR, PAD
 from reviewlm.training.batches import Sequences
 
 BATCH = 100
@@ -68,8 +68,8 @@ def perplexity(model: Stock, validation: Sequences) -> float:
 @torch.no_grad()
 def with_weights_of(ours: LSTM) -> Stock:
     """The stock model that computes the same as one of ours that is tied, has no peepholes and starts from zero."""
-    shape, (layer,) = ours.architecture, ours.layers
-    model = Stock(shape.outputs, shape.start_tokens, shape.hidden_size).to(ours.output_bias)
+    (layer,) = ours.layers
+    model = Stock(ours.outputs, ours.sizes["start_tokens"], ours.recipe.hidden_size).to(ours.output_bias)
     weights = [ours.table.weight, *layer.w_x.parameters(), layer.w_h, layer.bias, 0 * layer.bias, *ours.softmax_layer()]
     for theirs, weight in zip(model.parameters(), weights, strict=True):
         theirs.copy_(weight)

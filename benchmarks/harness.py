@@ -16,7 +16,7 @@ import numpy as np
 import torch
 
 from reviewlm.hardware.device import TUNINGS
-from reviewlm.text.vocabulary import Vocabulary
+from reviewlm.lstm.vocabulary import Vocabulary
 from reviewlm.training.batches import Sequences
 
 WORDS, CLUSTERS, TRAINING, VALIDATION = 10_000, 20, 20_000, 2_000

@@ -15,9 +15,9 @@ from benchmarks import baselines
 from benchmarks.harness import CLUSTERS, TRAINING, Bench, against, cpu_in_float32
 from benchmarks.markdown import table
 from benchmarks.training import turn
+from reviewlm.lstm.recipe import Recipe
 from reviewlm.lstm.softmax import summed_loss
 from reviewlm.training.loop import train
-from reviewlm.training.recipe import Recipe
 from reviewlm.training.setup import new_model
 
 SIZE, EPOCHS = 256, 4

@@ -10,10 +10,10 @@ from benchmarks import baselines
 from benchmarks.harness import CLUSTERS, Bench, against
 from benchmarks.markdown import table
 from benchmarks.race import BEST
-from reviewlm.decoding.hypotheses import forced_tokens
-from reviewlm.decoding.sampling import sample
+from reviewlm.decoding.hypotheses import Policy, forced_tokens
+from reviewlm.decoding.sampling import Sample, sample
 from reviewlm.lstm.model import LSTM
-from reviewlm.text.vocabulary import EOR, PAD
+from reviewlm.lstm.vocabulary import EOR, PAD
 from reviewlm.training.loop import train
 from reviewlm.training.setup import new_model
 
@@ -27,7 +27,7 @@ def run(bench: Bench) -> str:
     list(train(model, bench.training, bench.validation, recipe))
     on_cpu, rows = bench.device.type == "cpu", []
     for label, top_k in [("All words", 0), ("Top 5", 5)]:
-        rates = bench.rates(contenders(model, bench.vocabulary.start(0), top_k), ROUNDS)
+        rates = bench.rates(contenders(model, len(bench.vocabulary), top_k), ROUNDS)
         rows.append(
             [
                 label,
@@ -53,7 +53,7 @@ def contenders(model: LSTM, start: int, top_k: int) -> dict[str, Callable[[], fl
         "alone": lambda: plainly(starts[:ALONE].split(1)),
         # On a CPU, batches of 250 suit the plain loop better than all reviews at once.
         "batched": lambda: plainly(starts.split(REVIEWS if starts.is_cuda else 250)),
-        "ours": lambda: _words(sample(model, forced, top_k=top_k, rng=rng)[0][:, 1:]),
+        "ours": lambda: _words(sample(Policy(model), forced, Sample(top_k).choose, rng)[0][:, 1:]),
     }
 
 

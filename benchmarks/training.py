@@ -11,9 +11,9 @@ from benchmarks import baselines
 from benchmarks.harness import CLUSTERS, Bench, against, cpu_in_float32
 from benchmarks.markdown import table
 from reviewlm.hardware.device import TUNINGS
+from reviewlm.lstm.recipe import Recipe
 from reviewlm.training.batches import Sequences
 from reviewlm.training.loop import Trainer, train
-from reviewlm.training.recipe import Recipe
 from reviewlm.training.setup import new_model
 
 # By hidden size and peepholes: over stock, over packed, and the share of the limit.

@@ -17,7 +17,6 @@ from benchmarks.markdown import table
 from reviewlm import InputError, Run
 from reviewlm.hardware.device import resolve
 from reviewlm.measures.reference import MEASURES, Reference
-from reviewlm.run import formats
 from reviewlm.settings import STRONG_REVIEWS, Settings
 from reviewlm.text.cleaning import clean
 from reviewlm.text.original import as_written
@@ -31,7 +30,7 @@ Rival = Callable[[pd.DataFrame, Sequence[int], torch.device, str], list[str]]
 def rivals_of(run: Run, real: pd.DataFrame, asked: list[int], backbone: str, folder: Path) -> dict[str, list[str]]:
     """They are slow, so what they write is kept in `folder` for as long as the reviews and clusters stay the same."""
     training = real[real["split"] == "train"].drop_duplicates("text")[["text", "cluster"]]
-    cleaning = formats.read_cleaning(run.path)  # their texts are cut as the real reviews were
+    cleaning = run.cleaning  # their texts are cut as the real reviews were
 
     def kept(rival: Rival, name: str) -> list[str]:
         inputs = [training.to_numpy().tolist(), asked, name, rivals.SAMPLING]
@@ -45,24 +44,20 @@ def rivals_of(run: Run, real: pd.DataFrame, asked: list[int], backbone: str, fol
 
 def as_typed(run: Run) -> pd.DataFrame:
     """The run's reviews, each with its `text` as it was written, as far as the cleaned form goes."""
-    spellings, pairs = (
-        formats.read_spellings(run.path),
-        zip(formats.read_originals(run.path), run.reviews["text"], strict=True),
-    )
-    return run.reviews.assign(text=[as_written(*pair, spellings) for pair in pairs])
+    return run.reviews.assign(text=run.as_written(run.reviews))
 
 
 def reference_of(run: Run) -> Reference:
     settings = Settings(**{key: run.settings[key] for key in ("seed", "detector_model")})
-    clustering, spellings = formats.read_clustering(run.path), formats.read_spellings(run.path)
+    clustering, spellings = run.judge, run.vocabulary.spellings
     return Reference(run.reviews, clustering, settings, "test", STRONG_REVIEWS, spellings=spellings)
 
 
 def measure(run: Run, folder: Path) -> None:
     """Every writer is asked for the clusters of the same test reviews. The run has measured its own models."""
     reference, real = reference_of(run), as_typed(run)
-    ours = {name: replace(run.generator(name), screened=False) for name in {"fluent", "steered"} & set(run.models)}
-    asked, cleaning = reference.real["cluster"].tolist(), formats.read_cleaning(run.path)
+    ours = {name: replace(run.generator(name), screen=None) for name in {"fluent", "steered"} & set(run.models)}
+    asked, cleaning = reference.real["cluster"].tolist(), run.cleaning
     backbone = json.loads((run.path / "models/fluent/model.json").read_bytes())["backbone"]["name"]
     texts = rivals_of(run, real, asked, backbone, folder)
     texts["fluent, verified"] = ours["fluent"].generate(asked[:READ], 1, verify=True)["text"].tolist()

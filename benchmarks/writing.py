@@ -23,13 +23,13 @@ def run(bench: Bench) -> str:
     if not (bench.scratch / DEFAULT_RUN / "models/fluent").exists():
         raise SystemExit("The part writing takes its model from the part report. Run that first.")
     generator = Run(bench.scratch / DEFAULT_RUN, device=str(bench.device)).generator("fluent")
-    generator = replace(generator, screened=False)  # the library draws nothing again either
-    assert isinstance(generator.lstm, Fluent)
+    generator = replace(generator, screen=None)  # the library draws nothing again either
+    assert isinstance(generator.model, Fluent)
 
     def ours() -> float:
-        return sum(len(generator.vocabulary.encode(text)) for text in generator.generate(0, REVIEWS)["text"])
+        return sum(len(generator.tokenizer.encode(text)) for text in generator.generate(0, REVIEWS)["text"])
 
-    rates = bench.rates({"library": library(generator.lstm), "ours": ours}, rounds=1)
+    rates = bench.rates({"library": library(generator.model), "ours": ours}, rounds=1)
     pretrained.unload()
     bench.headlines["`fluent` writing, over `generate` with guidance"] = against(rates["ours"] / rates["library"], 2)
     return table(["", "`generate`", "`fluent`"], [["Tokens per second", *(f"{r:,.0f}" for r in rates.values())]])

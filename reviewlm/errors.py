@@ -1,6 +1,7 @@
 """The exceptions that users are meant to see."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any
 
 MAX_LENGTH = 1_000_000  # characters of one review
 
@@ -13,13 +14,14 @@ class NotebookError(RuntimeError):
     """A notebook of the report failed for a reason that nobody foresaw."""
 
 
-def strings(given: str | Iterable[str], purpose: str) -> list[str]:
-    """An argument that is one string or many, as a list."""
+def strings(given: Any, purpose: str, blank: Callable[[Any], Any] | None = None) -> list[str]:
+    """An argument that is one string or many, as a list. An item that is `blank` counts as an empty string."""
     if hasattr(given, "columns"):
         raise InputError(f"Cannot use a table as {purpose}. Give one of its columns, such as table['text'].")
     if isinstance(given, Mapping):
         raise InputError(f"Cannot use a dict as {purpose}. Give a string or a list, such as its values.")
     texts = list(given) if isinstance(given, Iterable) and not isinstance(given, str | bytes) else [given]
+    texts = ["" if blank and blank(text) is True else text for text in texts]
     if wrong := [text for text in texts if not isinstance(text, str)]:
         raise InputError(f"Cannot use {wrong[0]!r:.40} as {purpose}. Give only strings.")
     if long := next((text for text in texts if len(text) > MAX_LENGTH), ""):

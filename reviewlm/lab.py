@@ -1,53 +1,35 @@
-"""All that the notebooks import. docs/notebooks.md lists what is public here, and later releases keep that."""
+"""All that the notebooks import. docs/notebooks.md says what each name is for, and later releases keep them."""
 
 # ruff: noqa: F401
-from reviewlm.clusters import description
-from reviewlm.clusters.assignment import Clustering, check_told_apart
-from reviewlm.data import attributes, prepare, sst2
-from reviewlm.data.named import credit
-from reviewlm.data.roles import Roles, highest_low
-from reviewlm.data.sources import checksum
-from reviewlm.decoding.guidance import Guidance
+from reviewlm.clusters.assignment import Clustering
+from reviewlm.clusters.description import coverage, describe
+from reviewlm.decoding.decoders import DECODERS
 from reviewlm.errors import InputError
-from reviewlm.jobs import comparisons
+from reviewlm.jobs.comparisons import differences
 from reviewlm.jobs.synthesis import Synthesizer
-from reviewlm.lstm import cell
-from reviewlm.lstm.custom_cell import trace
-from reviewlm.measures import control, curves, estimates, exposure_bias, novelty
-from reviewlm.measures import reference as measures
+from reviewlm.lstm.recipe import Recipe
+from reviewlm.measures.control import Control
+from reviewlm.measures.curves import Curve
+from reviewlm.measures.estimates import Estimate
+from reviewlm.measures.exposure_bias import windows
 from reviewlm.measures.ngram import KneserNey
-from reviewlm.measures.realism import word_classifier
 from reviewlm.measures.reference import Reference
 from reviewlm.pretrained import unload
-from reviewlm.privacy import copies, nearness
-from reviewlm.privacy.screen import Screen
 from reviewlm.progress import progress
-from reviewlm.recipes import BUILT_IN
-from reviewlm.report import chapter, diagrams, tables
-from reviewlm.report.figures import GREY, MODEL_COLOURS, cluster_labels
+from reviewlm.report.diagrams import many_to_many, recurrence
 from reviewlm.report.stage import Stage
-from reviewlm.run import counting, formats, synthetic
-from reviewlm.run.cache import embedder
-from reviewlm.run.checkpoints import Checkpoints
-from reviewlm.run.fitting import fit, fit_writer, train_variant, training_settings
-from reviewlm.run.reader import Run, runs_with_models
-from reviewlm.settings import Sampling
-from reviewlm.settings import Settings as CorpusSettings
-from reviewlm.text import vectors
+from reviewlm.run.fitting import fit_lstm
+from reviewlm.run.reader import Run
 from reviewlm.text.cleaning import clean
-from reviewlm.text.original import as_written, running_text
-from reviewlm.text.spelling import spell, usual_spellings
-from reviewlm.text.vocabulary import PAD, UNK, Vocabulary
+from reviewlm.text.original import running_text
+from reviewlm.text.vectors import load_vectors
+from reviewlm.text.words import Words
 from reviewlm.training.batches import Sequences
-from reviewlm.training.loop import keep_best, mean_loss, train
-from reviewlm.training.objectives import TeacherForcing, rewards
-from reviewlm.training.objectives.minimum_risk import MinimumRisk, risk
-from reviewlm.training.objectives.mixer import Mixer, reinforce
-from reviewlm.training.objectives.professor_forcing import TRUSTED, ProfessorForcing
+from reviewlm.training.loop import mean_loss, train
+from reviewlm.training.objectives import TeacherForcing
+from reviewlm.training.objectives.minimum_risk import MinimumRisk
+from reviewlm.training.objectives.mixer import Mixer
+from reviewlm.training.objectives.professor_forcing import ProfessorForcing
 from reviewlm.training.objectives.rollouts import Task
 from reviewlm.training.objectives.scheduled_sampling import ScheduledSampling
-from reviewlm.training.recipe import Recipe
-from reviewlm.training.setup import new_model
-from reviewlm.writer.generator import Generator
-from reviewlm.writer.request import DECODERS
-from reviewlm.writer.teaching import next_word, toy_model
+from reviewlm.writer.toy import toy_model

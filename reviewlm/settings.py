@@ -5,11 +5,20 @@ import re
 from collections.abc import Iterable, Mapping
 from typing import Annotated, Any, Literal, TypeVar
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, ValidationInfo
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    TypeAdapter,
+    ValidationError,
+    ValidationInfo,
+)
 from pydantic_core import PydanticCustomError
 
 from reviewlm.errors import InputError
-from reviewlm.recipes import BUILT_IN, MODELS
+from reviewlm.lstm.recipe import BUILT_IN, MODELS
 
 MAX_REVIEWS = 20_000_000  # in one run
 MAX_CLUSTERS = 200
@@ -213,7 +222,7 @@ QUICK_LECTURE: dict[str, Any] = {
     "learning_rate": 0.01,
 }
 
-Validated = TypeVar("Validated", bound=BaseModel)
+Validated = TypeVar("Validated")
 
 
 def from_preset(preset: str, overrides: Mapping[str, Any]) -> Settings:
@@ -229,11 +238,11 @@ def validate(kind: type[Validated], values: Mapping[str, Any], trained: Iterable
     Models that a run has `trained` count as known, the user's own among them.
     """
     try:
-        return kind.model_validate(values, context=list(trained))
+        return TypeAdapter(kind).validate_python(values, context=list(trained))
     except ValidationError as error:
         problem = error.errors()[0]
         key = str(problem["loc"][0])
-        if problem["type"] == "extra_forbidden":
+        if problem["type"] == "extra_forbidden" and issubclass(kind, BaseModel):
             close = difflib.get_close_matches(key.lower(), kind.model_fields, n=1)
             remedy = f"Did you mean {close[0]}?" if close else f"Known: {', '.join(sorted(kind.model_fields))}."
             raise InputError(f"There is no setting {key!r}. {remedy}") from None

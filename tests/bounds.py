@@ -11,7 +11,6 @@ import pytest
 
 from reviewlm import Run
 from reviewlm.privacy.copies import COPIED_RUN
-from reviewlm.run import formats
 
 
 def left_by(target, folder="lab"):
@@ -28,7 +27,7 @@ def test_the_clusters_are_slices_of_one_cloud():
 
 def test_the_model_learns_and_its_start_token_steers_it():
     run = left_by("models")
-    history, wide = formats.read_history(run.path, "wide"), run.metrics["models"]["wide"]
+    history, wide = run.history("wide"), run.metrics["models"]["wide"]
     assert history["training_loss"].is_monotonic_decreasing and history["validation_loss"].min() < 4
     assert (
         wide["best_epoch"] > 1 and 20 < wide["test_perplexity"] < run.metrics["baselines"]["trigram"]["test_perplexity"]
@@ -47,9 +46,7 @@ def test_real_reviews_pass_for_real_and_sampling_narrows_the_language():
 
 def test_some_clusters_are_easy_and_each_claim_is_tested():
     run = left_by("steering")
-    by_cluster = (
-        formats.read_samples(run.path, "wide").groupby("cluster").apply(lambda g: g["assigned"].eq(g.name).mean())
-    )
+    by_cluster = run.samples("wide").groupby("cluster").apply(lambda g: g["assigned"].eq(g.name).mean())
     assert by_cluster.max() > max(0.6, by_cluster.min() + 0.1)
     claims = run.metrics["chapter"]["claims"]
     assert len(claims) >= 5 and len(table(run, "departures"))

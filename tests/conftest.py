@@ -15,8 +15,8 @@ import pandas as pd
 import pytest
 import torch
 
-from reviewlm.lstm.model import LSTM, Architecture
-from reviewlm.text.vocabulary import Vocabulary
+from reviewlm.lstm.model import LSTM
+from reviewlm.lstm.recipe import Recipe
 
 if not torch.cuda.is_available():
     os.environ["TRITON_INTERPRET"] = "1"  # which Triton reads when it is imported
@@ -95,9 +95,9 @@ def tiny_backbone(toy_written, tmp_path_factory):
 def random_model():
     """Makes a float64 model whose every weight is random, so that no term of the equations can hide behind a zero."""
 
-    def make(outputs=9, start_tokens=2, **architecture):
+    def make(outputs=9, start_tokens=2, vector_size=0, **recipe):
         torch.manual_seed(0)
-        model = LSTM(Architecture(outputs, start_tokens, hidden_size=4, **architecture)).double()
+        model = LSTM(Recipe(**{"hidden_size": 4, "dropout": 0} | recipe), outputs, start_tokens, vector_size).double()
         for parameter in model.parameters():
             if parameter.requires_grad:
                 torch.nn.init.normal_(parameter, std=0.7)
@@ -110,9 +110,10 @@ def random_model():
 def make(random_model):
     """Makes a generator of the words a to f, for two clusters."""
     from reviewlm.settings import Sampling
+    from reviewlm.text.words import Words
     from reviewlm.writer.generator import Generator  # here, since the GPU tests do without pydantic
 
-    words = Vocabulary(tuple("abcdef"))
+    words = Words(tuple("abcdef"))
     return lambda **sampling: Generator("toy", random_model(), words, ["Fit, size", "sound"], Sampling(**sampling))
 
 

@@ -13,11 +13,11 @@ from benchmarks.race import StockTwin
 from reviewlm import InputError
 from reviewlm.decoding.hypotheses import forced_tokens
 from reviewlm.decoding.sampling import sample
+from reviewlm.lstm.recipe import Recipe
+from reviewlm.lstm.vocabulary import EOR, PAD, Vocabulary
 from reviewlm.settings import from_preset
-from reviewlm.text.vocabulary import EOR, PAD, Vocabulary
 from reviewlm.training.batches import Sequences
 from reviewlm.training.loop import mean_loss
-from reviewlm.training.recipe import Recipe
 
 WORDS = Vocabulary(tuple("abcdef"))
 

@@ -2,9 +2,10 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
+from conftest import algorithms
 from sklearn.cluster import KMeans
 
-from reviewlm import InputError, pretrained
+from reviewlm import InputError, Run, pretrained
 from reviewlm.clusters import description, embedding, names
 from reviewlm.clusters.assignment import Clustering
 from reviewlm.clusters.embedding import Embedder
@@ -56,7 +57,7 @@ def test_a_run_stays_with_the_revision_that_made_its_clusters(tmp_path, monkeypa
         "sentence_transformers.SentenceTransformer", lambda *_, **options: asked.append(options) or torch.nn.ReLU()
     )
     pretrained.unload()
-    reopened = formats.read_clustering(tmp_path, "cpu").embedder
+    reopened = Run(tmp_path, device="cpu").judge.embedder
     assert reopened.model and [options["revision"] for options in asked] == [first.revision]
     pretrained.unload()
     assert reopened.prefix == "query: " and cache.embedder(tmp_path, MINILM).revision == first.revision
@@ -69,7 +70,7 @@ def test_an_embedder_in_the_home_folder_is_found_and_must_not_change(tmp_path, m
     assert embedder(["good"]).shape == (1, 384)
     (tmp_path / "model/1_Pooling/config.json").write_text("{}")
     with pytest.raises(InputError, match="has changed since the run"):
-        formats.read_clustering(run, "cpu").assign(["bad"])
+        Run(run, device="cpu").judge.assign(["bad"])
 
 
 def test_assignment_equals_kmeans_predict(rng):
@@ -87,7 +88,8 @@ def test_a_cluster_is_named_by_what_sets_it_apart():
     assert table["size"].tolist() == [2, 2, 0]
     assert table["length"][:2].tolist() == [5, 3]
     assert table["spread"][:2].tolist() == pytest.approx([0.125**0.5, 1])
-    assert description.typical(reviews, 0, 1) == [texts[1]]
+    (typical := algorithms("02_clustering").typical).__globals__["located"] = reviews
+    assert typical(0, 1) == [texts[1]]
 
 
 def test_a_cluster_with_no_common_word_is_called_mixed():

@@ -6,7 +6,7 @@ import pytest
 from conftest import algorithms
 from scipy.stats import fisher_exact
 
-from reviewlm.jobs.comparisons import findings
+from reviewlm.jobs.comparisons import differences
 
 NOTEBOOK = algorithms("10_segments")
 RISING, BAD = 7, "product 11"
@@ -28,7 +28,7 @@ def planted(seed, n=6_000):
 
 def found_in(reviews):
     low = reviews[reviews["rating"] <= 2]
-    return findings(reviews, low.assign(segment=np.arange(len(low)) % 10))
+    return differences(reviews, low.assign(segment=np.arange(len(low)) % 10))
 
 
 @pytest.mark.parametrize("seed", range(10))
@@ -48,7 +48,7 @@ def test_a_bad_product_is_found_though_hundreds_are_larger():
     rows = pd.DataFrame({"product": np.arange(9_000) // 30, "rating": np.resize([5.0] * 29 + [1.0], 9_000)})
     rows = pd.concat([rows, pd.DataFrame({"product": [-1] * 15, "rating": 1.0})], ignore_index=True)
     sample = rows[:100].assign(segment=0, date=pd.NaT)
-    assert findings(sample, sample[:0], rows)["group"].tolist() == [-1]
+    assert differences(sample, sample[:0], rows)["group"].tolist() == [-1]
 
 
 def test_a_comparison_is_fishers_exact_test():
@@ -62,13 +62,13 @@ def test_a_comparison_is_fishers_exact_test():
 def test_a_product_that_divides_opinion_is_not_both_worse_and_better():
     ratings = [1.0] * 150 + [5.0] * 150 + [4.0] * 600
     reviews = pd.DataFrame({"segment": 0, "rating": ratings, "date": pd.NaT, "product": ["a"] * 300 + ["b"] * 600})
-    assert set(findings(reviews, reviews[:0]).query("group == 'a'")["more"]) == {True}
+    assert set(differences(reviews, reviews[:0]).query("group == 'a'")["more"]) == {True}
 
 
 @pytest.mark.parametrize("same", [{"date": pd.NaT}, {"date": pd.Timestamp("2024-01-05")}])
 def test_columns_that_are_missing_or_constant_give_nothing(same):
     reviews = planted(0).assign(rating=5.0, product=None, **same)
-    assert findings(reviews, reviews[:0]).empty
+    assert differences(reviews, reviews[:0]).empty
 
 
 def test_passages_are_the_customers_own_words():

@@ -12,14 +12,14 @@ from torch.testing import assert_close
 from reviewlm import InputError
 from reviewlm.lstm.custom_cell import step, trace
 from reviewlm.lstm.model import LSTM
-from reviewlm.text.vocabulary import Vocabulary
+from reviewlm.lstm.vocabulary import Vocabulary
 from reviewlm.training.batches import Sequences
 
 
 @pytest.mark.parametrize("shape", [{}, {"peepholes": False}, {"layers": 2, "every_step": True, "start_tokens": 3}])
 def test_the_notebooks_cell_gives_the_packages_loss_gradients_and_next_words(random_model, shape):
     ours = random_model(**shape)
-    theirs = LSTM(replace(ours.architecture, cell=trace(algorithms("03_training").lstm_cell))).double().eval()
+    theirs = LSTM(replace(ours.recipe, cell=trace(algorithms("03_training").lstm_cell)), **ours.sizes).double().eval()
     theirs.load_state_dict(ours.state_dict())
     batch = Sequences.encode(["a b c d", "e", "f a"], [0, 1, 0], Vocabulary(tuple("abcdef"))).packed([0, 1, 2])
     assert_close(*(torch.autograd.grad(model.loss(*batch), list(model.parameters())) for model in (ours, theirs)))

@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -11,17 +11,20 @@ import torch
 import torch.nn.functional as F
 
 from reviewlm import InputError
-from reviewlm.decoding import scoring
-from reviewlm.text.vocabulary import EOR, PAD, UNK, Vocabulary
+from reviewlm.decoding import decoders, scoring
+from reviewlm.decoding.choice import pick
+from reviewlm.decoding.sampling import WordByWord
+from reviewlm.lstm.vocabulary import EOR, PAD, UNK
+from reviewlm.text.words import Words
 
 DECODERS = ["sample", "greedy", "beam", "variable-beam"]
 
 
 def word_scores(generator, cluster, ids):
     """A word at a time, with nothing of the decoders."""
-    lstm, scores = generator.lstm, []
+    lstm, scores = generator.model, []
     state = lstm.initial_state(1)
-    for word, following in itertools.pairwise([generator.vocabulary.start(cluster), *ids]):
+    for word, following in itertools.pairwise([len(generator.tokenizer) + cluster, *ids]):
         hidden, state = lstm.step(torch.tensor([word]), state)
         scores.append(F.linear(hidden, *lstm.softmax_layer()).log_softmax(1)[0, following].item())
     return scores
@@ -29,7 +32,7 @@ def word_scores(generator, cluster, ids):
 
 def every_review(generator, cluster, max_words):
     texts = [" ".join(words) for n in range(max_words) for words in itertools.product("abcdef", repeat=n + 1)]
-    return pd.Series({t: sum(word_scores(generator, cluster, [*generator.vocabulary.encode(t), EOR])) for t in texts})
+    return pd.Series({t: sum(word_scores(generator, cluster, [*generator.tokenizer.encode(t), EOR])) for t in texts})
 
 
 def plain_beam(generator, width, threshold, max_words):
@@ -44,7 +47,7 @@ def plain_beam(generator, width, threshold, max_words):
             kept = ranked[: width - len(finished)]
         else:
             kept = [ids for ids in ranked[:width] if totals[ids] >= totals[ranked[0]] - threshold]
-        finished |= {generator.vocabulary.decode(ids): totals[ids] for ids in kept if ids[-1] == EOR}
+        finished |= {generator.tokenizer.decode(ids): totals[ids] for ids in kept if ids[-1] == EOR}
         beam = [ids for ids in kept if ids[-1] != EOR]
     return pd.Series(finished)
 
@@ -68,7 +71,7 @@ def test_a_wide_enough_beam_finds_what_brute_force_finds(make, options, penalty)
 @pytest.mark.parametrize(("width", "threshold"), [(2, None), (7, None), (30, 0.8), (4, 3)])
 def test_a_narrow_beam_follows_the_lectures_rules(make, width, threshold, n, penalty):
     generator = make(generated_words=5)
-    generator.lstm.output_bias.data[EOR] += 1
+    generator.model.output_bias.data[EOR] += 1
     expected = ranked(plain_beam(generator, width, threshold, 5), penalty)
     decoder = "variable-beam" if threshold else "beam"
     found = generator.generate(
@@ -97,15 +100,17 @@ def test_the_narrowest_choice_is_greedy(make, options):
 @pytest.mark.parametrize("decoder", DECODERS)
 def test_a_decoders_score_is_the_score_of_its_output(make, decoder):
     generator = make(generated_words=4, allow_unknown=True, temperature=2, top_k=0)
-    generator = replace(generator, vocabulary=Vocabulary(tuple("a.c,e!")))
+    generator = replace(generator, tokenizer=Words(tuple("a.c,e!")))
     written = generator.generate(1, 30, decoder=decoder, prefix=["", "A, Zebra!  c ", "Zebra."])
-    np.testing.assert_allclose(written["log_likelihood"], generator.score(written["text"], 1)["log_likelihood"])
+    unknown = replace(generator, cleaned=True).generate(1, 30, decoder=decoder)
+    for rows in (written, unknown):
+        np.testing.assert_allclose(rows["log_likelihood"], generator.score(rows["text"], 1)["log_likelihood"])
 
 
 @pytest.mark.parametrize("decoder", DECODERS[1:])
 def test_a_search_gives_the_same_alone_and_in_a_batch(make, decoder):
     generator, prefixes = make(generated_words=7), ["a b c d e f a", "b", "c c"]
-    generator.lstm.output_bias.data[EOR] += 1
+    generator.model.output_bias.data[EOR] += 1
     alone = [generator.generate(c, 3, decoder=decoder, prefix=text) for c in (0, 1) for text in prefixes]
     together = generator.generate([0, 1] * 40, 3, decoder=decoder, prefix=prefixes)  # more than one batch
     pd.testing.assert_frame_equal(together, pd.concat(alone * 40, ignore_index=True))
@@ -113,10 +118,10 @@ def test_a_search_gives_the_same_alone_and_in_a_batch(make, decoder):
 
 def test_whole_reviews_are_sampled_as_often_as_the_model_says(make):
     generator = make(top_k=0, generated_words=2)
-    generator.lstm.output_bias.data[[PAD, UNK]] = -50
+    generator.model.output_bias.data[[PAD, UNK]] = -50
     written = generator.generate(0, 30_000, prefix="c")["text"].value_counts(normalize=True)
     for text, share in written.items():
-        ids = [*generator.vocabulary.encode(text), EOR][:3]  # after two new words the end is forced
+        ids = [*generator.tokenizer.encode(text), EOR][:3]  # after two new words the end is forced
         assert share == pytest.approx(math.exp(sum(word_scores(generator, 0, ids)[1:])), abs=0.008)
     assert len(written) > 30
 
@@ -133,7 +138,7 @@ def test_whole_reviews_are_sampled_as_often_as_the_model_says(make):
 )
 def test_no_setting_gives_nan_a_blank_review_or_a_special_token(make, token, options):
     generator = make(top_k=0, generated_words=8)
-    generator.lstm.float().output_bias.data[token] = 200
+    generator.model.float().output_bias.data[token] = 200
     written = generator.generate("all", 20, **options)
     assert written["text"].str.fullmatch("[a-f]( [a-f]){0,7}").all() and set(written["cluster"]) == {0, 1}
     assert np.isfinite(written.select_dtypes("number")).all(axis=None)
@@ -148,7 +153,7 @@ def test_no_repeat_blocks_runs_of_that_length_and_no_shorter(make, decoder, n):
         return any(len(set(some)) < len(some) for some in runs)
 
     generator = make(generated_words=20)
-    generator.lstm.output_bias.data[EOR] = -200
+    generator.model.output_bias.data[EOR] = -200
     assert repeats(n) and not repeats(n, no_repeat=n)
     assert n == 1 or decoder != "sample" or repeats(n - 1, no_repeat=n)
 
@@ -195,10 +200,13 @@ def test_text_is_read_with_the_runs_own_tokenizer_and_never_cut(make):
     def words(generator, text):
         return generator.score(text, 0, by_word=True)["word"].tolist()[:-1]
 
-    generator = replace(make(), vocabulary=Vocabulary(("a", "b", "c", "d", "e", ".")))
+    generator = replace(make(), tokenizer=Words(("a", "b", "c", "d", "e", ".")))
     assert words(generator, "A. B. . C.") == ["a", ".", "b", ".", "c", "."]
     assert words(generator, ". a . .") == [".", "a", ".", "."], "as the model might have written it"
-    assert words(replace(generator, tokenizer="whitespace"), "A. B") == ["A.", "B"]
+    assert words(replace(generator, tokenizer=replace(generator.tokenizer, splitting="whitespace")), "A. B") == [
+        "A.",
+        "B",
+    ]
 
 
 @pytest.mark.parametrize(("text", "message"), [("", "no word"), (None, "Give only strings"), ("a " * 10_001, "10,000")])
@@ -210,3 +218,21 @@ def test_a_text_that_cannot_be_scored_is_named(make, text, message):
 def test_a_table_is_not_taken_for_its_column_names(make):
     with pytest.raises(InputError, match="one of its columns"):
         make().score(make().generate())
+
+
+def test_a_new_decoder_takes_a_class_and_a_line_of_the_table(make, monkeypatch):
+    @dataclass(frozen=True)
+    class MinP(WordByWord):
+        min_p: float = 0.1
+
+        def choose(self, log_p, draws):
+            return pick(log_p.where(log_p >= log_p.amax(1, keepdim=True) + math.log(self.min_p), -torch.inf), draws)
+
+    monkeypatch.setitem(decoders.DECODERS, "min-p", MinP)
+    generator = make(generated_words=5)
+    assert generator.generate(0, 20, decoder="min-p")["text"].nunique() > 5
+    assert {*generator.generate(0, 20, decoder="min-p", min_p=1)["text"]} == {
+        *generator.generate(0, decoder="greedy")["text"]
+    }
+    with pytest.raises(InputError, match=r"sample takes no min_p.*choose min-p"):
+        generator.generate(min_p=1)

@@ -5,6 +5,7 @@ import copy
 import subprocess
 import sys
 from dataclasses import replace
+from functools import partial
 
 import pytest
 import safetensors.torch
@@ -12,14 +13,16 @@ import stand_in
 import torch
 from torch.testing import assert_close
 
-from reviewlm.decoding.beam import Beam, beam_search
-from reviewlm.decoding.guidance import Guidance
-from reviewlm.decoding.hypotheses import Rules, forced_tokens
-from reviewlm.decoding.sampling import sample
+from reviewlm.decoding.beam import Beam, VariableBeam
+from reviewlm.decoding.guidance import contrast, delay_end, logit_bias, plausible, price_repeats
+from reviewlm.decoding.hypotheses import Policy, forced_tokens
+from reviewlm.decoding.processors import no_blank, no_repeat
+from reviewlm.decoding.sampling import Sample, sample
 from reviewlm.decoding.scoring import read_all
 from reviewlm.hardware.device import resolve
 from reviewlm.lstm.model import LSTM
-from reviewlm.text.vocabulary import Vocabulary
+from reviewlm.lstm.recipe import Recipe
+from reviewlm.lstm.vocabulary import Vocabulary
 from reviewlm.training.batches import Sequences
 from reviewlm.training.loop import Trainer, mean_loss, train
 from reviewlm.training.objectives.minimum_risk import MinimumRisk
@@ -27,7 +30,6 @@ from reviewlm.training.objectives.mixer import Mixer
 from reviewlm.training.objectives.professor_forcing import ProfessorForcing
 from reviewlm.training.objectives.rollouts import Task
 from reviewlm.training.objectives.scheduled_sampling import ScheduledSampling
-from reviewlm.training.recipe import Recipe
 from reviewlm.training.setup import new_model
 
 SMALL = Recipe(hidden_size=16, dropout=0, epochs=12, batch_size=16, learning_rate=0.02, initialisation="long-memory")
@@ -74,7 +76,7 @@ def test_a_model_trained_there_learns_and_opens_on_a_cpu(toy, on_gpu_path, chang
     model = on_gpu_path(new_model(recipe, vocabulary, 3, sequences, "cpu"))
     loss = list(train(model, sequences, sequences, recipe))[-1]["validation_loss"]
     assert loss < 1.15, "the toy language has an entropy of 0.95, or 1.13 for a model that ignores the cluster"
-    reopened = LSTM(model.architecture)
+    reopened = LSTM(model.recipe, **model.sizes)
     reopened.load_state_dict(safetensors.torch.load(safetensors.torch.save(model.state_dict())))
     assert mean_loss(reopened, sequences) == pytest.approx(loss, rel=1e-3)
 
@@ -83,7 +85,7 @@ def test_a_model_trained_there_learns_and_opens_on_a_cpu(toy, on_gpu_path, chang
 def test_a_seed_gives_the_same_reviews_there(random_model, on_gpu_path, choice):
     def write(model):
         forced, rng = forced_tokens([[9], [10, 4, 5]] * 400, 40), torch.Generator().manual_seed(0)
-        return sample(model, forced, Rules(no_repeat=3), **choice, rng=rng)
+        return sample(Policy(model, rules=[no_blank, partial(no_repeat, n=3)]), forced, Sample(**choice).choose, rng)
 
     expected = write(model := random_model())
     assert_close(write(on_gpu_path(model)), expected, check_device=False)
@@ -92,17 +94,23 @@ def test_a_seed_gives_the_same_reviews_there(random_model, on_gpu_path, choice):
 def test_guidance_gives_the_same_reviews_there(random_model, on_gpu_path):
     def write(model):
         forced, rng = forced_tokens([[9], [10, 4, 5]] * 50, 40), torch.Generator().manual_seed(0)
-        guidance = Guidance(torch.tensor([2.0, 3]), 0.01, patience=1, repetition=1, logit_bias=torch.linspace(0, 1, 9))
-        return sample(model, forced, guidance=guidance, rng=rng)
+        guidance = [
+            partial(plausible, share=0.01),
+            partial(contrast, strengths=torch.tensor([2.0, 3]), hastens_end=False),
+            partial(logit_bias, bias=torch.linspace(0, 1, 9)),
+            partial(delay_end, price=1),
+            partial(price_repeats, price=1, stutter=10),
+        ]
+        return sample(Policy(model, guidance=guidance), forced, rng=rng)
 
     expected = write(model := random_model(start_tokens=3, every_step=True))
     assert_close(write(on_gpu_path(model)), expected, check_device=False)
 
 
-@pytest.mark.parametrize("beam", [Beam(4), Beam(20, threshold=2, length_penalty=1)])
+@pytest.mark.parametrize("beam", [Beam(4), VariableBeam(20, beam_threshold=2, length_penalty=1)])
 def test_beams_and_scores_are_the_same_there(random_model, on_gpu_path, beam):
     def search(model):
-        found = [one for best in beam_search(model, forced_tokens([[9], [10, 4, 5]], 6), beam, 3) for one in best]
+        found = [one for best in beam(Policy(model), forced_tokens([[9], [10, 4, 5]], 6), 3) for one in best]
         scores = dict(read_all(model, [0, 1], [one.ids[1:] for one in found]))
         return [one.ids for one in found], [one.score for one in found], scores
 
@@ -112,7 +120,7 @@ def test_beams_and_scores_are_the_same_there(random_model, on_gpu_path, beam):
 
 @pytest.mark.parametrize("remedy", [MinimumRisk, Mixer, ProfessorForcing, ScheduledSampling])
 def test_each_remedy_trains_there(toy, on_gpu_path, remedy, monkeypatch):
-    monkeypatch.setattr("reviewlm.training.objectives.professor_forcing.TRUSTED", -1)  # so that its own term is taken
+    monkeypatch.setattr(ProfessorForcing, "trusted", -1)  # so that its own term is taken
     (vocabulary, sequences), recipe = toy, replace(SMALL, epochs=1)
     model = on_gpu_path(new_model(recipe, vocabulary, 3, sequences, "cpu"))
     task = Task(lambda attempts: [len(attempt.written) for attempt in attempts], vocabulary, 8)

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from reviewlm.measures import curves, estimates
+from reviewlm.measures.curves import Curve
 from reviewlm.measures.estimates import Estimate
 
 
@@ -30,8 +30,8 @@ def test_an_estimate_shows_what_it_lacks():
 
 
 def test_three_seeds_get_students_interval_and_one_gets_none():
-    assert estimates.mean([1, 2, 3]).high == pytest.approx(2 + 4.303 / 3**0.5, abs=1e-3)
-    assert estimates.mean([1]).verdict(least=0) == estimates.mean([1, 1]).verdict(least=0) == "cannot tell"
+    assert Estimate.mean([1, 2, 3]).high == pytest.approx(2 + 4.303 / 3**0.5, abs=1e-3)
+    assert Estimate.mean([1]).verdict(least=0) == Estimate.mean([1, 1]).verdict(least=0) == "cannot tell"
 
 
 def test_the_intervals_cover_the_truth_95_times_in_100(rng):
@@ -40,10 +40,10 @@ def test_the_intervals_cover_the_truth_95_times_in_100(rng):
 
     def losses():
         words = pd.Series(rng.integers(2, 50, 200))
-        return estimates.per_word(words * rng.normal(0.3, 1, 200), words)
+        return Estimate.per_word(words * rng.normal(0.3, 1, 200), words)
 
     def ranks():
-        return estimates.rank_correlation(*map(pd.Series, rng.multivariate_normal([0, 0], [[1, 0.5], [0.5, 1]], 20).T))
+        return Estimate.rank_correlation(*map(pd.Series, rng.multivariate_normal([0, 0], [[1, 0.5], [0.5, 1]], 20).T))
 
     assert covered(losses, 0.3) == pytest.approx(0.95, abs=0.03)
     assert covered(ranks, 6 / np.pi * np.arcsin(0.25)) == pytest.approx(0.95, abs=0.03)
@@ -51,15 +51,15 @@ def test_the_intervals_cover_the_truth_95_times_in_100(rng):
 
 def test_few_or_equal_clusters_show_no_trend():
     cause = pd.Series(range(6))
-    assert estimates.rank_correlation(cause, -cause).verdict(most=0) == "holds"
+    assert Estimate.rank_correlation(cause, -cause).verdict(most=0) == "holds"
     for accuracy in (-cause[:4], cause * 0):
-        assert estimates.rank_correlation(cause, accuracy).verdict(most=0) == "cannot tell"
+        assert Estimate.rank_correlation(cause, accuracy).verdict(most=0) == "cannot tell"
 
 
 @pytest.mark.parametrize("clusters", [5, 6])
 def test_no_more_orders_of_few_clusters_show_a_trend_than_chance_allows(clusters):
     cause, orders = pd.Series(range(clusters)), list(itertools.permutations(range(clusters)))
-    verdicts = [estimates.rank_correlation(cause, pd.Series(order)).verdict(most=0) for order in orders]
+    verdicts = [Estimate.rank_correlation(cause, pd.Series(order)).verdict(most=0) for order in orders]
     assert 0 < verdicts.count("holds") / len(orders) <= 0.025
 
 
@@ -70,7 +70,7 @@ def history(losses, hits):
 
 def test_the_turn_and_what_is_gained_after_it():
     turned = history([5, 4.005, 4, 4.1, 4.2, 4.3], [0, 30, 40, 50, 60, 70])
-    assert curves.turning_point(turned) == Estimate(3, 2, 3)
-    assert curves.later_gain(turned).value == pytest.approx(0.65 - 0.4)
+    assert Curve(turned).turning_point == Estimate(3, 2, 3)
+    assert Curve(turned).later_gain.value == pytest.approx(0.65 - 0.4)
     falling = history([5, 4, 3], [10, 20, 30])
-    assert curves.turning_point(falling) == Estimate(3, 3, np.inf) and np.isnan(curves.later_gain(falling).value)
+    assert Curve(falling).turning_point == Estimate(3, 3, np.inf) and np.isnan(Curve(falling).later_gain.value)

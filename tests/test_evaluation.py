@@ -11,10 +11,13 @@ from hypothesis import strategies as st
 from sklearn.metrics import confusion_matrix
 
 from reviewlm import pretrained
-from reviewlm.measures import control, curves, estimates, novelty, realism
+from reviewlm.lstm.vocabulary import Vocabulary
+from reviewlm.measures import novelty, realism
+from reviewlm.measures.control import Control
+from reviewlm.measures.curves import Curve
+from reviewlm.measures.estimates import Estimate
 from reviewlm.measures.ngram import START, KneserNey
 from reviewlm.settings import Settings
-from reviewlm.text.vocabulary import Vocabulary
 
 
 def samples(hits, n):
@@ -22,17 +25,17 @@ def samples(hits, n):
 
 
 def test_intervals_match_newcombes_worked_examples():
-    accuracy = control.cluster_accuracy(samples(81, 263))
+    accuracy = Control(samples(81, 263)).accuracy
     assert (accuracy.low, accuracy.high) == pytest.approx((0.2553, 0.3662), abs=1e-4)
-    gap = estimates.difference(estimates.share(56, 70), estimates.share(48, 80))
+    gap = Estimate.share(56, 70) - Estimate.share(48, 80)
     assert (gap.value, gap.low, gap.high) == pytest.approx((0.2, 0.0524, 0.3339), abs=1e-4)
 
 
 def test_confusion_has_a_row_per_requested_cluster(rng):
     drawn = pd.DataFrame(rng.integers(3, size=(50, 2)), columns=["cluster", "assigned"])
     expected = confusion_matrix(drawn["cluster"], drawn["assigned"], labels=range(4))
-    np.testing.assert_array_equal(control.confusion(drawn, 4), expected)
-    np.testing.assert_allclose(control.accuracy_by_cluster(drawn), expected.diagonal()[:3] / expected.sum(1)[:3])
+    np.testing.assert_array_equal(Control(drawn).confusion(4), expected)
+    np.testing.assert_allclose(Control(drawn).by_cluster, expected.diagonal()[:3] / expected.sum(1)[:3])
 
 
 @pytest.mark.parametrize(
@@ -40,7 +43,7 @@ def test_confusion_has_a_row_per_requested_cluster(rng):
 )
 def test_overfitting_starts_where_validation_loss_turns_for_good(validation, epoch):
     history = pd.DataFrame({"epoch": [1, 2, 3, 4], "training_loss": [5, 4, 3, 2], "validation_loss": validation})
-    assert curves.overfitting_epoch(history) == epoch
+    assert Curve(history).overfitting_epoch == epoch
 
 
 @pytest.mark.parametrize("order", [1, 2, 3])

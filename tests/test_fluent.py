@@ -18,13 +18,13 @@ from test_report import SETTINGS, report, reviewlm
 from torch.testing import assert_close
 
 from reviewlm import InputError, Run, build_report, pretrained
+from reviewlm.decoding.guidance import with_option
 from reviewlm.fluent.prompts import Examples
 from reviewlm.fluent.setup import with_written
+from reviewlm.lstm.vocabulary import EOR
 from reviewlm.report.notebooks import NOTEBOOKS
-from reviewlm.run import formats, manifest
-from reviewlm.run.fitting import fit, training_settings
+from reviewlm.run import manifest
 from reviewlm.text.original import SENTENCE_END
-from reviewlm.text.vocabulary import EOR
 from reviewlm.training.batches import Sequences
 
 pytestmark = pytest.mark.slow
@@ -75,15 +75,15 @@ def test_the_lstm_steers_a_backbone_that_ignores_the_cluster(run, fluent):
 
 def test_the_run_keeps_what_was_written_and_the_users_column(run):
     assert set(run.reviews["original_text"]) == {"mine"}
-    assert formats.read_originals(run.path).str.contains(f'"{TYPO}"').sum() == 1
+    assert run.originals.str.contains(f'"{TYPO}"').sum() == 1
 
 
 def test_only_the_lstm_is_saved_and_it_writes_the_measured_reviews_again(run, fluent, tiny_backbone):
     description = json.loads((run.path / "models/fluent/model.json").read_bytes())
-    assert description["backbone"] == {"name": str(tiny_backbone), "revision": fluent.lstm.backbone.revision}
+    assert description["backbone"] == {"name": str(tiny_backbone), "revision": fluent.model.backbone.revision}
     with safetensors.safe_open(run.path / "models/fluent/weights.safetensors", "pt") as file:
         assert not [key for key in file.keys() if "backbone" in key or "attn" in key]  # noqa: SIM118
-    measured = formats.read_samples(run.path, "fluent")
+    measured = run.samples("fluent")
     unfiltered = run.generator("fluent", cleaned=True).generate("all", 20)
     assert unfiltered["original_text"].tolist() == measured["original_text"].tolist()
     assert run.assign(measured["original_text"]) == measured["assigned"].tolist()
@@ -91,23 +91,23 @@ def test_only_the_lstm_is_saved_and_it_writes_the_measured_reviews_again(run, fl
 
 def test_the_page_opens_with_its_first_draws(run):
     opening = BeautifulSoup((run.path / "report.html").read_bytes(), "html.parser").select_one(".findings")
-    first = formats.read_samples(run.path, "fluent").groupby("cluster")["original_text"].first()
+    first = run.samples("fluent").groupby("cluster")["original_text"].first()
     assert [row("td")[1].text for row in opening.select_one("table").select("tbody tr")] == first.tolist()
     assert "strong detector AUC" in opening.text and "We fitted steered and fluent to the judge" in opening.text
     assert "The model steered hits" in opening.text and "does not keep it" not in opening.text
 
 
 def test_a_word_of_one_customer_reaches_no_prompt_and_no_review(run, fluent):
-    prompts = fluent.lstm.backbone.tokenizer.batch_decode(fluent.lstm.prompts)
+    prompts = fluent.model.backbone.tokenizer.batch_decode(fluent.model.prompts)
     assert all("Review:" in prompt and TYPO not in prompt for prompt in prompts)
     for model in run.models:
         assert not run.generator(model).generate("all", 100, guidance=6)["text"].str.contains("(?i)zorb").any()
 
 
 def test_where_every_review_has_a_rare_word_the_prompts_still_hold_reviews(run, fluent):
-    training = with_written(run.reviews, formats.read_originals(run.path), {}).assign(merit=0.0)
-    prompts = Examples.of(training, {"was"}, 2).prompts(fluent.vocabulary.library, np.array([[0]]), 320)
-    assert "soup" in fluent.lstm.backbone.tokenizer.decode(prompts[0]) and prompts.shape[1] > 100
+    training = with_written(run.reviews, run.originals, {}).assign(merit=0.0)
+    prompts = Examples.of(training, {"was"}, 2).prompts(fluent.tokenizer.library, np.array([[0]]), 320)
+    assert "soup" in fluent.model.backbone.tokenizer.decode(prompts[0]) and prompts.shape[1] > 100
 
 
 @pytest.mark.parametrize("decoder", ["sample", "greedy", "beam", "variable-beam"])
@@ -121,14 +121,14 @@ def test_every_decoder_ends_its_sentence_and_agrees_with_score(run, fluent, deco
 
 
 def test_even_noise_ends_with_a_stop(fluent):
-    noisy = replace(fluent, guidance=replace(fluent.guidance, plausible=0))
+    noisy = replace(fluent, guidance=with_option(fluent.guidance, "share", 1e-30))
     assert all(map(SENTENCE_END.search, noisy.generate("all", 20, temperature=50, max_words=5)["text"]))
 
 
 @torch.inference_mode()
 def test_each_step_is_a_distribution_and_reads_as_training_does(fluent):
-    model, texts = fluent.lstm, ["My soup was very very salty. The drum was loud."]
-    ids = Sequences.encode(texts, [1], fluent.vocabulary).padded([0])[0, 1:]
+    model, texts = fluent.model, ["My soup was very very salty. The drum was loud."]
+    ids = Sequences.encode(texts, [1], fluent.tokenizer).padded([0])[0, 1:]
     state, expected = model.start(torch.tensor([1])), 0
     for last, word in zip([None, *ids[:-1, None]], ids, strict=True):
         own, null = state.step(last), state.null_step(last)
@@ -150,29 +150,29 @@ def test_the_command_filters_and_takes_the_most_readable_model(run):
     _, out, err = reviewlm(*command, "--model=fluent", "--novel", "--verify", "--temperature=2")
     written = pd.read_csv(io.StringIO(out))
     assert written["text"].nunique() == 4 and accuracy(run, written) == 1 and " drawn, " in err
-    assert not written["text"].isin(formats.read_originals(run.path)).any()
+    assert not written["text"].isin(run.originals).any()
     _, out, err = reviewlm(*command)
     written = pd.read_csv(io.StringIO(out))
     assert set(written["model"]) == {"fluent"} == {run.generator().name} and "steered" in run.models
-    assert not written["text"][~written["copy"]].isin(formats.read_originals(run.path)).any()
-    real = formats.read_originals(run.path)[1]
+    assert not written["text"][~written["copy"]].isin(run.originals).any()
+    real = run.originals[1]
     search = ["--model=steered", "--decoder=greedy", "--max-words=1", "--prefix", real]
     assert reviewlm("generate", run.path, "--cluster=food", *search)[1].startswith(f"[copy] {real}")
 
 
 def test_training_that_is_cut_short_goes_on_to_the_same_weights(run, fluent, tmp_path):
     copy = Run(shutil.copytree(run.path, tmp_path / "copy"))
-    next(fit(copy, "stage", "fluent", training_settings(copy)).epochs())
-    resumed = fit(copy, "stage", "fluent", training_settings(copy))
+    next(copy.fit("fluent").epochs())
+    resumed = copy.fit("fluent")
     assert resumed.checkpoints.done == 1 and len(list(resumed.epochs())) == 2
-    assert_close(resumed.generator.lstm.state_dict(), fluent.lstm.state_dict())
+    assert_close(resumed.generator.model.state_dict(), fluent.model.state_dict())
 
 
 @pytest.mark.usefixtures("on_gpu_path")
 def test_it_trains_and_writes_on_the_gpus_path(run, tmp_path):
     pretrained.unload()
     copy = Run(shutil.copytree(run.path, tmp_path / "copy"))
-    fitting = fit(copy, "stage", "fluent", training_settings(copy).model_copy(update={"device": "cuda"}))
+    fitting = Run(copy.path, device="cuda").fit("fluent")
     list(fitting.epochs())
     generator = fitting.finished()
     assert accuracy(run, generator.generate("all", 20)) > 0.85 and 1 < fitting.perplexity("test") < 10
@@ -200,8 +200,8 @@ def test_the_real_backbone_writes_whole_reviews_of_several_sentences(toy_written
     reviews = toy_written["text"] + ' I told Mr. Lee: "Never again!" We left at noon.'
     small = {"epoch_samples": 2, "test_samples": 10, "comparison_samples": 6, "fluency_model": ""}
     run = build_report(reviews.tolist(), out=tmp_path, models="fluent", clusters=3, sentences=0, **small)
-    written = formats.read_samples(tmp_path, "fluent")
-    assert run.generator().lstm.backbone.name == "HuggingFaceTB/SmolLM2-360M"
+    written = run.samples("fluent")
+    assert run.generator().model.backbone.name == "HuggingFaceTB/SmolLM2-360M"
     assert run.metrics["models"]["fluent"]["cluster_accuracy"] > 0.7
     assert all(map(SENTENCE_END.search, written["original_text"]))
     assert written["text"].str.count("[.!?]( |$)").median() >= 3

@@ -9,7 +9,7 @@ from reviewlm import InputError
 from reviewlm.decoding.choice import likeliest, pick, reached
 from reviewlm.hardware.device import TUNINGS
 from reviewlm.hardware.linear import Linear, speed_up
-from reviewlm.text.vocabulary import EOR, PAD, UNK, Vocabulary
+from reviewlm.lstm.vocabulary import EOR, PAD, UNK, Vocabulary
 
 WORDS = Vocabulary(tuple("abcdef"))
 
@@ -100,20 +100,20 @@ def test_likeliest_equals_topk(width, k):
 def test_a_batch_keeps_each_reviews_state_while_others_finish(make):
     """Every word must be one of the two likeliest when its review is read again, alone."""
     generator = make(top_k=2, generated_words=12)
-    generator.lstm.output_bias.data[EOR] += 1
+    generator.model.output_bias.data[EOR] += 1
     written = generator.generate("all", 40)
     assert written["text"].str.len().nunique() > 3
     for cluster, text in zip(written["cluster"], written["text"], strict=True):
-        ids, state = [WORDS.start(cluster), *WORDS.encode(text), EOR][:13], generator.lstm.initial_state(1)
+        ids, state = [len(WORDS) + cluster, *WORDS.encode(text), EOR][:13], generator.model.initial_state(1)
         for position in range(len(ids) - 1):
-            hidden, state = generator.lstm.step(torch.tensor([ids[position]]), state)
-            logits = F.linear(hidden, *generator.lstm.softmax_layer())
+            hidden, state = generator.model.step(torch.tensor([ids[position]]), state)
+            logits = F.linear(hidden, *generator.model.softmax_layer())
             logits[0, [PAD, UNK] if position else [PAD, UNK, EOR]] = -torch.inf
             assert ids[position + 1] in logits.topk(2).indices
 
 
 def test_the_chapters_setting_allows_unknown_words(make):
-    assert make(top_k=0, allow_unknown=True).generate(0, 50)["text"].str.contains("<UNK>").any()
+    assert replace(make(top_k=0, allow_unknown=True), cleaned=True).generate(0, 50)["text"].str.contains("<UNK>").any()
 
 
 def test_the_seed_decides_the_reviews(make):

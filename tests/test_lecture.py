@@ -12,12 +12,12 @@ from bs4 import BeautifulSoup
 from reviewlm import InputError, Run
 from reviewlm.cli import main
 from reviewlm.data import sst2
+from reviewlm.lstm.recipe import Recipe
+from reviewlm.lstm.vocabulary import Vocabulary
 from reviewlm.report import plan
 from reviewlm.settings import Settings
 from reviewlm.text.vectors import count_known, counted_vectors, load_vectors
-from reviewlm.text.vocabulary import Vocabulary
 from reviewlm.training.batches import Sequences
-from reviewlm.training.recipe import Recipe
 from reviewlm.training.setup import new_model
 
 WORDS = Vocabulary(("soup", "café", "rare", "drum"))

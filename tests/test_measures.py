@@ -5,9 +5,9 @@ import pandas as pd
 import pytest
 
 from reviewlm import InputError
+from reviewlm.lstm.vocabulary import rare_words
 from reviewlm.measures import novelty, realism
 from reviewlm.measures.reference import Reference
-from reviewlm.report.figures import MODEL_COLOURS
 from reviewlm.settings import STRONG_REVIEWS, Settings, validate
 
 
@@ -25,7 +25,7 @@ def test_a_sweep_sees_no_test_review_and_no_review_on_both_sides(reviews, balanc
 
 
 def test_a_rare_word_is_one_that_a_single_review_holds_however_often():
-    rare = novelty.rare_words(["a zorb zorb .", "a zorb zorb .", "a b .", "b c ."])
+    rare = rare_words(["a zorb zorb .", "a zorb zorb .", "a b .", "b c ."])
     assert rare == {"zorb", "c"} and novelty.holding(["a b", "zorb c", "a new word", "c"], rare) == 0.5
 
 
@@ -44,7 +44,7 @@ def test_the_strong_detector_gives_no_figure_for_a_small_sample(reviews):
     assert np.isnan(found["strong_detector_auc"]) and found["length_ratio"] == 1
 
 
-def test_a_model_of_the_users_own_has_a_colour_and_once_trained_a_place_in_the_settings():
-    assert MODEL_COLOURS["deep"].startswith("#") and validate(Settings, {"models": "deep"}, ["deep"]).models == ["deep"]
+def test_a_model_of_the_users_own_has_once_trained_a_place_in_the_settings():
+    assert validate(Settings, {"models": "deep"}, ["deep"]).models == ["deep"]
     with pytest.raises(InputError, match="Choose among"):
         validate(Settings, {"models": "deep"})

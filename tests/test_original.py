@@ -1,16 +1,20 @@
 """Reviews as they were written, for `fluent` to learn from; and the rules that keep its sentences whole."""
 
+from functools import partial
+
 import pandas as pd
 import pytest
 import torch
 from transformers import AutoTokenizer
 
-from reviewlm.decoding.hypotheses import GRACE, RUN_ON, STOP, Prose
+from reviewlm.decoding.processors import Step, apply
+from reviewlm.fluent import prose
+from reviewlm.fluent.prose import GRACE, RUN_ON, STOP
 from reviewlm.fluent.setup import with_written
 from reviewlm.fluent.subwords import Subwords
+from reviewlm.lstm.vocabulary import EOR
 from reviewlm.text.cleaning import clean
 from reviewlm.text.original import as_written
-from reviewlm.text.vocabulary import EOR
 
 
 @pytest.mark.parametrize(
@@ -32,15 +36,13 @@ WORD, OTHER, COMMA, FULL_STOP = 3, 4, 5, 6
 
 def allowed(words, left=100, stop=-1.0, end=0.0, prompt=(0,) * 6, sentences=0):
     ids = torch.arange(7)
-    prose = Prose(
-        (ids == WORD) | (ids == OTHER),
-        ids == FULL_STOP,
-        torch.tensor([prompt]),
-        lambda row: row.count(FULL_STOP),
-        sentences,
-    )
-    log_p = torch.tensor([[-torch.inf, end, -torch.inf, 0, 0, 0, stop]])
-    prose.restrict(log_p, torch.tensor([words], dtype=torch.long), torch.tensor([0]), torch.tensor([left]))
+    rules = [
+        partial(prose.opening, opens=(ids == WORD) | (ids == OTHER)),
+        partial(prose.no_copying, prompts=torch.tensor([prompt]), rare=ids[:0]),
+        partial(prose.whole_sentences, closes=ids == FULL_STOP, count=lambda row: row.count(FULL_STOP), most=sentences),
+    ]
+    step = Step(torch.tensor([words], dtype=torch.long), torch.tensor([0]), torch.tensor([left]))
+    log_p = apply(rules, step, torch.tensor([[-torch.inf, end, -torch.inf, 0, 0, 0, stop]]))
     return set(ids[log_p[0].isfinite()].tolist())
 
 

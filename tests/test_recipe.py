@@ -12,16 +12,14 @@ import torch
 from torch.testing import assert_close
 
 from reviewlm import Run
-from reviewlm.run import formats
-from reviewlm.run.fitting import fit, training_settings
+from reviewlm.lstm.recipe import Recipe
+from reviewlm.lstm.vocabulary import Vocabulary
 from reviewlm.text.passages import later_passages
-from reviewlm.text.vocabulary import Vocabulary
 from reviewlm.training import loop
 from reviewlm.training.averaging import RECENCY
 from reviewlm.training.batches import Batch, Sequences
 from reviewlm.training.curriculum import MOST, Curriculum
 from reviewlm.training.loop import Trainer, mean_loss
-from reviewlm.training.recipe import Recipe
 from reviewlm.training.setup import new_model
 
 WORDS = Vocabulary(tuple("abc"))
@@ -93,15 +91,15 @@ def test_steered_alone_reads_on_in_its_training_reviews_and_under_the_null_clust
     tmp_path, monkeypatch, name, reads_on
 ):
     run, read = Run(shutil.copytree(Path(__file__).parent / "runs/format-2", tmp_path / "run"), device="cpu"), []
-    cleaning = formats.read_cleaning(run.path) | {"sentences": 1}
+    cleaning = run.cleaning | {"sentences": 1}
     ending = run.reviews["split"].map({"train": " soup soup soup ."}).fillna(" flute flute flute .")
-    monkeypatch.setattr(formats, "read_cleaning", lambda _: cleaning)
-    monkeypatch.setattr(formats, "read_originals", lambda _: run.reviews["text"] + ending)
+    monkeypatch.setattr(Run, "cleaning", cleaning)
+    monkeypatch.setattr(Run, "originals", run.reviews["text"] + ending)
     monkeypatch.setattr(loop, "Batch", lambda *parts: read.append(Batch(*parts)) or read[-1])
 
-    fitting = fit(run, "test", name, training_settings(run).model_copy(update={"epochs": 1, "device": "cpu"}))
+    fitting = run.fit(name, replace(run.recipe(name), epochs=1))
     list(fitting.epochs())
-    vocabulary, rows = fitting.generator.vocabulary, [row.tolist() for batch in read for row in batch.padded()]
+    vocabulary, rows = fitting.generator.tokenizer, [row.tolist() for batch in read for row in batch.padded()]
     soup, flute = vocabulary.encode("soup flute")
     null = len(vocabulary) + len(run.clusters)
     assert [row[0] for row in rows if row[1:4] == [soup] * 3] == [null] * reads_on

@@ -23,7 +23,10 @@ def by_first_word(texts):
 def short(make):
     """It can write 42 reviews, of which the judge gives each cluster half."""
     return replace(
-        make(top_k=0, temperature=5, generated_words=2), screen=lambda: Screen(REAL, ""), judge=by_first_word
+        make(top_k=0, temperature=5, generated_words=2),
+        screen=lambda: Screen(REAL, ""),
+        judge=by_first_word,
+        cleaned=True,
     )
 
 
@@ -37,35 +40,35 @@ def test_novel_gives_every_new_review_once_across_batches_and_clusters(short, mo
 
 
 def test_by_default_a_copy_is_drawn_again_and_the_measures_still_see_it(short):
-    plain, written = short.generate("all", 500), replace(short, screened=True).generate("all", 500)
+    plain, written = short.generate("all", 500), replace(short, cleaned=False).generate("all", 500)
     assert plain["text"].isin(REAL).any() and "copy" not in plain
     assert len(written) == 1_000 and not written["text"].isin(REAL).any() and not written["copy"].any()
     assert written.attrs["not_novel"] >= plain["text"].isin(REAL).sum() and written["synthetic"].all()
 
 
 def test_a_search_marks_its_copies(short):
-    found = replace(short, screened=True).generate(0, 42, decoder="beam")
+    found = replace(short, cleaned=False).generate(0, 42, decoder="beam")
     assert set(found["text"][found["copy"]]) == set(REAL) and found["synthetic"].equals(~found["copy"])
 
 
 def test_a_model_that_can_only_copy_marks_what_it_gives(short):
-    only_copies = replace(short, screened=True, screen=lambda: Screen("abcdef", ""))
+    only_copies = replace(short, cleaned=False, screen=lambda: Screen("abcdef", ""))
     written = only_copies.generate(0, 3, max_words=1)
     assert written["copy"].tolist() == [True] * 3 and written.attrs["not_novel"] == rejection.MAX_SCREENED
 
 
 def test_a_real_reviews_detail_is_drawn_again_or_masked(short):
-    words = replace(short.vocabulary, words=("kimcooks", *"bcdef"))
-    leaky = replace(short, vocabulary=words, screen=lambda: Screen(["Photos of it are on kimcooks.blog now."], ""))
+    words = replace(short.tokenizer, words=("kimcooks", *"bcdef"))
+    leaky = replace(short, tokenizer=words, screen=lambda: Screen(["Photos of it are on kimcooks.blog now."], ""))
     assert leaky.generate(0, 200)["text"].str.contains("kimcooks").any()
-    written, found = (replace(leaky, screened=True).generate(0, 42, decoder=one) for one in ("sample", "beam"))
+    written, found = (replace(leaky, cleaned=False).generate(0, 42, decoder=one) for one in ("sample", "beam"))
     assert not written["text"].str.contains("kimcooks|link").any() and written.attrs["personal"] > 0
     assert "[link] b" in set(found["text"]) and not found["text"].str.contains("kimcooks").any()
-    assert replace(leaky, screened=True).generate(0, 1, prefix="kimcooks")["text"][0].startswith("kimcooks")
+    assert replace(leaky, cleaned=False).generate(0, 1, prefix="kimcooks")["text"][0].startswith("kimcooks")
 
 
 def test_a_review_is_compared_in_its_cleaned_form(short):
-    written = short.generate(0, 5, prefix="A", novel=True, max_words=1)
+    written = replace(short, cleaned=False).generate(0, 5, prefix="A", novel=True, max_words=1)
     assert sorted(written["text"]) == ["A a", "A c", "A d", "A e", "A f"]
 
 

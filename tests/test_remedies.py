@@ -8,19 +8,19 @@ import pytest
 import sacrebleu
 import torch
 import torch.nn.functional as F
+from conftest import algorithms
 from torch.testing import assert_close
 
+from reviewlm.lstm.recipe import Recipe
+from reviewlm.lstm.vocabulary import EOR, Vocabulary
 from reviewlm.measures import exposure_bias
-from reviewlm.text.vocabulary import EOR, Vocabulary
 from reviewlm.training.batches import Batch, Sequences
 from reviewlm.training.loop import Trainer, train
-from reviewlm.training.objectives import rewards
 from reviewlm.training.objectives.minimum_risk import MinimumRisk
 from reviewlm.training.objectives.mixer import Mixer
 from reviewlm.training.objectives.professor_forcing import ProfessorForcing
 from reviewlm.training.objectives.rollouts import Attempt, Task
 from reviewlm.training.objectives.scheduled_sampling import ScheduledSampling
-from reviewlm.training.recipe import Recipe
 
 WORDS = Vocabulary(("a", "b"))
 ALLOWED = [EOR, 3, 4]
@@ -44,7 +44,7 @@ def batch(*texts, done=1.0):
 def next_word(model, text):
     """Log-probabilities after `text`, with nothing of the code under test."""
     state = model.initial_state(1)
-    for word in [WORDS.start(0), *WORDS.encode(text)]:
+    for word in [len(WORDS), *WORDS.encode(text)]:
         hidden, state = model.step(torch.tensor([word]), state)
     return F.linear(hidden[0], *model.softmax_layer()).log_softmax(0)
 
@@ -121,7 +121,7 @@ def test_training_on_a_reward_finds_the_best_review(model, remedy):
     list(train(model, real.take([0] * 16 * 120), real, recipe, objective=objective))
     assert expected_reward(model) > 3.9, "the best review is worth 4"
     if remedy is Mixer:
-        hidden, _ = model.step(torch.tensor([WORDS.start(0)]), model.initial_state(1))
+        hidden, _ = model.step(torch.tensor([len(WORDS)]), model.initial_state(1))
         assert objective.baseline(hidden).item() > 1.5, "the baseline follows the reward"
 
 
@@ -223,10 +223,9 @@ def test_exposure_is_measured_on_words_that_follow_real_ones_and_the_models_own(
 def test_the_bleu_reward_is_sacrebleus_for_the_continuation_alone():
     pairs = list(itertools.product(["it is a good film .", "a good one", ""], ["it is a very good film ."]))
     expected = [sacrebleu.sentence_bleu(written, [real], tokenize="none").score for written, real in pairs]
-    assert rewards.bleu([Attempt(0, "i think", *pair) for pair in pairs]) == expected
+    assert algorithms("08_exposure_bias").bleu([Attempt(0, "i think", *pair) for pair in pairs]) == expected
 
 
 def test_the_cluster_reward_judges_the_whole_review_and_never_pays_for_a_blank():
-    reward = rewards.landing(lambda texts: [len(text.split()) for text in texts])
     attempts = [Attempt(3, "a <UNK>", "b b", "a"), Attempt(1, "a", "b", ""), Attempt(0, "", "", "a")]
-    assert reward(attempts) == [1, 0, 0]
+    assert algorithms("08_exposure_bias").landing(attempts, lambda texts: [len(t.split()) for t in texts]) == [1, 0, 0]

@@ -17,13 +17,13 @@ from torch.testing import assert_close
 
 from reviewlm import Run
 from reviewlm.clusters import embedding
+from reviewlm.lstm.recipe import Recipe
+from reviewlm.lstm.vocabulary import Vocabulary
 from reviewlm.recipes import STEERED
 from reviewlm.run import cache
 from reviewlm.run.checkpoints import Checkpoints
-from reviewlm.text.vocabulary import Vocabulary
 from reviewlm.training.batches import Sequences
 from reviewlm.training.loop import keep_best, train
-from reviewlm.training.recipe import Recipe
 from reviewlm.training.setup import new_model
 
 CHAPTERS = Recipe(hidden_size=8, epochs=4, batch_size=32, learning_rate=0.01, learned_state=False)

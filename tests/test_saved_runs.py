@@ -15,7 +15,7 @@ from test_report import reviewlm
 
 from reviewlm import InputError, Run, pretrained
 from reviewlm.hardware.device import TUNINGS
-from reviewlm.run import formats, manifest
+from reviewlm.run import manifest
 
 SAVED = Path(__file__).parent / "runs/format-1"
 FILES = sorted(str(path.relative_to(SAVED)) for path in SAVED.rglob("*.*") if path.name != "metrics.json")
@@ -23,13 +23,9 @@ FILES = sorted(str(path.relative_to(SAVED)) for path in SAVED.rglob("*.*") if pa
 
 def open_whole(folder):
     run = Run(folder, device="cpu")
-    parts = [run.reviews, run.clusters, formats.read_corpus(folder), formats.read_clustering(folder).centroids]
+    parts = [run.reviews, run.clusters, run.corpus, run.judge.centroids]
     for name in run.models:
-        parts += [
-            run.generator(name).generate(0, 1),
-            formats.read_history(folder, name),
-            formats.read_samples(folder, name),
-        ]
+        parts += [run.generator(name).generate(0, 1), run.history(name), run.samples(name)]
     return run, parts
 
 
@@ -63,7 +59,7 @@ def test_a_saved_run_still_assigns_writes_to_order_and_synthesizes(in_float32):
     assert run.assign(expected["texts"], details=True)["unusual"].tolist() == expected["unusual"]
     for rating, then in expected["by_rating"].items():
         assert run.generator("fluent").generate(0, decoder="greedy", where={"rating": rating})["text"].tolist() == then
-    assert formats.read_writer(saved, "cpu").generate("all", decoder="greedy")["text"].tolist() == expected["writer"]
+    assert run.writer().generate("all", decoder="greedy")["text"].tolist() == expected["writer"]
     rows = run.synthesize(2)
     assert len(rows) == 2 and list(rows) == ["text", "rating", "date", "cluster", "cluster_name", "synthetic"]
 

@@ -5,9 +5,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from reviewlm.lstm.vocabulary import Vocabulary
 from reviewlm.text.cleaning import clean
 from reviewlm.text.spelling import spell, usual_spellings
-from reviewlm.text.vocabulary import Vocabulary
 
 TOKENS = "a i dvd mr. it's 3 3.5 ß . ! ? , : ... $ % / & + 😀 com"
 SPELLINGS = {"i": "I", "dvd": "DVD", "iphone": "iPhone"}
@@ -52,6 +52,7 @@ def test_capitals_are_learnt_from_mid_sentence_alone():
 
 
 def test_readable_reviews_never_hold_an_unknown_word(make):
-    generator = replace(make(top_k=0, allow_unknown=True), spellings={})
+    generator = make(top_k=0, allow_unknown=True)
+    generator = replace(generator, tokenizer=generator.tokenizer.with_spellings([]))
     written = generator.generate(0, 50)["text"]
     assert written.str[0].str.isupper().all() and not written.str.contains("unk", case=False).any()

@@ -11,7 +11,6 @@ from test_report import report, reviewlm, stages_run
 
 from reviewlm import InputError, Run
 from reviewlm.data.attributes import ANY, Attribute
-from reviewlm.run import formats, manifest
 
 pytestmark = pytest.mark.slow
 
@@ -115,10 +114,10 @@ def test_its_page_owns_to_no_guarantee_and_quotes_no_real_review(data, finished)
 
 
 def test_a_detail_of_one_review_reaches_no_prompt(finished, rng):
-    writer = formats.read_writer(finished, "cpu")
+    writer = Run(finished, device="cpu").writer()
     assert writer.examples.table["written"].str.contains(SECRET).any()
-    prompts = writer.under(np.array([[i % 3, i % 2] for i in range(60)]), rng).lstm.prompts
-    assert SECRET not in "".join(writer.vocabulary.library.batch_decode(prompts))
+    prompts = writer.under(np.array([[i % 3, i % 2] for i in range(60)]), rng).model.prompts
+    assert SECRET not in "".join(writer.tokenizer.library.batch_decode(prompts))
 
 
 def test_synthesize_gives_other_rows_and_the_same_for_a_seed(finished):
@@ -136,7 +135,7 @@ def test_the_table_has_passed_the_privacy_test_that_copies_fail(finished):
 
 def test_no_job_costs_the_writer_or_an_edit(finished, tmp_path):
     copy = shutil.copytree(finished, tmp_path / "run")
-    manifest.discard(copy, "03_training-fluent")
+    Run(copy).remove("fluent")
     (copy / "synthetic.csv").write_text(edited := (copy / "synthetic.csv").read_text() + "Typed by hand.\n")
     status, _, err = reviewlm("synthetic", "--out", copy)
     assert (status, stages_run(err)) == (0, []) and (copy / "synthetic.csv").read_text() == edited, err

@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from reviewlm.lstm.vocabulary import UNK, Vocabulary
 from reviewlm.text.cleaning import clean, tokenise
-from reviewlm.text.vocabulary import UNK, Vocabulary
 
 
 @pytest.mark.parametrize(

@@ -10,11 +10,11 @@ import torch
 from torch import distributed as dist
 from torch.testing import assert_close
 
-from reviewlm.text.vocabulary import Vocabulary
+from reviewlm.lstm.recipe import Recipe
+from reviewlm.lstm.vocabulary import Vocabulary
 from reviewlm.training import distributed
 from reviewlm.training.batches import Sequences
 from reviewlm.training.loop import train
-from reviewlm.training.recipe import Recipe
 from reviewlm.training.setup import new_model
 
 WORDS = Vocabulary(tuple("abcdefgh"))

@@ -7,12 +7,12 @@ import torch.nn.functional as F
 from torch.testing import assert_close
 
 from reviewlm import InputError
+from reviewlm.lstm.recipe import Recipe
+from reviewlm.lstm.vocabulary import PAD, Vocabulary
 from reviewlm.settings import Settings
-from reviewlm.text.vocabulary import PAD, Vocabulary
 from reviewlm.training.batches import Batch, Sequences
 from reviewlm.training.loop import Trainer, keep_best, learning_rate, mean_loss, train
 from reviewlm.training.objectives import SampledTeacherForcing
-from reviewlm.training.recipe import Recipe
 from reviewlm.training.setup import new_model
 from reviewlm.writer.generator import Generator
 
@@ -84,19 +84,19 @@ def test_a_model_trained_on_separable_clusters_obeys_its_start_token(toy_reviews
 
 
 def test_only_a_learned_initial_state_moves(toy_reviews):
-    assert fit(toy_reviews, "narrow", epochs=1)[0].lstm.layers[0].initial.all()
-    assert not fit(toy_reviews, "narrow-zero", epochs=1)[0].lstm.layers[0].initial.any()
+    assert fit(toy_reviews, "narrow", epochs=1)[0].model.layers[0].initial.all()
+    assert not fit(toy_reviews, "narrow-zero", epochs=1)[0].model.layers[0].initial.any()
 
 
 def test_the_best_epoch_is_kept(toy_reviews):
     generator, history, validation = fit(toy_reviews, held_out=["very was the . my", "too the my was"])
     losses = [epoch["validation_loss"] for epoch in history]
     assert min(losses) < losses[-1] - 0.1
-    assert mean_loss(generator.lstm, validation) == pytest.approx(min(losses))
+    assert mean_loss(generator.model, validation) == pytest.approx(min(losses))
 
 
 def test_the_seed_decides_the_weights(toy_reviews):
-    first, again, other = (fit(toy_reviews, epochs=1, seed=seed)[0].lstm.output_weight for seed in (1, 1, 2))
+    first, again, other = (fit(toy_reviews, epochs=1, seed=seed)[0].model.output_weight for seed in (1, 1, 2))
     assert torch.equal(first, again) and not torch.equal(first, other)
 
 
@@ -118,7 +118,7 @@ def test_the_updates_are_plain_adams_after_clipping(random_model, tied, clip_nor
 def test_the_loss_at_a_temperature_is_that_of_the_divided_logits(random_model):
     model, (inputs, targets) = random_model(tied=True), SEQUENCES.packed(range(3))
     expected = F.cross_entropy(F.linear(model(inputs), *model.softmax_layer()) / 0.6, targets)
-    assert mean_loss(model, SEQUENCES, 0.6) == pytest.approx(expected.item())
+    assert mean_loss(model, SEQUENCES, temperature=0.6) == pytest.approx(expected.item())
 
 
 def test_dropout_drops_its_share_keeps_the_mean_and_rests_in_evaluation(random_model):
@@ -137,10 +137,8 @@ def test_the_learning_rate_falls_only_during_the_cooldown():
 def test_divergence_is_explained(random_model):
     model = random_model()
     model.output_bias.data[0] = torch.nan
-    with pytest.raises(InputError, match="learning_rate"):
+    with pytest.raises(InputError, match=r"learning_rate.*another seed"):
         next(train(model, SEQUENCES, SEQUENCES, Recipe()))
-    with pytest.raises(InputError, match="another seed"):
-        next(train(model, SEQUENCES, SEQUENCES, Recipe(fixed=("learning_rate",))))
 
 
 def test_a_sampled_softmax_that_draws_every_word_is_the_full_one(random_model):
@@ -160,6 +158,6 @@ def test_a_sampled_softmax_learns_the_true_probabilities(rng):
     recipe = Recipe(4, dropout=0, epochs=6, batch_size=30, learning_rate=0.03, cooldown=1, sampled_softmax=20)
     model = new_model(recipe, vocabulary, 1, sequences, "cpu")
     list(train(model, sequences, sequences, recipe))
-    hidden, _ = model.step(torch.tensor([vocabulary.start(0)]), model.initial_state(1))
+    hidden, _ = model.step(torch.tensor([len(vocabulary)]), model.initial_state(1))
     logits = F.linear(hidden, *model.softmax_layer())
     assert logits.softmax(1)[0, -250:].sum().item() == pytest.approx(true[-250:].sum(), rel=0.15)

@@ -11,18 +11,6 @@ from reviewlm.clusters.embedding import Embedder
 from reviewlm.errors import InputError
 
 
-def check_told_apart(vectors: np.ndarray, k: int) -> None:
-    """An embedder gives one vector to all that it cannot read. k-means needs k that differ by more than rounding."""
-    left = np.arange(len(vectors)) if len(vectors) < 20_000 else np.linspace(0, len(vectors) - 1, 20_000).astype(int)
-    for found in range(k):
-        if not len(left):
-            raise InputError(
-                f"The embedder tells only {found} of the training reviews apart, fewer than the {k} clusters. It may "
-                "not know their script, or emoji. Set another embedder, or fewer clusters."
-            )
-        left = left[np.abs(vectors[left] - vectors[left[0]]).max(1) > 1e-4]
-
-
 @dataclass(frozen=True)
 class Clustering:
     """The judge: an embedder, and the centroids that k-means found in its space.
@@ -44,6 +32,20 @@ class Clustering:
         classifier[fitted.classes_] = rows if len(rows) > 1 else [-rows[0], rows[0]]
         centroids[fitted.classes_] = [vectors[labels == label].mean(0) for label in fitted.classes_]
         return cls(embedder, centroids, classifier)
+
+    @staticmethod
+    def check_told_apart(vectors: np.ndarray, k: int) -> None:
+        """An embedder gives one vector to all that it cannot read. k-means needs k that differ beyond rounding."""
+        left = (
+            np.arange(len(vectors)) if len(vectors) < 20_000 else np.linspace(0, len(vectors) - 1, 20_000).astype(int)
+        )
+        for found in range(k):
+            if not len(left):
+                raise InputError(
+                    f"The embedder tells only {found} of the training reviews apart, fewer than the {k} clusters. "
+                    "It may not know their script, or emoji. Set another embedder, or fewer clusters."
+                )
+            left = left[np.abs(vectors[left] - vectors[left[0]]).max(1) > 1e-4]
 
     def __len__(self) -> int:
         return len(self.centroids)

@@ -1,4 +1,4 @@
-"""What each cluster is like: a name, its size, its spread and its typical reviews."""
+"""What each cluster is like: a name, its size and its spread."""
 
 import itertools
 from collections.abc import Callable
@@ -22,7 +22,7 @@ def describe(reviews: pd.DataFrame, k: int, mask: Callable[[list[str]], list[str
     """
     words = keywords(reviews["text"], reviews["cluster"].to_numpy(), k, mask)
     listed = pd.Series([", ".join(best) for best in words])
-    names = pd.Series(list(map(_name, words, coverage(reviews["text"], reviews["cluster"], listed)["coverage"])))
+    names = pd.Series(list(map(_name, words, coverage(reviews["text"], reviews["cluster"], listed)["vague"])))
     names = names.mask(names.duplicated(keep=False), names + " #" + names.index.astype(str))
     lengths = reviews["text"].str.count(" ") + 1
     groups = reviews.assign(length=lengths, squared=reviews["distance"] ** 2).groupby("cluster")
@@ -64,23 +64,18 @@ def keywords(
 
 
 def coverage(texts: pd.Series, clusters: pd.Series, keywords: pd.Series) -> pd.DataFrame:
-    """By cluster, the `words` of its name, and the share of its texts that hold one, in the singular or the plural."""
+    """By cluster, the `words` of its name, the share of its texts that hold one, and whether that is `vague`."""
     words = keywords.map(lambda listed: listed.split(", ")[:NAME_WORDS])
     forms = {cluster: {w.removesuffix("s") + s for w in some for s in ("", "s")} for cluster, some in words.items()}
     holds = [not forms[cluster].isdisjoint(text.split()) for text, cluster in zip(texts, clusters, strict=True)]
     shares = pd.Series(holds, clusters).groupby(level=0).mean()
-    return pd.DataFrame({"words": words.map(", ".join), "coverage": shares.reindex(words.index, fill_value=0)})
+    shares = shares.reindex(words.index, fill_value=0)
+    return pd.DataFrame({"words": words.map(", ".join), "coverage": shares, "vague": shares < COVERAGE})
 
 
-def _name(shares: dict[str, float], covered: float) -> str:
+def _name(shares: dict[str, float], vague: bool) -> str:
     """k-means tends to leave one cluster of odds and ends, which a few rare words would misdescribe."""
     words = list(shares)[:NAME_WORDS]
-    if covered >= COVERAGE:
+    if not vague:
         return ", ".join(words)
     return f"mixed ({', '.join(words)})" if words else "mixed"
-
-
-def typical(reviews: pd.DataFrame, cluster: int, n: int) -> list[str]:
-    """The `n` distinct reviews of a cluster that lie nearest its centroid."""
-    members = reviews[reviews["cluster"] == cluster].drop_duplicates("text")
-    return members.nsmallest(n, "distance")["text"].tolist()

@@ -2,87 +2,80 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import TypeVar
+from typing import Annotated, ClassVar
 
 import torch
+from annotated_types import Ge, Le
 from torch import Tensor
 
 from reviewlm.decoding.choice import likeliest
-from reviewlm.decoding.guidance import Guidance, start
-from reviewlm.decoding.hypotheses import Hypotheses, Rules
-from reviewlm.lstm.protocol import LanguageModel
-from reviewlm.text.vocabulary import EOR
+from reviewlm.decoding.hypotheses import Hypotheses, Hypothesis, Policy
+from reviewlm.lstm.vocabulary import EOR
 
-Number = TypeVar("Number", float, Tensor)
+MAX_WIDTH = 1_000
 
 
 @dataclass(frozen=True)
 class Beam:
-    """Without a `threshold`, the beam holds `width` hypotheses, less one for each that has ended.
+    """It holds `beam_width` hypotheses, less one for each that has ended."""
 
-    With one, it holds all that are within so many nats of the step's best, and `width` at most.
-    """
+    draws: ClassVar[bool] = False
+    narrowest: ClassVar[int] = 5  # by default; it is as wide as the number of reviews wanted
 
-    width: int
-    threshold: float | None = None
-    length_penalty: float = 0
+    beam_width: Annotated[int, Ge(1), Le(MAX_WIDTH)] | None = None
+    length_penalty: Annotated[float, Ge(0), Le(10)] = 0
 
-    def score(self, log_likelihood: Number, length: int | Number) -> Number:
-        """What finished hypotheses are ranked by. `length` counts the words and `<EOR>`."""
-        return log_likelihood / length**self.length_penalty
+    def kept(self, totals: Tensor, ended: Tensor) -> Tensor:
+        """Which of each beam's ranked continuations (P, width) stay, when so many (P, 1) have ended."""
+        return torch.arange(width := totals.shape[1], device=totals.device) < width - ended
+
+    def __call__(self, policy: Policy, forced: Tensor, n: int, rng: object = None) -> list[list[Hypothesis]]:
+        results, width = [], self.beam_width or min(max(n, self.narrowest), MAX_WIDTH)
+        for batch in forced.split(max(1, 2 * policy.model.reviews_at_once(forced.shape[1]) // width)):
+            found: list[list[Hypothesis]] = [[] for _ in batch]
+            for ended in _search(self, policy, batch, width, n):
+                for origin, *review in zip(*(column.tolist() for column in ended), strict=True):
+                    found[origin].append(Hypothesis(*review))
+            results += [sorted(finished, key=lambda one: -(one.score or 0))[:n] for finished in found]
+        return results
 
 
 @dataclass(frozen=True)
-class Hypothesis:
-    ids: list[int]  # from the start token to `<EOR>`
-    log_likelihood: float
-    score: float  # from the guided probabilities, if there is guidance
+class VariableBeam(Beam):
+    """It holds all that are within `beam_threshold` nats of the step's best, and `beam_width` at most."""
 
+    narrowest = 50
 
-def beam_search(
-    model: LanguageModel, forced: Tensor, beam: Beam, n: int, rules: Rules = Rules(), guidance: Guidance | None = None
-) -> list[list[Hypothesis]]:
-    """For each row of `forced`, the `n` best reviews that the beam finds, or as many as it does; the best first."""
-    results = []
-    for batch in forced.split(max(1, 2 * model.reviews_at_once(forced.shape[1]) // beam.width)):
-        found: list[list[Hypothesis]] = [[] for _ in batch]
-        for kept in steps(model, batch, beam, n, rules, guidance):
-            ended = kept.ids[:, -1] == EOR
-            columns = (column[ended].tolist() for column in (kept.origin, kept.ids, kept.log_likelihood, kept.total))
-            for prompt, ids, log_likelihood, total in zip(*columns, strict=True):
-                found[prompt].append(Hypothesis(ids, log_likelihood, beam.score(total, len(ids) - 1)))
-        results += [sorted(finished, key=lambda one: -one.score)[:n] for finished in found]
-    return results
+    beam_threshold: Annotated[float, Ge(0)] = 3
+
+    def kept(self, totals: Tensor, ended: Tensor) -> Tensor:
+        return totals >= totals[:, :1] - self.beam_threshold
 
 
 @torch.inference_mode()
-def steps(
-    model: LanguageModel, forced: Tensor, beam: Beam, n: int, rules: Rules = Rules(), guidance: Guidance | None = None
-) -> Iterator[Hypotheses]:
-    """The hypotheses in all the beams after each word, those that have just ended included.
+def _search(beam: Beam, policy: Policy, forced: Tensor, width: int, n: int) -> Iterator[list[Tensor]]:
+    """After each word, the hypotheses that have just ended: their origins, ids, log-likelihoods and scores.
 
     A search stops when its beam is empty, or none in it could still be among the `n` best.
     """
-    hypotheses, ranks = start(model, forced, rules, guidance), torch.arange(beam.width, device=model.device)
+    hypotheses, model = Hypotheses(policy, forced), policy.model
     longest = (forced == EOR).int().argmax(1).to(model.device, torch.float64)[:, None]  # (P, 1)
-    room = torch.full_like(longest, beam.width)
-    best_scores = longest.new_full((len(forced), n), -torch.inf)
+    finished, best_scores = torch.zeros_like(longest), longest.new_full((len(forced), n), -torch.inf)
     while len(hypotheses):
-        totals, parents, words, log_p = _best_continuations(hypotheses, len(forced), beam.width)  # each (P, width)
-        kept = totals.isfinite() & (ranks < room)
-        if beam.threshold is not None:
-            kept &= totals >= totals[:, :1] - beam.threshold
+        totals, parents, words, log_p = _best_continuations(hypotheses, len(forced), width)  # each (P, width)
+        kept = totals.isfinite() & beam.kept(totals, finished)
         hypotheses.keep(parents[kept])
         hypotheses.append(words[kept], log_p[kept])
-        yield hypotheses
 
         ended, alive = kept & (words == EOR), kept & (words != EOR)
-        if beam.threshold is None:
-            room -= ended.sum(1, keepdim=True)
-        scores = beam.score(totals, hypotheses.ids.shape[1] - 1).where(ended, -torch.inf)
+        scores = (totals / (hypotheses.ids.shape[1] - 1) ** beam.length_penalty).where(ended, -torch.inf)
+        columns = hypotheses.origin, hypotheses.ids, hypotheses.log_likelihood, scores[kept]
+        yield [column[ended[kept]] for column in columns]
+
+        finished += ended.sum(1, keepdim=True)
         best_scores = torch.cat([best_scores, scores], 1).topk(n).values
         # A log-likelihood only falls, so no hypothesis can score more than its present one at the greatest length.
-        hopeful = (alive & (beam.score(totals, longest) > best_scores[:, -1:])).any(1, keepdim=True)
+        hopeful = (alive & (totals / longest**beam.length_penalty > best_scores[:, -1:])).any(1, keepdim=True)
         hypotheses.keep((alive & hopeful)[kept].nonzero().squeeze(1))
 
 

@@ -1,47 +1,76 @@
-"""Batched sampling. With `top_k=1` it is greedy decoding."""
+"""Batched sampling, and greedy decoding."""
 
 import math
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass
 from threading import Event
+from typing import Annotated, ClassVar
 
 import torch
+from annotated_types import Ge, Gt, Le
 from torch import Tensor
 
 from reviewlm.decoding.choice import pick
-from reviewlm.decoding.guidance import Guidance, start
-from reviewlm.decoding.hypotheses import Rules
+from reviewlm.decoding.hypotheses import Hypotheses, Hypothesis, Policy
 from reviewlm.hardware import cores
 from reviewlm.hardware.device import tuning
 from reviewlm.lstm.protocol import LanguageModel
-from reviewlm.text.vocabulary import EOR, PAD
+from reviewlm.lstm.vocabulary import EOR, PAD
+
+
+class WordByWord(ABC):
+    """A decoder that never takes a word back. A new one needs only `choose`."""
+
+    draws: ClassVar[bool] = True
+
+    @abstractmethod
+    def choose(self, log_p: Tensor, draws: Tensor) -> Tensor:
+        """A word (B,) from each row of log-probabilities (B, V), with a uniform number (B,) in (0, 1] for each."""
+
+    def __call__(self, policy: Policy, forced: Tensor, n: int, rng: torch.Generator) -> list[list[Hypothesis]]:
+        ids, totals = sample(policy, forced, self.choose, rng)
+        return [[Hypothesis(*review)] for review in zip(ids.tolist(), totals.tolist(), strict=True)]
+
+
+@dataclass(frozen=True)
+class Sample(WordByWord):
+    top_k: Annotated[int, Ge(0)] = 0
+    top_p: Annotated[float, Gt(0), Le(1)] = 1
+    temperature: Annotated[float, Gt(0), Le(100)] = 1
+
+    def choose(self, log_p: Tensor, draws: Tensor) -> Tensor:
+        return pick(log_p, draws, top_k=self.top_k, top_p=self.top_p, temperature=self.temperature)
+
+
+@dataclass(frozen=True)
+class Greedy(WordByWord):
+    draws = False
+
+    def choose(self, log_p: Tensor, draws: Tensor) -> Tensor:
+        return pick(log_p, draws, top_k=1)
 
 
 @torch.inference_mode()
 def sample(
-    model: LanguageModel,
-    forced: Tensor,
-    rules: Rules = Rules(),
-    *,
-    guidance: Guidance | None = None,
-    top_k: int = 0,
-    top_p: float = 1,
-    temperature: float = 1,
-    rng: torch.Generator | None = None,
+    policy: Policy, forced: Tensor, choose: Callable[..., Tensor] = pick, rng: torch.Generator | None = None
 ) -> tuple[Tensor, Tensor]:
     """A review for each row of `forced` (B, T), as ids (B, T) padded with `<PAD>`; and its log-likelihood (B,).
 
     `rng` is on the CPU. Each review gets its own draws beforehand, so its words do not depend on the batching.
     """
+    model = policy.model
     tuned, length, stop = tuning(model.device), forced.shape[1], Event()
     reviews = torch.full_like(forced, PAD, device=model.device)
     totals = torch.zeros(len(forced), dtype=torch.float64, device=model.device)
     draws = (1 - torch.rand(len(forced), length - 1, generator=rng)).to(model.device)
 
     def write(rows: Tensor) -> None:
-        hypotheses, rows = start(model, forced[rows], rules, guidance), rows.to(model.device)
+        hypotheses, rows = Hypotheses(policy, forced[rows]), rows.to(model.device)
         ended = torch.zeros_like(rows, dtype=torch.bool)
         for position in range(1, length):
             log_p = hypotheses.next_words()
-            words = pick(log_p, draws[rows, position - 1], top_k=top_k, top_p=top_p, temperature=temperature)
+            words = choose(log_p, draws[rows, position - 1])
             chosen = log_p.gather(1, words[:, None])[:, 0]
             hypotheses.append(words.masked_fill(ended, PAD), chosen.masked_fill_(ended, 0))
             ended |= words == EOR

@@ -6,8 +6,9 @@ import torch
 from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
+from reviewlm.hardware import cores
 from reviewlm.lstm.protocol import LanguageModel
-from reviewlm.text.vocabulary import PAD
+from reviewlm.lstm.vocabulary import PAD
 
 WORDS_AT_ONCE = 16_384
 
@@ -28,3 +29,14 @@ def read_all(
         scores = torch.cat([model.word_scores(*part) for part in parts])
         for number, rows in zip(batch, scores.cpu().double().split(len(conditions)), strict=True):
             yield number, rows[:, : len(texts[number])]
+
+
+def sample_loss(model: LanguageModel, reviews: Tensor) -> float:
+    """The cross entropy per token of a few padded reviews (B, 1 + T), which are read all at once."""
+    reviews = reviews.to(model.device)
+    conditions, words = reviews[:, 0] - model.outputs, reviews[:, 1:]
+    halves = conditions.argsort(stable=True).chunk(cores.workers(model.device))
+    totals = cores.side_by_side(
+        lambda rows: model.word_scores(conditions[rows], words[rows]).sum(), halves, model.device
+    )
+    return float(-sum(totals) / (words != PAD).sum())

@@ -6,20 +6,22 @@ learn either, so it trains in seconds. An attribute, such as a rating, is one mo
 """
 
 import copy
-from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict
+from typing import Any, Self
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 from torch.nn.utils.rnn import PackedSequence, pad_packed_sequence
 
+from reviewlm.decoding.processors import Processors
+from reviewlm.fluent import prose
 from reviewlm.fluent.backbone import Backbone
+from reviewlm.fluent.subwords import Subwords
 from reviewlm.hardware.device import tuning
-from reviewlm.text.vocabulary import EOR, PAD, UNK
-
-if TYPE_CHECKING:  # the training loop imports this, and runs without the libraries for text
-    from reviewlm.fluent.subwords import Subwords
+from reviewlm.lstm.recipe import Recipe
+from reviewlm.lstm.vocabulary import EOR, PAD, UNK
 
 READ, VECTOR = 2_000, 32  # the LSTM has a vector for so many of the commonest tokens, and of this size
 STOPS = 16  # beyond so many in a review, they are no longer counted
@@ -28,45 +30,56 @@ INSIST = 1.4  # the power of an attribute's factor, whose evidence is fainter th
 NEVER = -50.0  # the log-probability of `<PAD>` and `<UNK>`
 
 
-@dataclass(frozen=True)
-class Architecture:
-    """With the backbone and its renumbered tokens, everything needed to rebuild a model."""
-
-    clusters: int
-    hidden_size: int
-    prompt_length: int
-    dropout: float = 0.0
-    attributes: tuple[int, ...] = ()  # how many values each has
-
-
 class Fluent(nn.Module):
-    """Its weights are the LSTM's alone. With them it keeps each cluster's prompt, in the backbone's ids.
+    """A `LanguageModel` whose weights are the LSTM's alone. With them it keeps each prompt, in the backbone's ids.
 
     A condition is a row of `conditions`: a cluster, and a value of each attribute or -1. The first k are the clusters.
+    `classes` are how many clusters there are, and how many values each attribute has.
     """
 
+    grace = prose.GRACE
     conditions: Tensor
     prompts: Tensor
     order: Tensor
     breaks: Tensor
     closes: Tensor
 
-    def __init__(self, architecture: Architecture, backbone: Backbone, tokens: "Subwords") -> None:
+    def __init__(
+        self, recipe: Recipe, backbone: Backbone, tokens: Subwords, classes: Sequence[int], prompt_length: int
+    ) -> None:
         super().__init__()
-        self.architecture, self.backbone, k = architecture, backbone, architecture.clusters
-        self.classes = [k, *architecture.attributes]  # which stand side by side in the evidence and the belief
-        width = sum(self.classes)
+        self.recipe, self.backbone, self.tokens, self.outputs = recipe, backbone, tokens, len(tokens)
+        self.classes, k, width = list(classes), classes[0], sum(classes)  # side by side in the evidence and the belief
         self.evidence = nn.Embedding(tokens.known, width, padding_idx=UNK)  # what a token adds to each one's log-odds
         self.table = nn.Embedding(READ, VECTOR)
-        self.lstm = nn.LSTM(VECTOR + 2 * width + 1, architecture.hidden_size, batch_first=True)
-        self.belief, self.ending = nn.Linear(architecture.hidden_size, width), nn.Linear(architecture.hidden_size, k)
+        self.lstm = nn.LSTM(VECTOR + 2 * width + 1, recipe.hidden_size, batch_first=True)
+        self.belief, self.ending = nn.Linear(recipe.hidden_size, width), nn.Linear(recipe.hidden_size, k)
         self.hazard = nn.Parameter(torch.zeros(STOPS + 1))  # the log-odds of an end, by `stops` so far
-        self.dropout = nn.Dropout(architecture.dropout)
+        self.dropout = nn.Dropout(recipe.dropout)
         nn.init.zeros_(self.belief.weight)
-        self.register_buffer("prompts", torch.zeros(k, architecture.prompt_length, dtype=torch.long))
+        self.register_buffer("prompts", torch.zeros(k, prompt_length, dtype=torch.long))
         for name in ("order", "breaks", "closes"):
             self.register_buffer(name, torch.from_numpy(getattr(tokens, name)), persistent=False)
         self.register_buffer("conditions", F.pad(torch.arange(k)[:, None], (0, len(self.classes) - 1), value=-1), False)
+
+    def saved(self) -> tuple[dict[str, Any], dict[str, Tensor]]:
+        description = {
+            "kind": "backbone",
+            "recipe": asdict(self.recipe),
+            "sizes": {"classes": self.classes, "prompt_length": self.prompts.shape[1]},
+            "backbone": {"name": self.backbone.name, "revision": self.backbone.revision},
+        }
+        return description, self.state_dict() | {"common_tokens": torch.tensor(self.tokens.common, dtype=torch.long)}
+
+    @classmethod
+    def restored(
+        cls, description: dict[str, Any], tensors: dict[str, Tensor], cleaning: Mapping[str, Any], device: str
+    ) -> Self:
+        backbone = Backbone.load(device=device, **description["backbone"])
+        tokens = Subwords(backbone.tokenizer, tensors.pop("common_tokens").tolist(), cleaning)
+        model = cls(Recipe(**description["recipe"]), backbone, tokens, **description["sizes"])
+        model.load_state_dict(tensors)
+        return model
 
     def under(self, conditions: Tensor, prompts: Tensor) -> "Fluent":
         """The same weights with other conditions, and a prompt for each."""
@@ -79,8 +92,8 @@ class Fluent(nn.Module):
         return self.prompts.device
 
     @property
-    def outputs(self) -> int:
-        return len(self.order)
+    def rules(self) -> Processors:
+        return prose.rules(self.tokens, self.prompts)
 
     @property
     def context(self) -> float:

@@ -1,12 +1,14 @@
 """The real reviews that a backbone reads before it writes one."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
+import torch
 
+from reviewlm.data.attributes import Attribute
 from reviewlm.fluent.subwords import library_ids
 from reviewlm.text.cleaning import clean
 from reviewlm.text.original import as_written, closed
@@ -26,9 +28,12 @@ class Examples:
     """
 
     table: pd.DataFrame
+    attributes: tuple[Attribute, ...] = ()
 
     @classmethod
-    def of(cls, reviews: pd.DataFrame, rare: Collection[str], sentences: int) -> "Examples":
+    def of(
+        cls, reviews: pd.DataFrame, rare: Collection[str], sentences: int, attributes: Sequence[Attribute] = ()
+    ) -> "Examples":
         """From reviews that also have a cleaned `text`, and that as `written`. A prompt shows so many `sentences`."""
         shown = [clean(text, sentences=sentences, max_words=LONGEST) for text in reviews["text"]]
         words = ((*one.split(), *text.split()[:LONGEST]) for one, text in zip(shown, reviews["text"], strict=True))
@@ -36,7 +41,12 @@ class Examples:
         low, high = (lengths.groupby(reviews["cluster"]).transform("quantile", q) for q in (0.3, 0.9))
         short = lengths < np.minimum(low.clip(lower=SHORTEST), high)
         table = reviews.assign(shown=shown, rare=[any(word in rare for word in some) for some in words], short=short)
-        return cls(table[table["shown"] != ""].reset_index(drop=True))
+        return cls(table[table["shown"] != ""].reset_index(drop=True), tuple(attributes))
+
+    def prompted(self, model: Any, conditions: np.ndarray, rng: np.random.Generator | None) -> Any:
+        """A `Fluent` of the same weights, with these conditions and a prompt for each."""
+        prompts = self.prompts(model.tokens.library, conditions, model.backbone.context, rng)
+        return model.under(torch.from_numpy(conditions), torch.from_numpy(prompts))
 
     def prompts(
         self, library: Any, conditions: np.ndarray, context: float, rng: np.random.Generator | None = None

@@ -1,6 +1,7 @@
 """A new `fluent`, ready to be trained: its tokens, each cluster's prompt, and a first guess at the evidence."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,23 +13,18 @@ from sklearn.preprocessing import scale
 
 from reviewlm.clusters.assignment import Clustering
 from reviewlm.data.attributes import ANY, Attribute, conditions
-from reviewlm.decoding.guidance import Guidance
-from reviewlm.decoding.hypotheses import GRACE
+from reviewlm.decoding import guidance as steps
 from reviewlm.fluent.backbone import Backbone
-from reviewlm.fluent.model import Architecture, Fluent
+from reviewlm.fluent.model import Fluent
 from reviewlm.fluent.prompts import Examples
 from reviewlm.fluent.subwords import Subwords
-from reviewlm.measures.novelty import rare_words
-from reviewlm.settings import Sampling
+from reviewlm.lstm.recipe import Recipe
+from reviewlm.lstm.vocabulary import SPECIAL_TOKENS, rare_words
 from reviewlm.text.original import SENTENCE_END, as_written, closed
-from reviewlm.text.vocabulary import SPECIAL_TOKENS
-from reviewlm.training.batches import Sequences
-from reviewlm.training.recipe import Recipe
-from reviewlm.training.setup import encode_splits
-from reviewlm.writer.generator import Generator
 
 # These were chosen by reading blind, beside validation reviews of two corpora.
-STRENGTH, TEMPERATURE, PLAUSIBLE, PATIENCE, REPETITION = 2.3, 0.8, 0.06, 2.0, 1.0
+STRENGTH, TEMPERATURE, PLAUSIBLE, EARLY_END, REPEAT = 2.3, 0.8, 0.06, 2.0, 1.0
+FIRST_WORD = 0.15 * PLAUSIBLE  # at a free start: a review can open in many ways
 TYPICAL = 0.6  # the weight of a review's likeness to the whole corpus, beside its margin, in the choice of examples
 SHARPNESS = 2.0  # log-odds for a standard deviation of the judge's score
 MOST = 50_000  # training reviews from which the prompts and the first evidence are taken
@@ -52,18 +48,13 @@ def new_fluent(
     reviews: pd.DataFrame,
     written: pd.DataFrame,
     clustering: Clustering,
-    cluster_names: Sequence[str],
     cleaning: Mapping[str, Any],
-    attributes: Sequence[Attribute] = (),
-    *,
-    name: str = "fluent",
-    sentences_shown: int = 2,
-    longest: int = 0,
-) -> tuple[Generator, list[Sequences]]:
-    """The untrained model, and the three splits in its tokens.
+    attributes: Sequence[Attribute],
+    sentences_shown: int,
+) -> tuple[Fluent, Examples, np.ndarray]:
+    """The untrained model, the reviews for its prompts, and the number of each review's condition.
 
     It learns `written`, which is `with_written` under this `cleaning`. The judges read the text of `reviews`.
-    It writes as many tokens as the cleaning keeps, or `longest` if that is more.
     """
     torch.manual_seed(recipe.seed)
     k, own = len(clustering), conditions(reviews, attributes)
@@ -82,12 +73,11 @@ def new_fluent(
     # The clearest members of a cluster are often the least like a review, and would lead the backbone out of the genre.
     margins = _margins(clustering.scores(vectors), training["cluster"].to_numpy())
     training["merit"] = scale(margins) + TYPICAL * scale(vectors @ vectors.mean(0, float))
-    examples = Examples.of(training.drop(columns="split"), rare_words(distinct["text"]), sentences_shown)
+    examples = Examples.of(training.drop(columns="split"), rare_words(distinct["text"]), sentences_shown, attributes)
 
     alone = np.c_[range(k), np.full((k, len(attributes)), ANY)]
     prompts = examples.prompts(backbone.tokenizer, alone, backbone.context)
-    sizes = tuple(len(attribute.values) for attribute in attributes)
-    model = Fluent(Architecture(k, recipe.hidden_size, prompts.shape[1], recipe.dropout, sizes), backbone, tokens)
+    model = Fluent(recipe, backbone, tokens, [k, *(len(one.values) for one in attributes)], prompts.shape[1])
     numbers, seen = pd.MultiIndex.from_arrays(np.r_[alone, own].T).factorize()
     with torch.no_grad():
         model.conditions = torch.tensor(seen.tolist())
@@ -97,25 +87,18 @@ def new_fluent(
         if tokens.common and sum(model.classes) > 1:
             evidence = _first_evidence(tokens, training["written"], vectors, judges)
             model.evidence.weight[len(SPECIAL_TOKENS) :] = torch.from_numpy(evidence)
+    return model.to(backbone.network.device), examples, numbers[k:]
 
-    longest = max(1, int(min(max(longest, cleaning["max_words"]), model.context - GRACE - 1)))
-    generator = Generator(
-        name,
-        model.to(backbone.network.device),
-        tokens,
-        cluster_names,
-        Sampling(top_k=0, top_p=1, temperature=TEMPERATURE, generated_words=longest),
-        guidance=guidance(k),
-        barred=tokens.rare_among(prompts),
-        attributes=tuple(attributes),
-        examples=examples,
+
+def guidance(k: int, *, free_start: bool = False) -> steps.Guidance:
+    """Digits are tokens, so one may stand twice in a row."""
+    return (
+        partial(steps.steer, strengths=torch.full((k,), STRENGTH), share=PLAUSIBLE),
+        *[partial(steps.free_start, share=FIRST_WORD)] * free_start,
+        partial(steps.price_repeats, price=REPEAT),
+        partial(steps.own_end),
+        partial(steps.delay_end, price=EARLY_END),
     )
-    return generator, encode_splits(written.assign(text=written["written"], cluster=numbers[k:]), tokens, recipe)
-
-
-def guidance(k: int) -> Guidance:
-    """Digits are tokens, and may stand twice in a row."""
-    return Guidance(torch.full((k,), STRENGTH), PLAUSIBLE, PATIENCE, REPETITION, stutter=0, own_end=True, always=True)
 
 
 def _hazard(model: Fluent, reviews: Iterable[list[int]]) -> torch.Tensor:

@@ -7,13 +7,11 @@ from typing import Any
 import numpy as np
 import regex
 
+from reviewlm.lstm.vocabulary import EOR, PAD, SPECIAL_TOKENS, UNK
 from reviewlm.text.cleaning import MEASURE, STOP, clean
 from reviewlm.text.original import SENTENCE_END, running_text
-from reviewlm.text.vocabulary import EOR, PAD, SPECIAL_TOKENS, UNK
 
-_OPENS = regex.compile(
-    r" ?[\p{L}\p{N}¡¿\ufffd]"
-)  # the last is part of a character, as in a script that is split in bytes
+_OPENS = regex.compile(r" ?[\p{L}\p{N}¡¿\ufffd]")  # the last is part of a character that is split in bytes
 _INITIAL = regex.compile(rf"""(?:(?:^|[\s.(]|\s["“'])(?:[A-Za-z]|Mrs?|Ms|Dr|Prof|St|vs)|{MEASURE})\.$""")
 _UNCLOSED = regex.compile(r"""\s["“][^\s"”][^"”]{0,150}$|\([^)]{0,150}$""")  # any longer, it will hardly be closed
 
@@ -50,15 +48,15 @@ class Subwords:
     def __len__(self) -> int:
         return len(self.order)
 
-    def start(self, cluster: int) -> int:
-        return len(self) + cluster
+    def token(self, token_id: int) -> str:
+        return self.pieces[token_id]
 
     def encode(self, text: str) -> list[int]:
         """After a space, as a review stands in a prompt."""
         return self.ours[library_ids(self.library, " " + text)].tolist()
 
-    def read(self, text: str) -> tuple[list[str], list[int]]:
-        ids = self.encode(running_text(text)) if clean(text, max_words=1) else []
+    def read(self, typed: str) -> tuple[list[str], list[int]]:
+        ids = self.encode(running_text(typed)) if clean(typed, max_words=1) else []
         return [self.pieces[token] for token in ids], ids
 
     def write(self, typed: str, ids: Sequence[int]) -> str:

@@ -14,7 +14,7 @@ LATEST = (0.5, 0.25, 0.1)  # the shares of the reviews, in whole months, that ar
 COLUMNS = ["group", "level", "hits", "n", "share", "others", "p"]
 
 
-def findings(reviews: pd.DataFrame, complaints: pd.DataFrame, rows: pd.DataFrame | None = None) -> pd.DataFrame:
+def differences(reviews: pd.DataFrame, complaints: pd.DataFrame, rows: pd.DataFrame | None = None) -> pd.DataFrame:
     """The differences beyond chance, the clearest first, from tables with a segment, rating, date and product.
 
     The products' ratings need no segment, and are those of all `rows`, if `reviews` are a sample of such.

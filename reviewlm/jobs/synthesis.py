@@ -1,7 +1,7 @@
 """A table of whole synthetic reviews, with their columns in the real proportions."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -10,12 +10,13 @@ import pandas as pd
 
 from reviewlm.errors import InputError
 from reviewlm.fluent.prompts import LONGEST
-from reviewlm.privacy import columns
+from reviewlm.measures.novelty import shared_runs
+from reviewlm.privacy import columns, copies
 from reviewlm.privacy.nearness import LIMIT, TIE, Nearness
 from reviewlm.privacy.screen import Screen
 from reviewlm.progress import progress
 from reviewlm.text.cleaning import clean
-from reviewlm.writer.generator import Generator
+from reviewlm.writer.rejection import redraw
 
 BLOCK = 2_000  # rows that are finished, and tested, at a time
 PROMPTS_AT_ONCE = 24  # each takes some 40 MB
@@ -23,10 +24,12 @@ SPARE, ROUNDS = 0.2, 6  # the share drawn on top, since some are dropped; and th
 MENDINGS = 10  # times that the rows nearest to training reviews are replaced, before a table is given up
 WORDS, MEANING, COLUMNS = "by words", "by meaning", "by columns"
 
+Condition = tuple[int, ...]  # a cluster, and the code of each attribute
+
 
 @dataclass
 class Synthesizer:
-    writer: Generator
+    writer: Any  # a `Generator` of fluent
     screen: Screen
     per_prompt: int = 24  # reviews that one draw of examples serves
     ways: Mapping[str, Nearness] = field(default_factory=dict)  # of the privacy test
@@ -34,12 +37,27 @@ class Synthesizer:
     counts: Counter[str] = field(default_factory=Counter)  # of the candidates that `passed`, and of the others by fault
     replaced: int = 0  # rows, so that the table passes
 
+    @classmethod
+    def unpublished(cls, writer: Any, real: Iterable[str], per_prompt: int) -> "Synthesizer":
+        """For texts that are never shown, which need only be no copies of the `real` ones."""
+        return cls(writer, Screen(real, "", public=True), per_prompt)
+
     def table(self, n: int, rng: np.random.Generator) -> Iterator[pd.DataFrame]:
         """`n` rows like the real training reviews, in blocks of which each has passed the privacy test."""
         names = np.array(self.screen.mask_words(self.writer.cluster_names))
         for block in np.array_split(range(n), -(-n // BLOCK)):
             rows = self._mended(self._rows(len(block), rng), rng)
             yield rows.assign(cluster_name=names[rows["cluster"]], synthetic=True)
+
+    def shared_runs(self, table: pd.DataFrame) -> dict[str, pd.Series]:
+        """The most words in a row that each row shares with a training review, and the same for held-out ones."""
+        real = self.ways[COLUMNS].real
+        bare, is_training = real["text"].map(self._cleaned).map(copies.words), real["split"] == "train"
+        sides = {
+            "synthetic": table["text"].map(copies.words),
+            "real, held out": bare[~is_training].unique()[: len(table)],
+        }
+        return {kind: pd.Series(shared_runs(list(sides[kind]), bare[is_training].unique())) for kind in sides}
 
     def _mended(self, rows: pd.DataFrame, rng: np.random.Generator) -> pd.DataFrame:
         for tries_left in range(MENDINGS, -1, -1):
@@ -67,21 +85,21 @@ class Synthesizer:
 
     def write(self, conditions: np.ndarray, rng: np.random.Generator) -> list[str]:
         """For each condition a review that passes the screen, or "" if none did."""
-        texts = [""] * len(conditions)
-        for turn in range(ROUNDS):
-            waiting: dict[tuple[int, ...], list[int]] = {}
-            for row in (row for row, text in enumerate(texts) if not text):
-                waiting.setdefault(tuple(conditions[row]), []).append(row)
-            if not waiting:
-                break
-            drafts = self._candidates({one: len(rows) * 2**turn for one, rows in waiting.items()}, rng)
-            for condition, text, fault in zip(drafts["condition"], drafts["text"], self._faults(drafts), strict=True):
-                fault = fault or "repeat" * ((plain := self._cleaned(text)) in self.seen)
-                self.counts[fault or "passed"] += 1
-                if not fault and waiting[condition]:
-                    texts[waiting[condition].pop()] = text
-                    self.seen.add(plain)
-        return texts
+
+        def draw(empty: list[Condition], turn: int) -> Iterator[tuple[Condition, tuple[str, str]]]:
+            drafts = self._candidates({condition: n * 2**turn for condition, n in Counter(empty).items()}, rng)
+            return zip(drafts["condition"], zip(drafts["text"], self._faults(drafts), strict=True), strict=True)
+
+        def accept(draft: tuple[str, str]) -> bool:
+            text, fault = draft
+            fault = fault or "repeat" * ((plain := self._cleaned(text)) in self.seen)
+            self.counts[fault or "passed"] += 1
+            if not fault:
+                self.seen.add(plain)
+            return not fault
+
+        passed = redraw(slots := list(map(tuple, conditions)), draw, accept, ROUNDS)
+        return [passed[slot].popleft()[0] if passed[slot] else "" for slot in reversed(slots)][::-1]
 
     def _faults(self, drafts: pd.DataFrame) -> list[str]:
         """For each, why it must go, or "". Names are slow to find, so they come last."""
@@ -104,9 +122,9 @@ class Synthesizer:
         return np.array(list(map(is_shown, words.nearest(drafts)[0], drafts["prompt"])))
 
     def _cleaned(self, text: str, max_words: int | None = None) -> str:
-        return clean(text, tokenizer=self.writer.tokenizer, max_words=max_words)
+        return clean(text, tokenizer=self.writer.tokenizer.cleaning["tokenizer"], max_words=max_words)
 
-    def _candidates(self, wanted: dict[tuple[int, ...], int], rng: np.random.Generator) -> pd.DataFrame:
+    def _candidates(self, wanted: dict[Condition, int], rng: np.random.Generator) -> pd.DataFrame:
         """Each with its condition and its cleaned prompt. Prompts that serve as many share a batch."""
         spared = {condition: round(n * (1 + SPARE)) for condition, n in wanted.items()}
         prompts = [
@@ -117,9 +135,8 @@ class Synthesizer:
         for start in progress(range(0, len(prompts), PROMPTS_AT_ONCE), "writing"):
             sizes, conditions = zip(*prompts[start : start + PROMPTS_AT_ONCE], strict=True)
             which = np.repeat(range(len(sizes)), sizes).tolist()
-            writer: Any = self.writer.under(np.array(conditions), rng)
-            shown = list(map(self._cleaned, writer.vocabulary.library.batch_decode(writer.lstm.prompts)))
-            written = writer.generate(which, 1, seed=int(rng.integers(2**31)))
-            texts = written.get("original_text", written["text"])
+            writer = self.writer.under(np.array(conditions), rng)
+            shown = list(map(self._cleaned, writer.tokenizer.library.batch_decode(writer.model.prompts)))
+            texts = writer.generate(which, 1, seed=int(rng.integers(2**31)))["text"]
             drafts += [(conditions[i], shown[i], text) for i, text in zip(which, texts, strict=True)]
         return pd.DataFrame(drafts, columns=["condition", "prompt", "text"])

@@ -1,8 +1,9 @@
 """The word-level language model."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import asdict
 from functools import partial
+from typing import Any, Self
 
 import torch
 from torch import Tensor, nn
@@ -11,74 +12,65 @@ from torch.nn.utils.rnn import PackedSequence, pack_padded_sequence
 from reviewlm.hardware.device import tuning
 from reviewlm.hardware.linear import Linear
 from reviewlm.lstm import cell, custom_cell
+from reviewlm.lstm.recipe import Recipe
 from reviewlm.lstm.softmax import summed_loss, target_log_probabilities
-from reviewlm.text.vocabulary import PAD
+from reviewlm.lstm.vocabulary import PAD
 
 NULL_SHARE = 0.1  # of the training reviews, whose cluster a model that is steered at every step is not told
 
 State = list[tuple[Tensor, Tensor]]  # h and c of each layer, both (B, H)
 
 
-@dataclass(frozen=True)
-class Architecture:
-    """Everything needed to rebuild a model before loading its weights."""
-
-    outputs: int  # tokens that can be predicted
-    start_tokens: int  # tokens that are only read; their ids follow the others
-    hidden_size: int
-    layers: int = 1
-    peepholes: bool = True
-    learned_state: bool = True
-    tied: bool = False  # words are read as vectors of size H, which are the softmax layer's weights too
-    dropout: float = 0.0
-    vector_size: int = 0  # of the vectors that an untied model reads words as; 0 reads them one-hot
-    every_step: bool = False  # the cluster is fed in at every step; and the last start token is the null cluster's
-    input_dropout: float = 0.0
-    cell: str = ""  # a traced cell of the user's, in place of equations 4.1 to 4.5
-    weight_dropout: float = 0.0  # of W_h, under teacher forcing
-
-
 class Layer(nn.Module):
     """The weights of one LSTM layer. `w_x` maps its input to the four gates."""
 
-    def __init__(self, w_x: nn.Module, architecture: Architecture) -> None:
+    def __init__(self, w_x: nn.Module, recipe: Recipe) -> None:
         super().__init__()
-        size = architecture.hidden_size
+        size = recipe.hidden_size
         self.w_x = w_x
         self.w_h = nn.Parameter(_uniform(4 * size, size))
-        self.w_c = nn.Parameter(torch.zeros(3, size)) if architecture.peepholes else None
+        self.w_c = nn.Parameter(torch.zeros(3, size)) if recipe.peepholes else None
         self.bias = nn.Parameter(torch.zeros(4 * size))
-        self.initial = nn.Parameter(torch.zeros(2, size), requires_grad=architecture.learned_state)  # h0, c0
+        self.initial = nn.Parameter(torch.zeros(2, size), requires_grad=recipe.learned_state)  # h0, c0
 
 
 class LSTM(nn.Module):
-    """Token ids in, a distribution over the next word out. It reads its condition as a start token."""
+    """A `LanguageModel` of words. It reads its condition as a start token.
 
-    context = torch.inf
+    It predicts `outputs` tokens, and the ids of the `start_tokens` follow those. Unless it is tied, it reads words as
+    vectors of `vector_size`; 0 reads them one-hot.
+    """
 
-    def __init__(self, architecture: Architecture) -> None:
+    context, grace, rules = torch.inf, 0, ()
+
+    def __init__(self, recipe: Recipe, outputs: int, start_tokens: int, vector_size: int = 0) -> None:
         super().__init__()
-        self.architecture = architecture
-        size, outputs, tied = architecture.hidden_size, architecture.outputs, architecture.tied
+        self.recipe, self.outputs, size, tied = recipe, outputs, recipe.hidden_size, recipe.tied
+        self.sizes = {"outputs": outputs, "start_tokens": start_tokens, "vector_size": vector_size}
         # With one-hot words, the table is the first layer's W_x: that matrix times a one-hot vector is one of its rows.
-        widths = [size if tied else architecture.vector_size, *[size] * (architecture.layers - 1)]
-        self.table = nn.Embedding(outputs + architecture.start_tokens, widths[0] or 4 * size)
+        widths = [size if tied else vector_size, *[size] * (recipe.layers - 1)]
+        self.table = nn.Embedding(outputs + start_tokens, widths[0] or 4 * size)
         nn.init.normal_(self.table.weight, std=0.1)
         w_x = [nn.Linear(width, 4 * size, bias=False) if width else nn.Identity() for width in widths]
-        self.layers: list[Layer] = nn.ModuleList(Layer(module, architecture) for module in w_x)  # type: ignore[assignment]
+        self.layers: list[Layer] = nn.ModuleList(Layer(module, recipe) for module in w_x)  # type: ignore[assignment]
         self.output_weight = None if tied else nn.Parameter(_uniform(outputs, size).T.contiguous())  # (H, V)
         self.output_bias = nn.Parameter(torch.zeros(outputs))
         # What each cluster adds to the first layer's four gates, and to the state that the softmax layer reads.
-        by_cluster = torch.zeros(architecture.start_tokens, 5 * size)
-        self.steering = nn.Parameter(by_cluster) if architecture.every_step else None
+        by_cluster = torch.zeros(start_tokens, 5 * size)
+        self.steering = nn.Parameter(by_cluster) if recipe.every_step else None
 
     @property
     def device(self) -> torch.device:
         return self.output_bias.device
 
-    @property
-    def outputs(self) -> int:
-        return self.architecture.outputs
+    def saved(self) -> tuple[dict[str, Any], dict[str, Tensor]]:
+        return {"kind": "words", "recipe": asdict(self.recipe), "sizes": self.sizes}, self.state_dict()
+
+    @classmethod
+    def restored(cls, description: dict[str, Any], tensors: dict[str, Tensor]) -> Self:
+        model = cls(Recipe(**description["recipe"]), **description["sizes"])
+        model.load_state_dict(tensors)
+        return model
 
     def reviews_at_once(self, length: int) -> int:
         return tuning(self.device).reviews_at_once
@@ -129,20 +121,20 @@ class LSTM(nn.Module):
             if self.training:
                 first = first.masked_fill(torch.rand(len(first), device=self.device) < NULL_SHARE, self.null_start)
             tokens, starts = torch.cat([first, rest]), torch.cat([first[:size] for size in sizes])
-        x = self.dropout(self.table(tokens), self.architecture.input_dropout)
+        x = self.dropout(self.table(tokens), self.recipe.input_dropout)
         to_gates, to_output = self._steer(starts)
         for layer, (h, c) in zip(self.layers, self.initial_state(sizes[0]), strict=True):
             x = layer.w_x(x).add_(layer.bias)
             if to_gates is not None and layer is self.layers[0]:
                 x += to_gates
-            w_h = self.dropout(layer.w_h, self.architecture.weight_dropout)
-            if self.architecture.cell:
-                x = custom_cell.unroll(self.architecture.cell, x, sizes, h, c, w_h, layer.w_c)
+            w_h = self.dropout(layer.w_h, self.recipe.weight_dropout)
+            if self.recipe.cell:
+                x = custom_cell.unroll(self.recipe.cell, x, sizes, h, c, w_h, layer.w_c)
             elif layer.w_c is None and tuning(self.device).library_cell:
                 x = cell.unroll_in_library(x, sizes, h, c, w_h)
             else:
                 x = cell.unroll(x, sizes, h, c, w_h, layer.w_c)
-            x = self.dropout(x, self.architecture.dropout)
+            x = self.dropout(x, self.recipe.dropout)
         return x if to_output is None else x + to_output
 
     def loss(self, inputs: PackedSequence, targets: Tensor, temperature: float = 1) -> Tensor:
@@ -155,23 +147,23 @@ class LSTM(nn.Module):
 
         A model that is steered at every step needs each review's start token too.
         """
-        x, new_state = self.dropout(self.table(tokens), self.architecture.input_dropout), []
+        x, new_state = self.dropout(self.table(tokens), self.recipe.input_dropout), []
         to_gates, to_output = self._steer(starts)
         for layer, (h, c) in zip(self.layers, state, strict=True):
             x = layer.w_x(x) + layer.bias
             if to_gates is not None and layer is self.layers[0]:
                 x += to_gates
-            step = partial(custom_cell.step, self.architecture.cell) if self.architecture.cell else cell.step
+            step = partial(custom_cell.step, self.recipe.cell) if self.recipe.cell else cell.step
             h, c = step(x, h, c, layer.w_h, layer.w_c)
             new_state.append((h, c))
-            x = self.dropout(h, self.architecture.dropout)
+            x = self.dropout(h, self.recipe.dropout)
         return x if to_output is None else x + to_output, new_state
 
     def _steer(self, starts: Tensor | None) -> tuple[Tensor, ...] | tuple[None, None]:
         if self.steering is None:
             return None, None
         assert starts is not None
-        clusters, size = starts - self.architecture.outputs, self.architecture.hidden_size
+        clusters, size = starts - self.outputs, self.recipe.hidden_size
         return tuple(nn.functional.embedding(clusters, part) for part in self.steering.split([4 * size, size], 1))
 
     def dropout(self, x: Tensor, chance: float) -> Tensor:

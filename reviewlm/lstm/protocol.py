@@ -1,9 +1,33 @@
-"""All that decoding, guidance and scoring ask of a model."""
+"""All that training, decoding and saving ask of a model and of its tokens."""
 
-from typing import Protocol, Self
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any, Protocol, Self
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
+from torch.nn.utils.rnn import PackedSequence
+
+from reviewlm.lstm.recipe import Recipe
+
+
+class Tokenizer(Protocol):
+    """Its first ids are `<PAD>`, `<EOR>` and `<UNK>`. The start token of condition k is `len(tokenizer) + k`."""
+
+    def __len__(self) -> int: ...
+
+    def token(self, token_id: int) -> str: ...
+
+    def encode(self, text: str) -> list[int]:
+        """Of a text in the form that the model learns."""
+
+    def read(self, typed: str) -> tuple[list[str], list[int]]:
+        """The tokens of a text as somebody typed it, and their ids. There are none if it holds no word."""
+
+    def write(self, typed: str, ids: Sequence[int]) -> str:
+        """What was typed, and after it the text of these ids."""
+
+    def cleaned(self, typed: str, ids: Sequence[int]) -> str:
+        """The same in the cleaned form, which the judge and the measures read."""
 
 
 class DecoderState(Protocol):
@@ -13,25 +37,30 @@ class DecoderState(Protocol):
         """Read a word (B,) of each review, or None at their start. Gives the next one's log-probabilities (B, V)."""
 
     def null_step(self, words: Tensor | None) -> Tensor:
-        """The same for the model unsteered. Guidance calls it after each `step`; other decoders never do."""
+        """The same for the model unsteered. Under guidance it is called after each `step`, and otherwise never."""
 
     def reorder(self, rows: Tensor) -> None:
         """Go on with these reviews only. One that is named twice is copied."""
 
 
 class LanguageModel(Protocol):
-    """A distribution over the next token, given a condition and the tokens so far. A condition is a cluster's id."""
+    """A torch module that gives the next token's distribution, from a condition and the tokens so far."""
+
+    recipe: Recipe
+    table: nn.Embedding  # of the tokens that it reads
+    outputs: int  # V, the number of tokens that it can predict
+    grace: int  # tokens beyond a limit on length, in which it may finish its sentence
 
     @property
     def device(self) -> torch.device: ...
 
     @property
-    def outputs(self) -> int:
-        """V, the number of tokens that it can predict."""
-
-    @property
     def context(self) -> float:
         """The most tokens that a review may have."""
+
+    @property
+    def rules(self) -> Sequence[Callable[..., Tensor]]:
+        """The logits processors that hold whenever it writes."""
 
     def reviews_at_once(self, length: int) -> int:
         """How many reviews of so many tokens to write in one batch."""
@@ -41,4 +70,15 @@ class LanguageModel(Protocol):
     def word_scores(self, conditions: Tensor, words: Tensor) -> Tensor:
         """The log-probability of each of the words (B, T), given those before it; zero at `<PAD>`."""
 
+    def loss(self, inputs: PackedSequence, targets: Tensor) -> Tensor:
+        """What it is trained to minimise, summed over a batch."""
+
+    def saved(self) -> tuple[dict[str, Any], dict[str, Tensor]]:
+        """A description that names its `kind`, and the tensors. Its class's `restored` takes both."""
+
+    # These are any torch module's.
+    def train(self, mode: bool = True) -> Self: ...
     def eval(self) -> Self: ...
+    def parameters(self) -> Iterator[nn.Parameter]: ...
+    def state_dict(self) -> dict[str, Any]: ...
+    def load_state_dict(self, state_dict: Mapping[str, Any]) -> Any: ...

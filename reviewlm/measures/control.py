@@ -1,21 +1,38 @@
 """Does a generated review land in the cluster, and show the values, that were asked for?"""
 
+from dataclasses import dataclass
+
 import numpy as np
 import pandas as pd
 
 from reviewlm.clusters.assignment import Clustering
 from reviewlm.clusters.embedding import Embedder
 from reviewlm.data.attributes import ANY, Attribute
-from reviewlm.measures.estimates import Estimate, share
+from reviewlm.measures.estimates import Estimate
 
 
-def cluster_accuracy(samples: pd.DataFrame) -> Estimate:
-    """The share of `samples` whose `assigned` cluster is the requested `cluster`."""
-    return share(int((samples["assigned"] == samples["cluster"]).sum()), len(samples))
+@dataclass(frozen=True)
+class Control:
+    """Of `samples`, each with the `cluster` that was requested and the one that it was `assigned` to."""
 
+    samples: pd.DataFrame
 
-def accuracy_by_cluster(samples: pd.DataFrame) -> pd.Series:
-    return (samples["assigned"] == samples["cluster"]).groupby(samples["cluster"]).mean()
+    @property
+    def accuracy(self) -> Estimate:
+        """Cluster Accuracy."""
+        return Estimate.share(int(self._hits.sum()), len(self.samples))
+
+    @property
+    def by_cluster(self) -> pd.Series:
+        return self._hits.groupby(self.samples["cluster"]).mean()
+
+    def confusion(self, k: int) -> np.ndarray:
+        """Counts (k, k): a row for each requested cluster, a column for each assigned one."""
+        return np.bincount(self.samples["cluster"] * k + self.samples["assigned"], minlength=k * k).reshape(k, k)
+
+    @property
+    def _hits(self) -> pd.Series:
+        return self.samples["assigned"] == self.samples["cluster"]
 
 
 def by_value(attribute: Attribute, reviews: pd.DataFrame, written: pd.DataFrame, embedder: Embedder) -> pd.DataFrame:
@@ -35,8 +52,3 @@ def by_value(attribute: Attribute, reviews: pd.DataFrame, written: pd.DataFrame,
     vectors, codes = embedder(training["text"]), training["code"].to_numpy()
     judge = Clustering.of_labels(embedder, vectors, codes, len(attribute.values))
     return pd.DataFrame({"real": agreement(test), "synthetic": agreement(coded(written))}).set_axis(attribute.values)
-
-
-def confusion(samples: pd.DataFrame, k: int) -> np.ndarray:
-    """Counts (k, k): a row for each requested cluster, a column for each assigned one."""
-    return np.bincount(samples["cluster"] * k + samples["assigned"], minlength=k * k).reshape(k, k)

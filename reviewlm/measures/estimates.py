@@ -29,39 +29,39 @@ class Estimate:
             return "holds"
         return "does not hold" if self.high < least or most < self.low else "cannot tell"
 
+    @classmethod
+    def share(cls, hits: int, trials: int) -> "Estimate":
+        """With Wilson's interval."""
+        low, high = stats.binomtest(int(hits), int(trials)).proportion_ci(method="wilson")
+        return cls(hits / trials, float(low), float(high))
 
-def share(hits: int, trials: int) -> Estimate:
-    """With Wilson's interval."""
-    low, high = stats.binomtest(int(hits), int(trials)).proportion_ci(method="wilson")
-    return Estimate(hits / trials, float(low), float(high))
+    def __sub__(self, other: "Estimate") -> "Estimate":
+        """Of two independent shares, with Newcombe's interval."""
+        gap = self.value - other.value
+        below = np.hypot(self.value - self.low, other.high - other.value)
+        above = np.hypot(self.high - self.value, other.value - other.low)
+        return Estimate(gap, float(gap - below), float(gap + above))
 
+    @classmethod
+    def mean(cls, values: ArrayLike) -> "Estimate":
+        """With Student's interval. One value has none, and neither have values that are all the same."""
+        sample = np.asarray(values, float)
+        if np.ptp(sample) == 0:
+            return cls(float(sample[0]))
+        return cls(float(sample.mean()), *map(float, stats.ttest_1samp(sample, 0).confidence_interval()))
 
-def difference(a: Estimate, b: Estimate) -> Estimate:
-    """Of two independent shares, with Newcombe's interval."""
-    gap = a.value - b.value
-    below, above = np.hypot(a.value - a.low, b.high - b.value), np.hypot(a.high - a.value, b.value - b.low)
-    return Estimate(gap, float(gap - below), float(gap + above))
+    @classmethod
+    def per_word(cls, totals: pd.Series, words: pd.Series) -> "Estimate":
+        """The sum of the reviews' `totals` over that of their `words`. The interval counts reviews as independent."""
+        ratio = totals.sum() / words.sum()
+        return cls.mean(ratio + (totals - ratio * words) / words.mean())
 
-
-def mean(values: ArrayLike) -> Estimate:
-    """With Student's interval. One value has none, and neither have values that are all the same."""
-    sample = np.asarray(values, float)
-    if np.ptp(sample) == 0:
-        return Estimate(float(sample[0]))
-    return Estimate(float(sample.mean()), *map(float, stats.ttest_1samp(sample, 0).confidence_interval()))
-
-
-def per_word(totals: pd.Series, words: pd.Series) -> Estimate:
-    """The sum of the reviews' `totals` over that of their `words`. The interval counts reviews as independent."""
-    ratio = totals.sum() / words.sum()
-    return mean(ratio + (totals - ratio * words) / words.mean())
-
-
-def rank_correlation(first: pd.Series, second: pd.Series) -> Estimate:
-    """Spearman's, with the interval of Bonett and Wright (2000). It takes at least five pairs."""
-    pairs = pd.DataFrame({"first": first, "second": second}).dropna()
-    if len(pairs) < 5 or pairs.nunique().min() < 2:
-        return Estimate()
-    rho = float(stats.spearmanr(pairs["first"], pairs["second"]).statistic)
-    centre, margin = np.arctanh(np.clip(rho, -0.999, 0.999)), 1.96 * np.sqrt((1 + rho**2 / 2) / (len(pairs) - 3))
-    return Estimate(rho, float(np.tanh(centre - margin)), float(np.tanh(centre + margin)))
+    @classmethod
+    def rank_correlation(cls, first: pd.Series, second: pd.Series) -> "Estimate":
+        """Spearman's, with the interval of Bonett and Wright (2000). It takes at least five pairs."""
+        pairs = pd.DataFrame({"first": first, "second": second}).dropna()
+        if len(pairs) < 5 or pairs.nunique().min() < 2:
+            return cls()
+        rho = float(stats.spearmanr(pairs["first"], pairs["second"]).statistic)
+        centre, margin = np.arctanh(np.clip(rho, -0.999, 0.999)), 1.96 * np.sqrt((1 + rho**2 / 2) / (len(pairs) - 3))
+        return cls(rho, float(np.tanh(centre - margin)), float(np.tanh(centre + margin)))

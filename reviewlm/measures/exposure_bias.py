@@ -6,10 +6,10 @@ import pandas as pd
 import torch
 from torch import Tensor
 
-from reviewlm.decoding.hypotheses import forced_tokens
+from reviewlm.decoding.hypotheses import Policy, forced_tokens
 from reviewlm.decoding.sampling import sample
 from reviewlm.lstm.model import LSTM
-from reviewlm.text.vocabulary import EOR, PAD
+from reviewlm.lstm.vocabulary import EOR, PAD
 
 AFTER_OWN, AFTER_REAL, REAL = "the model, after its own words", "the model, after real words", "the real review"
 
@@ -32,7 +32,7 @@ def windows(model: LSTM, real: Tensor, training: Any, position: int, size: int) 
     def continued(prompts: Tensor) -> Tensor:
         if len(prompts) == 0:
             return real[:0]
-        return sample(model, forced_tokens(prompts.tolist(), end - prompts.shape[1]))[0][:, :end]
+        return sample(Policy(model), forced_tokens(prompts.tolist(), end - prompts.shape[1]))[0][:, :end]
 
     kinds = {
         AFTER_OWN: continued(real[:, :1]),

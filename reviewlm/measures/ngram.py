@@ -4,7 +4,7 @@ import math
 from collections import Counter
 from collections.abc import Iterable, Iterator
 
-from reviewlm.text.vocabulary import EOR, Vocabulary
+from reviewlm.lstm.vocabulary import EOR, Vocabulary
 
 Gram = tuple[int, ...]
 DISCOUNT = 0.75

@@ -1,14 +1,12 @@
 """Are generated reviews new, and do they differ from each other?"""
 
 import itertools
-from collections import Counter
 from collections.abc import Iterable, Sequence
 
 import numpy as np
 import pandas as pd
 from sacrebleu import BLEU
 from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS, TfidfVectorizer
-from sklearn.neighbors import NearestNeighbors
 
 BIGRAMS = 8_000
 SELF_BLEU_REVIEWS = 100
@@ -18,12 +16,6 @@ def novelty(texts: Sequence[str], training: Sequence[str]) -> float:
     """The share of `texts` that are not training reviews."""
     seen = set(training)
     return sum(text not in seen for text in texts) / len(texts)
-
-
-def rare_words(training: Iterable[str]) -> frozenset[str]:
-    """The words that only one review holds, however often it was posted: a typo, say, or a surname."""
-    holders = Counter(word for text in set(training) for word in set(text.split()))
-    return frozenset(word for word, n in holders.items() if n == 1)
 
 
 def holding(texts: Iterable[str], words: frozenset[str]) -> float:
@@ -56,14 +48,6 @@ def shared_runs(texts: Sequence[str], training: Sequence[str]) -> np.ndarray:
 def word_vectorizer() -> TfidfVectorizer:
     """TF-IDF of words and word pairs."""
     return TfidfVectorizer(token_pattern=r"\S+", ngram_range=(1, 2))
-
-
-def closest(texts: Sequence[str], training: Sequence[str]) -> tuple[list[str], np.ndarray]:
-    """The training review most like each text, and the cosine of their TF-IDF vectors."""
-    vectors = word_vectorizer().fit_transform([*texts, *training])
-    index = NearestNeighbors(n_neighbors=1, metric="cosine").fit(vectors[len(texts) :])
-    distances, rows = index.kneighbors(vectors[: len(texts)])
-    return [training[row] for row in rows[:, 0]], 1 - distances[:, 0]
 
 
 def repeating(texts: Sequence[str]) -> float:

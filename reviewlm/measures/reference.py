@@ -1,19 +1,20 @@
 """Every measure of what a model writes, in one list; and the real reviews that it is measured against."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
 
 from reviewlm.clusters.assignment import Clustering
-from reviewlm.measures import novelty, realism
-from reviewlm.settings import STRONG_REVIEWS, Settings
+from reviewlm.data.attributes import Attribute
+from reviewlm.lstm.vocabulary import rare_words
+from reviewlm.measures import control, novelty, realism
+from reviewlm.settings import STRONG_REVIEWS
 from reviewlm.text.spelling import spell
 
-FULL_SIZE = 1_000
 READ_FOR_FLUENCY = 0.2  # of a small sample; the language model is the slowest of its judges
 
 
@@ -26,17 +27,20 @@ class Reference:
 
     reviews: pd.DataFrame  # the run's
     clustering: Clustering
-    settings: Settings
+    settings: Any  # a stage's, which may lack detector_model and fluency_samples
     split: Literal["validation", "test"]
-    size: int
+    size: int = 1_000
     balanced: bool = False  # equally many of each cluster, where the split has them; otherwise a random sample
-    spellings: dict[str, str] | None = None  # the run's, for the strong detector
+    spellings: Mapping[str, str] | None = None  # the run's, for the strong detector
 
     def __call__(self, written: pd.DataFrame, names: Iterable[str] | None = None) -> dict[str, float]:
         """By default, every measure that suits a sample of this kind."""
         written = self._shuffled(written) if self.balanced else written
-        chosen = names or (SWEEP if self.balanced else REALISM)
+        chosen = names or [name for name, one in MEASURES.items() if (one.quick if self.balanced else one.realism)]
         return {name: MEASURES[name].function(written, self) for name in chosen}
+
+    def by_value(self, attribute: Attribute, written: pd.DataFrame) -> pd.DataFrame:
+        return control.by_value(attribute, self.reviews, written, self.clustering.embedder)
 
     @property
     def per_cluster(self) -> int:
@@ -66,7 +70,7 @@ class Reference:
 
     @cached_property
     def rare(self) -> frozenset[str]:
-        return novelty.rare_words(self.training)
+        return rare_words(self.training)
 
     @cached_property
     def real_perplexity(self) -> float:
@@ -100,6 +104,8 @@ class Measure:
     label: str
     style: str  # a format specification
     function: Callable[[pd.DataFrame, Reference], float]
+    quick: bool = False  # whether it is taken in a sweep, on a small sample
+    realism: bool = True  # whether it is taken on the full sample, and saved for each model
 
 
 def _cluster_accuracy(written: pd.DataFrame, reference: Reference) -> float:
@@ -116,6 +122,10 @@ def _strong_detector_auc(written: pd.DataFrame, reference: Reference) -> float:
     if not enough or not getattr(reference.settings, "detector_model", ""):
         return np.nan
     return realism.strong_detector_auc(reference.real_states, reference.states(written), reference.settings.seed)
+
+
+def _fluency_ratio(written: pd.DataFrame, reference: Reference) -> float:
+    return reference.perplexity(written) / reference.real_perplexity
 
 
 def _usefulness(written: pd.DataFrame, reference: Reference) -> float:
@@ -137,22 +147,20 @@ def _with_training(function: Callable[[list[str], list[str]], float]) -> Callabl
 MEASURES = {
     measure.name: measure
     for measure in [
-        Measure("cluster_accuracy", "Cluster Accuracy", ".0%", _cluster_accuracy),
+        Measure("cluster_accuracy", "Cluster Accuracy", ".0%", _cluster_accuracy, quick=True, realism=False),
         Measure("strong_detector_auc", "strong detector AUC", ".2f", _strong_detector_auc),
-        Measure("detector_auc", "detector AUC", ".2f", _detector_auc),
-        Measure("fluency_ratio", "fluency ratio", ".2f", lambda ours, ref: ref.perplexity(ours) / ref.real_perplexity),
-        Measure("novelty", "novelty", ".1%", _with_training(novelty.novelty)),
+        Measure("detector_auc", "detector AUC", ".2f", _detector_auc, quick=True),
+        Measure("fluency_ratio", "fluency ratio", ".2f", _fluency_ratio, quick=True),
+        Measure("novelty", "novelty", ".1%", _with_training(novelty.novelty), quick=True),
         Measure("longest_shared_run", "longest copied run", ".0f", _with_training(novelty.longest_shared_run)),
         Measure("rare_words", "rare words", ".0%", lambda ours, real: novelty.holding(ours["text"], real.rare)),
         Measure("distinct_reviews", "distinct", ".0%", _of_texts(novelty.distinct_reviews)),
-        Measure("distinct_bigrams", "distinct word pairs", ".0%", _of_texts(novelty.distinct_bigrams)),
+        Measure("distinct_bigrams", "distinct word pairs", ".0%", _of_texts(novelty.distinct_bigrams), quick=True),
         Measure("self_bleu", "self-BLEU", ".2f", _of_texts(novelty.self_bleu)),
         Measure("repeating", "repeats a word", ".0%", _of_texts(novelty.repeating)),
         Measure("length_ratio", "length ratio", ".2f", lambda ours, real: _words(ours) / _words(real.real)),
         Measure("usefulness", "usefulness", ".2f", _usefulness),
     ]
 }
-REALISM = tuple(name for name in MEASURES if name != "cluster_accuracy")  # which is taken on a sample of its own
-SWEEP = ("cluster_accuracy", "detector_auc", "fluency_ratio", "novelty", "distinct_bigrams")  # quick on a small sample
 LABELS = {name: measure.label for name, measure in MEASURES.items()}
 STYLES = {measure.label: measure.style for measure in MEASURES.values()}

@@ -1,6 +1,6 @@
-"""The chapter's two drawings, and the lecture's."""
+"""The chapter's two drawings."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 import matplotlib.pyplot as plt
 from matplotlib.axes import Axes
@@ -37,25 +37,6 @@ def many_to_many(inputs: Sequence[str], targets: Sequence[str]) -> Figure:
         axes.text(x, 2.95, target, ha="center", va="center", size=11)
     for y, label in ((0, "input"), (2, "prediction"), (2.95, "target")):
         axes.text(0, y, label, va="center", color=GREY)
-    return figure
-
-
-def beam_tree(levels: Sequence[Mapping[tuple[str, ...], float]], best: Sequence[str]) -> Figure:
-    """A column for each step: its hypotheses, as their new words, with their log-likelihoods. `best` is highlighted."""
-    width = max(map(len, levels))
-    figure, axes = plt.subplots(figsize=(WIDTH, 0.4 + 0.62 * width))
-    axes.set(xlim=(-0.8, len(levels) + 0.5), ylim=(width - 0.5, -0.5))
-    axes.axis("off")
-    nodes: dict[tuple[str, ...], Point] = {(): (0, (width - 1) / 2)}
-    axes.text(*nodes[()], "prefix", ha="center", va="center", color=GREY, bbox={"facecolor": "white", "lw": 0})
-    for x, level in enumerate(levels, 1):
-        for y, (words, log_likelihood) in enumerate(level.items()):
-            nodes[words], wins = (x, y), words == tuple(best[: len(words)])
-            colour, (left, parent) = "#0173b2" if wins else "#b4bcc4", nodes[words[:-1]]
-            axes.plot([left, left + 0.25, x - 0.25, x], [parent, parent, y, y], color=colour, lw=1 + wins)
-            fill = "#fbe6c2" if words[-1] == "<EOR>" else "#e1eef7" if wins else "white"
-            box = {"boxstyle": "round,pad=0.3", "facecolor": fill, "edgecolor": colour}
-            axes.text(x, y, f"{words[-1][:14]}\n{log_likelihood:.1f}", ha="center", va="center", size=8, bbox=box)
     return figure
 
 

@@ -11,11 +11,11 @@ import safetensors.torch
 from safetensors import safe_open
 from torch import Tensor
 
+from reviewlm.lstm.protocol import LanguageModel
 from reviewlm.run import cache, storage
 from reviewlm.training import distributed
 from reviewlm.training.batches import Sequences
-from reviewlm.training.loop import Epoch, Trainable, Trainer
-from reviewlm.training.recipe import Recipe
+from reviewlm.training.loop import Epoch, Trainer
 
 _PACKAGE = Path(__file__).parents[1]
 
@@ -29,20 +29,18 @@ class Checkpoints:
     def __init__(
         self,
         folder: Path,
-        stage: str,
-        model: Trainable,
+        model: LanguageModel,
         training: Sequences,
         validation: Sequences,
-        recipe: Recipe,
         passages: Sequences | None = None,
     ) -> None:
-        digest = hashlib.sha256(json.dumps(dataclasses.asdict(recipe)).encode())
+        digest = hashlib.sha256(json.dumps(dataclasses.asdict(recipe := model.recipe)).encode())
         texts = [part.tokens for part in (training, validation, passages) if part is not None]
         for tensor in (*model.state_dict().values(), *texts):
             digest.update(tensor.cpu().numpy().data)
         for path in sorted([*_PACKAGE.glob("lstm/*.py"), *_PACKAGE.glob("training/**/*.py")]):
             digest.update(path.read_bytes())
-        self._directory = cache.epochs_folder(folder, stage) / digest.hexdigest()[:16]
+        self._directory = folder / digest.hexdigest()[:16]
         self._model, self._training, self._validation, self._recipe = model, training, validation, recipe
         self._passages = passages
         self._first = {key: tensor.cpu().clone() for key, tensor in model.state_dict().items()}

@@ -1,33 +1,31 @@
-"""The one place where a model is put together and trained on a run's reviews."""
+"""The one place where a model is put together from reviews, trained, and given its decoder settings."""
 
 import math
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from reviewlm import recipes
 from reviewlm.clusters.assignment import Clustering
 from reviewlm.data.attributes import Attribute, learn
-from reviewlm.data.reading import SPLITS
+from reviewlm.decoding.scoring import sample_loss
 from reviewlm.errors import InputError
 from reviewlm.fluent import setup as fluent
 from reviewlm.fluent.backbone import Backbone
-from reviewlm.hardware import cores
-from reviewlm.measures import novelty
-from reviewlm.run import formats
+from reviewlm.lstm.protocol import Tokenizer
+from reviewlm.lstm.recipe import Recipe
+from reviewlm.lstm.vocabulary import SPECIAL_TOKENS, Vocabulary, rare_words
+from reviewlm.run import cache
 from reviewlm.run.checkpoints import Checkpoints
-from reviewlm.run.reader import Run
-from reviewlm.settings import Settings
-from reviewlm.text.cleaning import clean
+from reviewlm.run.results import Results
+from reviewlm.settings import Sampling, Settings
 from reviewlm.text.passages import later_passages
 from reviewlm.text.vectors import count_known, load_vectors
-from reviewlm.text.vocabulary import PAD, SPECIAL_TOKENS, Vocabulary
 from reviewlm.training.batches import Sequences
 from reviewlm.training.loop import Epoch, keep_best, mean_loss, train
-from reviewlm.training.recipe import Recipe
-from reviewlm.training.setup import encode_splits, new_model
+from reviewlm.training.setup import new_model
 from reviewlm.writer import calibration
 from reviewlm.writer.generator import Generator
 
@@ -39,122 +37,144 @@ class Fitting:
     """A model in training. Its `generator` writes cleaned text, with the weights of the moment."""
 
     generator: Generator
-    recipe: Recipe
-    splits: list[Sequences]  # training, validation and test
     checkpoints: Checkpoints
-    reviews: pd.DataFrame  # with `text` as the model reads it
-    clustering: Clustering
-    rare: frozenset[str]  # the words that only one training review holds
-    pretrained_words: int  # that start from given vectors
+    perplexity: Callable[[str], float]  # of a split, per token of the model's own
+    calibrate: Callable[[Generator], Generator] = replace
+    pretrained_words: int = 0  # that start from given vectors
     trained: bool = False
 
     def epochs(self, label: str = "") -> Iterator[Epoch]:
         """Train, or go on from the saved epochs. After the last, the model has the weights of its best."""
         self.trained = False
-        yield from keep_best(self.generator.lstm, self.checkpoints.train(label))
+        yield from keep_best(self.generator.model, self.checkpoints.train(label))
         self.trained = True
-
-    def perplexity(self, split: str) -> float:
-        """Per token of the model's own. A backbone is slow, and reads only a sample."""
-        if not self.recipe.backbone:
-            return math.exp(mean_loss(self.generator.lstm, self.splits[SPLITS.index(split)]))
-        members = self.reviews[self.reviews["split"] == split]
-        members, model = members.sample(min(len(members), SCORED), random_state=self.recipe.seed), self.generator.lstm
-        sequences = Sequences.encode(members["text"], members["cluster"], self.generator.vocabulary)
-        ids = sequences.padded(range(len(sequences)))[:, : 1 + min(SCORED_TOKENS, model.context)].to(model.device)
-        conditions, words = ids[:, 0] - model.eval().outputs, ids[:, 1:]
-        halves = conditions.argsort(stable=True).chunk(cores.workers(model.device))
-        totals = cores.side_by_side(lambda i: model.word_scores(conditions[i], words[i]).sum(), halves, model.device)
-        return math.exp(-sum(totals) / (words != PAD).sum())
 
     def finished(self) -> Generator:
         """The trained model with the decoder settings that it is saved with."""
         if not self.trained:
             raise InputError(f"The training of {self.generator.name} has not ended. Run the cell that trains it again.")
-        splits, seed = dict(list(self.reviews.groupby("split"))), self.recipe.seed
-        if self.recipe.backbone:
-            return calibration.with_logit_bias(self.generator, splits["train"], seed)
-        validation = splits["validation"]
-        if not self.recipe.every_step:
-            return calibration.discreet(self.generator, validation, self.rare, seed)
-        barred = calibration.without(self.generator, self.rare)  # guidance would seize on them
-        return calibration.calibrated(barred, validation, self.clustering.assign, seed)
+        return self.calibrate(self.generator)
 
 
-def fit(run: Run, stage: str, name: str, settings: Settings, recipe: Recipe | None = None) -> Fitting:
-    """The model `name`, or one of another `recipe`. Its epochs are kept until `stage` finishes, for resuming."""
-    recipe, reviews, names = recipe or Recipe.of(name, settings), run.reviews, run.clusters["name"].tolist()
-    clustering, cleaning = formats.read_clustering(run.path, settings.device), formats.read_cleaning(run.path)
-    rare = novelty.rare_words(reviews.loc[reviews["split"] == "train", "text"])
-    vectors = passages = None
-    if recipe.backbone:
-        backbone, learnt = Backbone.load(recipe.backbone, settings.device), learn(reviews, recipe.attributes)
-        written = _with_written(run, reviews)
-        parts = recipe, backbone, reviews, written, clustering, names, cleaning, learnt
-        generator, splits = fluent.new_fluent(*parts, name=name, longest=settings.generated_words)
-        reviews = written.assign(text=written["written"])
-    else:
-        vocabulary = formats.read_vocabulary(run.path)
-        splits = encode_splits(reviews, vocabulary, recipe)
-        vectors = first_vectors(settings.vectors, vocabulary, recipe, clustering.embedder)
-        lstm = new_model(recipe, vocabulary, len(names), splits[0], settings.device, vectors)
-        generator = Generator(name, lstm, vocabulary, names, settings, cleaning["tokenizer"])
-        if recipe.later_passages and recipe.every_step:
-            texts = later_passages(reviews, formats.read_originals(run.path), cleaning)
-            passages = Sequences.encode(texts, [len(names)] * len(texts), vocabulary) if texts else None
-    saved = Checkpoints(run.path, stage, generator.lstm, splits[0], splits[1], recipe, passages)
-    known = 0 if vectors is None else count_known(vectors)
-    return Fitting(generator, recipe, splits, saved, reviews, clustering, rare, known)
+def fit(run: Results, name: str, recipe: Recipe, sampling: Any, stage: str) -> Fitting:
+    """A model of the run's reviews. Its epochs are kept until `stage` finishes, for resuming."""
+    sampling = Sampling(**{key: getattr(sampling, key) for key in Sampling.model_fields})
+    return (_fit_fluent if recipe.backbone else _fit_words)(run, name, recipe, sampling, stage)
+
+
+def fit_lstm(
+    recipe: Recipe,
+    reviews: pd.DataFrame,
+    vocabulary: Vocabulary,
+    vectors: np.ndarray | None,
+    run: Results,
+    stage: str,
+    *,
+    k: int = 1,
+    passages: Sequence[str] = (),
+) -> Fitting:
+    """An LSTM of any reviews with a `text`, a `split` and one of `k` values of `cluster`. `run` keeps its epochs."""
+    splits = _encoded(reviews, vocabulary, recipe)
+    model = new_model(recipe, vocabulary, k, splits["train"], run.device, vectors)
+    further = Sequences.encode(passages, [k] * len(passages), vocabulary) if passages else None
+    return Fitting(
+        Generator("lstm", model, vocabulary, list(map(str, range(k))), cleaned=True),
+        Checkpoints(cache.epochs_folder(run.path, stage), model, splits["train"], splits["validation"], further),
+        lambda split: math.exp(mean_loss(model, splits[split])),
+        pretrained_words=0 if vectors is None else count_known(vectors),
+    )
+
+
+def _fit_words(run: Results, name: str, recipe: Recipe, sampling: Sampling, stage: str) -> Fitting:
+    reviews, names, vectors = run.reviews, run.clusters["name"].tolist(), None
+    if recipe.vectors:
+        vectors = load_vectors(recipe.vectors, run.vocabulary)
+    elif recipe.embedded_words:
+        padding = [(len(SPECIAL_TOKENS), 0), (0, 0)]
+        vectors = np.pad(run.judge.embedder(run.vocabulary.words), padding, constant_values=np.nan)
+    passages = (
+        later_passages(reviews, run.originals, run.cleaning) if recipe.later_passages and recipe.every_step else []
+    )
+    fitting = fit_lstm(recipe, reviews, run.vocabulary, vectors, run, stage, k=len(names), passages=passages)
+
+    def calibrate(generator: Generator) -> Generator:
+        splits = dict(list(reviews.groupby("split")))
+        rare, validation = rare_words(splits["train"]["text"]), splits["validation"]
+        if not recipe.every_step:
+            return calibration.discreet(generator, validation, rare, recipe.seed)
+        barred = calibration.without(generator, rare)  # guidance would seize on them
+        return calibration.calibrated(barred, validation, run.judge.assign, recipe.seed)
+
+    generator = replace(fitting.generator, name=name, cluster_names=names, sampling=sampling)
+    return replace(fitting, generator=generator, calibrate=calibrate)
+
+
+def _fit_fluent(run: Results, name: str, recipe: Recipe, sampling: Sampling, stage: str) -> Fitting:
+    attributes, longest = learn(run.reviews, recipe.attributes), sampling.generated_words
+    generator, written, splits = _new_fluent(run, recipe, run.reviews, run.judge, attributes, longest=longest)
+    model, by_split = generator.model, dict(list(written.groupby("split")))
+
+    def perplexity(split: str) -> float:
+        """A backbone is slow, and reads only a sample."""
+        some = by_split[split].sample(min(len(by_split[split]), SCORED), random_state=recipe.seed)
+        ids = Sequences.encode(some["text"], some["cluster"], generator.tokenizer).padded(range(len(some)))
+        return math.exp(sample_loss(model.eval(), ids[:, : 1 + min(SCORED_TOKENS, model.context)]))
+
+    return Fitting(
+        replace(generator, name=name, cleaned=True),
+        Checkpoints(cache.epochs_folder(run.path, stage), model, splits["train"], splits["validation"]),
+        perplexity,
+        lambda trained: calibration.with_logit_bias(trained, by_split["train"], recipe.seed),
+    )
 
 
 def fit_writer(
-    run: Run,
-    settings: Settings,
+    run: Results, settings: Any, reviews: pd.DataFrame, columns: list[str], *, by_cluster: bool = True
+) -> Generator:
+    """Only `by_cluster` is it told their clusters. A column of one value is left out, unless a setting names it."""
+    training = reviews[reviews["split"] == "train"]
+    usable = [name for name in columns if name in settings.attributes or len(Attribute.of(training[name]).values) > 1]
+    attributes = learn(reviews, usable)
+    recipe, judge = Recipe.of("fluent", Settings(backbone=settings.backbone, seed=settings.seed)), run.judge
+    if not by_cluster:
+        judge, reviews = Clustering(judge.embedder, judge.centroids[:1]), reviews.assign(cluster=0)
+    writer, _, splits = _new_fluent(run, recipe, reviews, judge, attributes, whole=settings.synthetic_words)
+    list(keep_best(writer.model, train(writer.model, splits["train"], splits["validation"], recipe, label="training")))
+    return writer
+
+
+def _new_fluent(
+    run: Results,
+    recipe: Recipe,
     reviews: pd.DataFrame,
+    judge: Clustering,
     attributes: Sequence[Attribute],
     *,
-    by_cluster: bool = True,
-) -> Generator:
-    """A trained `fluent` that writes whole reviews like these of the run's. Only `by_cluster` is it told theirs."""
-    recipe = Recipe(**recipes.FLUENT, backbone=settings.backbone, seed=settings.seed)
-    clustering, names = formats.read_clustering(run.path, settings.device), run.clusters["name"].tolist()
-    if not by_cluster:
-        clustering, names = Clustering(clustering.embedder, clustering.centroids[:1]), ["all"]
-        reviews = reviews.assign(cluster=0)
-    cleaning = formats.whole_cleaning(run.path, settings.synthetic_words)
-    whole = [clean(text, **cleaning) for text in formats.read_originals(run.path)[reviews.index]]
-    written = _with_written(run, reviews.assign(text=whole))
-    backbone = Backbone.load(settings.backbone, settings.device)
-    parts = recipe, backbone, reviews, written, clustering, names, cleaning, attributes
-    writer, (training, validation, _) = fluent.new_fluent(*parts, sentences_shown=0)
-    list(keep_best(writer.lstm, train(writer.lstm, training, validation, recipe, label="training")))
-    return replace(writer, guidance=replace(fluent.guidance(len(names)), free_start=True))
+    longest: int = 0,
+    whole: int = 0,
+) -> tuple[Generator, pd.DataFrame, dict[str, Sequences]]:
+    """It learns the reviews as the run has cut them, or `whole` up to so many words; and writes as many, or `longest`.
+
+    Gives it with those reviews as they were written, and the splits in its tokens.
+    """
+    cleaning, originals, cut = run.cleaning, run.originals[reviews.index], reviews
+    if whole:
+        cleaning = cleaning | {"sentences": 0, "max_words": whole}
+        cut = reviews.assign(text=[run.clean(text, **cleaning) for text in originals])
+    is_tokenised = cleaning["tokenizer"] == "whitespace"
+    written = fluent.with_written(cut, None if is_tokenised else originals, run.vocabulary.spellings)
+    parts = Backbone.load(recipe.backbone, run.device), reviews, written, judge, cleaning, attributes
+    model, examples, conditions = fluent.new_fluent(recipe, *parts, sentences_shown=0 if whole else 2)
+
+    longest = max(1, int(min(max(longest, cleaning["max_words"]), model.context - model.grace - 1)))
+    sampling = Sampling(top_k=0, temperature=fluent.TEMPERATURE, generated_words=longest)
+    names, guidance = run.clusters["name"].tolist()[: len(judge)], fluent.guidance(len(judge), free_start=bool(whole))
+    generator = Generator("fluent", model, model.tokens, names, sampling, guidance, examples=examples)
+    written = written.assign(text=written["written"])
+    return generator, written, _encoded(written.assign(cluster=conditions), model.tokens, recipe)
 
 
-def first_vectors(
-    source: str, vocabulary: Vocabulary, recipe: Recipe, embed: Callable[[Iterable[str]], np.ndarray]
-) -> np.ndarray | None:
-    """Those of the setting `vectors`; failing that, if the recipe says so, the embedder's of each word alone."""
-    if source:
-        return load_vectors(source, vocabulary)
-    if recipe.embedded_words:
-        return np.pad(embed(vocabulary.words), [(len(SPECIAL_TOKENS), 0), (0, 0)], constant_values=np.nan)
-    return None
-
-
-def _with_written(run: Run, reviews: pd.DataFrame) -> pd.DataFrame:
-    is_tokenised = formats.read_cleaning(run.path)["tokenizer"] == "whitespace"
-    originals = None if is_tokenised else formats.read_originals(run.path)[reviews.index]
-    return fluent.with_written(reviews, originals, formats.read_spellings(run.path))
-
-
-def training_settings(run: Run) -> Settings:
-    """Those of the run's saved models."""
-    return Settings(**{key: run.settings[key] for key in run.settings.keys() & Settings.model_fields})
-
-
-def train_variant(run: Run, stage: str, recipe: Recipe, device: str) -> Generator:
-    """A model for a notebook to compare, which is not saved. It resumes until `stage` finishes."""
-    fitting = fit(run, stage, "variant", training_settings(run).model_copy(update={"device": device}), recipe)
-    list(fitting.epochs("training"))
-    return fitting.generator
+def _encoded(reviews: pd.DataFrame, tokenizer: Tokenizer, recipe: Recipe) -> dict[str, Sequences]:
+    is_copy = reviews.duplicated(["text", "cluster", "split"]) & (reviews["split"] == "train")
+    splits = (reviews[~is_copy] if recipe.distinct else reviews).groupby("split")
+    return {name: Sequences.encode(split["text"], split["cluster"], tokenizer) for name, split in splits}

@@ -1,7 +1,6 @@
 """The screen for a run's reviews."""
 
 from collections.abc import Collection, Iterable, Mapping
-from pathlib import Path
 from typing import Any
 
 import pandas as pd
@@ -9,7 +8,6 @@ import pandas as pd
 from reviewlm.data import columns, named
 from reviewlm.data.column_names import usual
 from reviewlm.privacy.screen import Screen
-from reviewlm.run import formats
 from reviewlm.settings import Settings
 from reviewlm.text.original import running_text
 
@@ -21,7 +19,10 @@ def of_reviews(
     device: str,
     our_words: Collection[str] = (),
 ) -> Screen:
-    """`reviews` have their cleaned `text` and the user's columns. Of the run's `settings`, any may be missing."""
+    """`reviews` have their cleaned `text` and the user's columns. Of the run's `settings`, any may be missing.
+
+    They must include the held-out ones, or the screen would tip the privacy test in their favour.
+    """
     data, chosen = settings.get("data", [""]), settings.get("product_column")
     named_ones = columns.matching(list(reviews), chosen) if chosen else []
     products = {*usual(reviews, "id"), *usual(reviews, "product"), *named_ones}
@@ -34,8 +35,3 @@ def of_reviews(
         our_words=our_words,
         public=all(map(named.is_name, [data] if isinstance(data, str) else data)),
     )
-
-
-def of_run(folder: Path, settings: Mapping[str, Any], device: str) -> Screen:
-    """It knows the held-out reviews too, or it would tip the privacy test in their favour."""
-    return of_reviews(formats.read_corpus(folder), formats.read_originals(folder), settings, device)

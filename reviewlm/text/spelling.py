@@ -2,12 +2,11 @@
 
 import unicodedata
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 
 import regex
 
 from reviewlm.text.cleaning import CHARACTER, STOP, tokenise
-from reviewlm.text.vocabulary import Vocabulary
 
 READ = 1_000  # characters of each review that `usual_spellings` looks at
 # A word after a comma or a lower-case word: neither the start of a sentence nor part of a title or of shouting.
@@ -17,7 +16,7 @@ _MID_SENTENCE = regex.compile(
 _ENGLISH_I = {"i": "I", "i'm": "I'm", "i've": "I've", "i'd": "I'd", "i'll": "I'll"}
 
 
-def usual_spellings(raw_texts: Iterable[str], vocabulary: Vocabulary) -> dict[str, str]:
+def usual_spellings(raw_texts: Iterable[str], vocabulary: Container[str]) -> dict[str, str]:
     """The words that reviewers mostly write with capitals in mid-sentence, such as DVD, Amazon and German nouns."""
     forms: defaultdict[str, Counter[str]] = defaultdict(Counter)
     for text in raw_texts:

@@ -13,7 +13,7 @@ import numpy as np
 import regex
 
 from reviewlm.errors import InputError
-from reviewlm.text.vocabulary import SPECIAL_TOKENS, Vocabulary
+from reviewlm.lstm.vocabulary import SPECIAL_TOKENS, Vocabulary
 
 MAX_SIZE = 4_096  # numbers in a vector
 _NUMBER = regex.compile(r"[-+]?\.?\d[-+.\deE]*")

@@ -8,7 +8,8 @@ import torch
 from torch import Tensor
 from torch.nn.utils.rnn import PackedSequence
 
-from reviewlm.text.vocabulary import EOR, PAD, Encoder
+from reviewlm.lstm.protocol import Tokenizer
+from reviewlm.lstm.vocabulary import EOR, PAD
 
 POOL = 20  # batches whose reviews are sorted by length together; larger pools are less random
 
@@ -24,9 +25,9 @@ class Sequences:
     lengths: np.ndarray  # the targets in each review: its words and `<EOR>`
 
     @classmethod
-    def encode(cls, texts: Iterable[str], clusters: Iterable[int], vocabulary: Encoder) -> "Sequences":
-        reviews = zip(texts, clusters, strict=True)
-        ids = (i for text, cluster in reviews for i in (vocabulary.start(cluster), *vocabulary.encode(text), EOR))
+    def encode(cls, texts: Iterable[str], clusters: Iterable[int], tokenizer: Tokenizer) -> "Sequences":
+        reviews, first = zip(texts, clusters, strict=True), len(tokenizer)
+        ids = (i for text, cluster in reviews for i in (first + cluster, *tokenizer.encode(text), EOR))
         tokens = np.fromiter(ids, np.int32)
         ends = np.flatnonzero(tokens == EOR)
         offsets = np.concatenate([[0], ends[:-1] + 1])

@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
+from reviewlm.lstm.recipe import Recipe
 from reviewlm.training.batches import Sequences
-from reviewlm.training.recipe import Recipe
 
 # In words, as multiples of the reviews' own: the passages of the first epochs, and the most of both in one.
 PASSAGES, MOST = (1.25, 1.0, 0.75, 0.5, 0.25), 1.5

@@ -5,7 +5,6 @@ import itertools
 import math
 import time
 from collections.abc import Iterable, Iterator
-from typing import Any
 
 import numpy as np
 import torch
@@ -13,8 +12,8 @@ from torch import nn
 from torch.nn.parallel import DistributedDataParallel
 
 from reviewlm.errors import InputError
-from reviewlm.fluent.model import Fluent
-from reviewlm.lstm.model import LSTM
+from reviewlm.lstm.protocol import LanguageModel
+from reviewlm.lstm.recipe import Recipe
 from reviewlm.progress import progress
 from reviewlm.training import distributed
 from reviewlm.training.averaging import Average
@@ -22,10 +21,8 @@ from reviewlm.training.batches import Batch, Sequences
 from reviewlm.training.convergence import has_stalled, stalls
 from reviewlm.training.curriculum import Curriculum
 from reviewlm.training.objectives import Objective, SampledTeacherForcing, TeacherForcing
-from reviewlm.training.recipe import Recipe
 
 Epoch = dict[str, float]
-Trainable = LSTM | Fluent
 
 
 class Trainer:
@@ -33,7 +30,7 @@ class Trainer:
 
     def __init__(
         self,
-        model: Trainable,
+        model: LanguageModel,
         training: Sequences,
         recipe: Recipe,
         objective: Objective | None = None,
@@ -45,16 +42,14 @@ class Trainer:
         self.curriculum, self.updates = Curriculum(training, passages, recipe), 0
         self.losses: list[float] = []  # on the validation reviews, after each epoch
         self.stalled = 0  # how many of them were no gain
-        if objective is None and recipe.sampled_softmax and isinstance(model, LSTM):
-            frequencies = training.frequencies(model.architecture.outputs)
+        if objective is None and recipe.sampled_softmax:
+            frequencies = training.frequencies(model.outputs)
             objective = SampledTeacherForcing(model, frequencies, recipe.sampled_softmax)
-        objective = objective or TeacherForcing(model)  # type: ignore[arg-type]  # it calls only `loss`
+        objective = objective or TeacherForcing(model)
         self.objective: nn.Module = DistributedDataParallel(objective) if distributed.is_initialized() else objective
         # A baseline or a discriminator starts from nothing, so it learns at its own rate, and is no part of the norm.
         own = [weights for name, weights in objective.named_parameters() if not name.startswith("model.")]
-        self.objectives_optimizer = (
-            torch.optim.Adam(own, getattr(objective, "own_rate", Objective.own_rate)) if own else None
-        )
+        self.objectives_optimizer = torch.optim.Adam(own, objective.own_rate) if own else None
         self.parameters = [parameter for parameter in model.parameters() if parameter.requires_grad]
         self.optimizer = torch.optim.AdamW(
             self.parameters, recipe.learning_rate, weight_decay=recipe.weight_decay, fused=True
@@ -112,8 +107,9 @@ class Trainer:
 
             self.losses.append(validation_loss := mean_loss(self.model, validation))
             if not math.isfinite(validation_loss):
-                remedy = "Try another seed" if "learning_rate" in recipe.fixed else "Lower the setting learning_rate"
-                raise InputError(f"Training diverged in epoch {self.done}. {remedy}.")
+                raise InputError(
+                    f"Training diverged in epoch {self.done}. Lower the learning_rate, or try another seed."
+                )
             random_state = torch.get_rng_state()
             yield {
                 "epoch": self.done,
@@ -153,7 +149,7 @@ class Trainer:
 
 
 def train(
-    model: Trainable,
+    model: LanguageModel,
     training: Sequences,
     validation: Sequences,
     recipe: Recipe,
@@ -168,7 +164,7 @@ def train(
     yield from Trainer(model, training, recipe, objective).epochs(validation, label)
 
 
-def keep_best(model: Trainable, epochs: Iterable[Epoch]) -> Iterator[Epoch]:
+def keep_best(model: LanguageModel, epochs: Iterable[Epoch]) -> Iterator[Epoch]:
     """Pass `epochs` on. After the last, give `model` back the weights that had the lowest validation loss."""
     best_loss, best_weights = math.inf, {}
     for epoch in epochs:
@@ -189,11 +185,10 @@ def learning_rate(done: float, recipe: Recipe, stalled: int = 0) -> float:
 
 
 @torch.no_grad()
-def mean_loss(model: Trainable, sequences: Sequences, temperature: float = 1) -> float:
-    """Cross entropy per word, in nats, with the full softmax and no dropout. Its exponential is the perplexity."""
+def mean_loss(model: LanguageModel, sequences: Sequences, **options: float) -> float:
+    """The model's `loss` per word, with no dropout. For an LSTM of words, its exponential is the perplexity."""
     model.eval()
     sequences, total = sequences.to(model.device), torch.zeros((), dtype=torch.float64, device=model.device)
-    scaled: dict[str, Any] = {} if temperature == 1 else {"temperature": temperature}
     for rows in distributed.shard(sequences.batches(200, np.random.default_rng(0))):
-        total += model.loss(*sequences.packed(rows), **scaled)
+        total += model.loss(*sequences.packed(rows), **options)
     return distributed.all_sum(total) / sequences.words

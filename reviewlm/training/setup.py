@@ -1,25 +1,16 @@
-"""A recipe's reviews as ids, and its new model, ready to be trained."""
+"""A recipe's new model, ready to be trained."""
 
 import numpy as np
-import pandas as pd
 import torch
 
 from reviewlm.hardware.device import resolve
-from reviewlm.lstm.model import LSTM, Architecture
-from reviewlm.text.vocabulary import Encoder, Vocabulary
+from reviewlm.lstm.model import LSTM
+from reviewlm.lstm.recipe import Recipe
+from reviewlm.lstm.vocabulary import Vocabulary
 from reviewlm.training.batches import Sequences
-from reviewlm.training.recipe import Recipe
 
 MEMORY = 100  # words: the longest time for which a cell starts out remembering
 SPREAD = {False: 0.5, True: 0.1}  # of word vectors at the start, by whether they are tied to the softmax layer
-
-
-def encode_splits(reviews: pd.DataFrame, vocabulary: Encoder, recipe: Recipe) -> list[Sequences]:
-    """The training, validation and test reviews."""
-    training, *held_out = (reviews[reviews["split"] == name] for name in ("train", "validation", "test"))
-    if recipe.distinct:
-        training = training.drop_duplicates(["text", "cluster"])
-    return [Sequences.encode(split["text"], split["cluster"], vocabulary) for split in (training, *held_out)]
 
 
 def new_model(
@@ -35,22 +26,8 @@ def new_model(
     With `vectors` (V, D) it reads words as vectors, which start from these where they are not NaN.
     """
     torch.manual_seed(recipe.seed)
-    architecture = Architecture(
-        outputs=len(vocabulary),
-        start_tokens=k + recipe.every_step,
-        hidden_size=recipe.hidden_size,
-        layers=recipe.layers,
-        peepholes=recipe.peepholes,
-        learned_state=recipe.learned_state,
-        tied=recipe.tied,
-        dropout=recipe.dropout,
-        vector_size=0 if vectors is None or recipe.tied else vectors.shape[1],
-        every_step=recipe.every_step,
-        input_dropout=recipe.input_dropout,
-        cell=recipe.cell,
-        weight_dropout=recipe.weight_dropout,
-    )
-    model = LSTM(architecture)
+    vector_size = 0 if vectors is None or recipe.tied else vectors.shape[1]
+    model = LSTM(recipe, len(vocabulary), k + recipe.every_step, vector_size)
     if vectors is not None:
         _start_from_vectors(model, torch.from_numpy(vectors))
     if recipe.initialisation == "long-memory":
@@ -65,7 +42,7 @@ def _start_from_vectors(model: LSTM, vectors: torch.Tensor) -> None:
     A tied model's table has H columns: shorter vectors fill the first, and longer ones are cut to H by PCA.
     """
     table, rows = model.table.weight, vectors.isfinite().all(1).nonzero().squeeze(1)
-    spread = SPREAD[model.architecture.tied]
+    spread = SPREAD[model.recipe.tied]
     table.normal_(std=spread)
     if len(rows) > 1:
         known = vectors[rows] - vectors[rows].mean(0)
@@ -82,7 +59,7 @@ def _start_with_long_memory(model: LSTM, training: Sequences) -> None:
     Half the cells get the "chrono" biases of Tallec and Ollivier (2018), start tokens get strong rows,
     and the output bias starts at the words' frequencies, so that no cell is spent on learning those.
     """
-    outputs, size = model.architecture.outputs, model.architecture.hidden_size
+    outputs, size = model.outputs, model.recipe.hidden_size
     for layer in model.layers:
         input_gate, forget_gate = layer.bias.view(4, size)[:2, : size // 2]
         forget_gate.uniform_(1, MEMORY).log_()

@@ -2,20 +2,22 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pandas as pd
 import torch
 from torch import Tensor
 
-from reviewlm.decoding.guidance import Guidance
+from reviewlm.decoding import guidance as steps
+from reviewlm.lstm.protocol import Tokenizer
+from reviewlm.lstm.vocabulary import EOR, UNK
 from reviewlm.measures import novelty
 from reviewlm.progress import progress
 from reviewlm.settings import Sampling
-from reviewlm.text.vocabulary import EOR, UNK, Encoder, Vocabulary
 from reviewlm.writer.generator import Generator
 
-TEMPERATURE, PLAUSIBLE, PATIENCE, REPETITION = 0.78, 0.002, 2.0, 0.8  # chosen on the validation splits of two corpora
+TEMPERATURE, PLAUSIBLE, EARLY_END, REPEAT = 0.78, 0.002, 2.0, 0.8  # chosen on the validation splits of two corpora
 ROUNDS, PER_CLUSTER = 4, 30
 WEAKEST, FIRST, STRONGEST = 1.8, 2.0, 3.0
 MISSES = 0.04  # the share of a cluster's reviews that may land elsewhere before its strength rises
@@ -33,7 +35,7 @@ def calibrated(
     to a few odd words. And a word that is used more than in the validation reviews, as guidance does to keywords and
     a low temperature to common words, gets a negative logit bias, and a neglected one a positive.
     """
-    k, vocabulary = len(generator.cluster_names), generator.vocabulary
+    k, vocabulary = len(generator.cluster_names), generator.tokenizer
     validation = validation.drop_duplicates(["text", "cluster"])
     sizes = np.bincount(validation["cluster"], minlength=k)
     real = _word_counts(validation["text"], np.ones(len(validation)), vocabulary)
@@ -42,7 +44,13 @@ def calibrated(
     narrow = torch.zeros(k, dtype=torch.bool)
 
     def current() -> Generator:
-        guidance = Guidance(strengths, PLAUSIBLE, PATIENCE, REPETITION, logit_bias)
+        guidance = (
+            partial(steps.plausible, share=PLAUSIBLE),
+            partial(steps.contrast, strengths=strengths, hastens_end=False),
+            partial(steps.logit_bias, bias=logit_bias),
+            partial(steps.delay_end, price=EARLY_END),
+            partial(steps.price_repeats, price=REPEAT, stutter=10 * REPEAT),
+        )
         return replace(generator, sampling=sampling, guidance=guidance)
 
     for turn in range(ROUNDS + 1):
@@ -62,8 +70,8 @@ def calibrated(
 
 def with_logit_bias(generator: Generator, training: pd.DataFrame, seed: int) -> Generator:
     """For `fluent`: so that trial reviews use each token about as often as the training reviews do."""
-    tokens, guidance, texts = generator.vocabulary, generator.guidance, training["text"].drop_duplicates().head(50_000)
-    assert guidance is not None
+    tokens, (steer, *rest) = generator.tokenizer, generator.guidance
+    texts = training["text"].drop_duplicates().head(50_000)
     real, logit_bias = _word_counts(texts, np.ones(len(texts)), tokens), torch.zeros(len(tokens))
     trials = min(TRIALS, PER_CLUSTER * len(generator.cluster_names))
     for turn in progress(range(TOKEN_ROUNDS), "fitting the logit bias"):
@@ -71,16 +79,15 @@ def with_logit_bias(generator: Generator, training: pd.DataFrame, seed: int) -> 
         asked = training["cluster"].sample(trials, replace=True, random_state=unused).tolist()
         ours = _word_counts(generator.generate(asked, 1, seed=unused)["original_text"], np.ones(trials), tokens)
         logit_bias = logit_bias + ((real * ours.sum() / real.sum() + TOKEN_PRIOR) / (ours + TOKEN_PRIOR)).log()
-        generator = replace(generator, guidance=replace(guidance, logit_bias=logit_bias))
+        generator = replace(generator, guidance=(steer, partial(steps.logit_bias, bias=logit_bias), *rest))
     return generator
 
 
 def without(generator: Generator, rare: frozenset[str]) -> Generator:
     """Bar the words that only one training review holds, unless that would leave none."""
-    vocabulary = generator.vocabulary
-    assert isinstance(vocabulary, Vocabulary)
-    words = [word for word in vocabulary.words if word in rare]
-    return replace(generator, barred=tuple(vocabulary.encode(" ".join(words))) * (len(words) < len(vocabulary.words)))
+    ids = range(UNK + 1, len(generator.tokenizer))
+    barred = tuple(i for i in ids if generator.tokenizer.token(i) in rare)
+    return replace(generator, barred=barred * (len(barred) < len(ids)))
 
 
 def discreet(generator: Generator, validation: pd.DataFrame, rare: frozenset[str], seed: int) -> Generator:
@@ -98,7 +105,7 @@ def _trial_seed(seed: int, turn: int = 0) -> int:
     return (seed + 1_000_000 + turn) % 2**31
 
 
-def _word_counts(texts: Iterable[str], weights: np.ndarray, vocabulary: Encoder) -> Tensor:
+def _word_counts(texts: Iterable[str], weights: np.ndarray, vocabulary: Tokenizer) -> Tensor:
     counts = np.zeros(len(vocabulary), np.float32)
     for text, weight in zip(texts, weights, strict=True):
         np.add.at(counts, [*vocabulary.encode(text), EOR], weight)

@@ -1,11 +1,14 @@
-"""Reviews that fail a check are thrown away, counted, and drawn again: copies, personal details, `novel`, `verify`."""
+"""Rejection sampling: a draft that fails a check is thrown away, counted, and drawn again."""
 
-from collections import Counter, deque
-from collections.abc import Callable, Iterable, Sequence
+import itertools
+from collections import Counter, defaultdict, deque
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 
+from reviewlm.decoding.hypotheses import Hypothesis
 from reviewlm.errors import InputError
 from reviewlm.privacy.screen import Screen, masked
 
@@ -19,6 +22,28 @@ REASONS = {
 }
 
 
+def redraw(
+    slots: Sequence[Hashable],
+    draw: Callable[[list[Any], int], Iterable[tuple[Hashable, Any]]],
+    accept: Callable[[Any], bool],
+    rounds: int | None = None,
+) -> dict[Hashable, deque[Any]]:
+    """By slot, a draft that is accepted for each time that it stands in `slots`, or fewer if the `rounds` run out.
+
+    `draw` is given the slots that are still empty and the round's number, and gives pairs of a slot and a draft.
+    """
+    wanted, passed, empty = Counter(slots), defaultdict[Hashable, deque[Any]](deque), list(slots)
+    for turn in itertools.islice(itertools.count(), rounds):
+        if not empty:
+            break
+        for slot, draft in draw(empty, turn):
+            if wanted[slot] and accept(draft):
+                wanted[slot] -= 1
+                passed[slot].append(draft)
+        empty = list(wanted.elements())
+    return passed
+
+
 @dataclass(frozen=True)
 class Prompt:
     cluster: int
@@ -28,98 +53,88 @@ class Prompt:
 
 
 @dataclass(frozen=True)
-class Candidate:
+class Draft:
     prompt: Prompt
-    ids: list[int]  # those that the model added
+    hypothesis: Hypothesis
     text: str
-    scores: tuple[float, ...]  # the log-likelihood and, from a beam, its score
     copy: bool = False  # of a real review, or nearly
+    personal: bool = False  # whether a detail in it has been masked
+    rejected: bool = False  # by the judge
+
+    @property
+    def ids(self) -> list[int]:
+        """Those that the model added."""
+        return self.hypothesis.ids[1 + len(self.prompt.ids) :]
 
 
 @dataclass
-class RejectionSampler:
-    """Each check is off if its field is None. `seen` and `judge` read the `cleaned` text."""
+class Checks:
+    """Those of one call to `generate`. Each is off if its field is None. `seen` and `judge` read the `cleaned` text."""
 
-    cleaned: Callable[[Candidate], str]
+    cleaned: Callable[[Draft], str]
     screen: Screen | None = None
     seen: set[str] | None = None  # to which each review that passes is added. With it, no copy is ever given.
     judge: Callable[[list[str]], np.ndarray] | None = None
     counts: Counter[str] = field(default_factory=lambda: Counter(dict.fromkeys(["drawn", *REASONS], 0)))
+    _failures: Counter[Prompt] = field(default_factory=Counter)  # in a row
     _excused: set[Prompt] = field(default_factory=set)  # that cannot be drawn again, or to no avail
 
     @property
     def strict(self) -> bool:
         return self.seen is not None or self.judge is not None
 
-    def fill(self, prompts: Sequence[Prompt], draw: Callable[[Sequence[Prompt]], list[Candidate]]) -> list[Candidate]:
+    def fill(self, prompts: list[Prompt], write: Callable[[list[Prompt]], list[Draft]]) -> list[Draft]:
         """A review that passes for each of `prompts`, in their order."""
+
+        def draw(empty: list[Prompt], turn: int) -> Iterator[tuple[Prompt, Draft]]:
+            for prompt in (prompt for prompt in empty if self._failures[prompt] >= MAX_FAILURES):
+                cause = f"{MAX_FAILURES} in a row failed. {summary(self.counts)}"
+                raise _refusal(prompt, cause, "Ask for fewer, or try another temperature or guidance.")
+            times = min(FEWEST_DRAWN if self.strict else 2**turn, FEWEST_DRAWN // len(empty))
+            return self._checked(write(empty * max(1, times)))
+
         if not (self.screen or self.strict):
-            return draw(prompts)
-        wanted, failures = Counter(prompts), Counter[Prompt]()
-        passed = {prompt: deque[Candidate]() for prompt in prompts}
-        slots, spare = list(prompts), FEWEST_DRAWN if self.strict else 1
-        while slots:
-            (checked,) = self._checked([draw(slots * max(1, min(spare, FEWEST_DRAWN // len(slots))))])
-            for candidate, fault in self._sift(checked, wanted):
-                failures[candidate.prompt] = failures[candidate.prompt] + 1 if fault else 0
-                passed[candidate.prompt] += [] if fault else [candidate]
-                if failures[candidate.prompt] == MAX_SCREENED:
-                    self._excused.add(candidate.prompt)
-                if failures[candidate.prompt] == MAX_FAILURES:
-                    cause = f"{MAX_FAILURES} in a row failed. {summary(self.counts)}"
-                    raise _refusal(candidate.prompt, cause, "Ask for fewer, or try another temperature or guidance.")
-            slots, spare = list(wanted.elements()), 2 * spare
+            return write(prompts)
+        passed = redraw(prompts, draw, self._accept)
         return [passed[prompt].popleft() for prompt in prompts]
 
-    def best(self, searches: list[list[Candidate]], n: int) -> list[Candidate]:
-        """For each prompt the first `n` that pass, of all that its search has found."""
-        self._excused |= {found[0].prompt for found in searches}
-        passed: list[Candidate] = []
-        for found, checked in zip(searches, self._checked(searches), strict=True):
-            wanted, before = Counter({found[0].prompt: min(n, len(found))}), len(passed)
-            passed += [candidate for candidate, fault in self._sift(checked, wanted) if not fault]
-            if wanted.total():
-                cause = f"the search found {len(found)}, of which {len(passed) - before} pass."
-                raise _refusal(found[0].prompt, cause, "Try a wide beam, or the decoder sample, which draws again.")
-        return passed
+    def best(self, found: list[Draft], n: int) -> list[Draft]:
+        """The first `n` that pass, of all that the search for one prompt has found."""
+        self._excused.add(prompt := found[0].prompt)
+        passed = redraw([prompt] * min(n, len(found)), lambda *_: self._checked(found), self._accept, rounds=1)[prompt]
+        if len(passed) < min(n, len(found)):
+            cause = f"the search found {len(found)}, of which {len(passed)} pass."
+            raise _refusal(prompt, cause, "Try a wide beam, or the decoder sample, which draws again.")
+        return list(passed)
 
-    def _checked(self, groups: list[list[Candidate]]) -> list[list[tuple[Candidate, str, int]]]:
-        """Each candidate with any copy marked; its text with any detail masked; and the judge's verdict."""
-        candidates = [candidate for group in groups for candidate in group]
-        texts, verdicts = [one.text for one in candidates], [one.prompt.cluster for one in candidates]
-        if self.judge:
-            verdicts = self.judge(list(map(self.cleaned, candidates))).tolist()
-        if self.screen:
-            candidates = [
-                replace(one, copy=bool(c)) for one, c in zip(candidates, self.screen.copies(texts), strict=True)
-            ]
-            texts = [
-                masked(one.text, [detail for detail in details if detail.end > len(one.prompt.typed)])
-                for one, details in zip(candidates, self.screen.repeats(texts), strict=True)
-            ]
-        checked = zip(candidates, texts, verdicts, strict=True)
-        return [[next(checked) for _ in group] for group in groups]
+    def _checked(self, drafts: list[Draft]) -> Iterator[tuple[Prompt, Draft]]:
+        texts, asked = [one.text for one in drafts], [one.prompt.cluster for one in drafts]
+        verdicts = self.judge(list(map(self.cleaned, drafts))) if self.judge else asked
+        copies = self.screen.copies(texts) if self.screen else [False] * len(texts)
+        details = self.screen.repeats(texts) if self.screen else [[]] * len(texts)
+        for draft, copy, found, rejected in zip(drafts, copies, details, np.not_equal(verdicts, asked), strict=True):
+            text = masked(draft.text, [detail for detail in found if detail.end > len(draft.prompt.typed)])
+            yield (
+                draft.prompt,
+                replace(draft, text=text, copy=bool(copy), personal=text != draft.text, rejected=rejected),
+            )
 
-    def _sift(
-        self, checked: list[tuple[Candidate, str, int]], wanted: Counter[Prompt]
-    ) -> Iterable[tuple[Candidate, str]]:
-        """Each candidate that is still `wanted`, and its fault if it has one."""
-        for candidate, safe, verdict in checked:
-            if not wanted[prompt := candidate.prompt]:
-                continue
-            insists, cleaned = prompt not in self._excused, self.cleaned(candidate) if self.seen is not None else ""
-            faults = {
-                "not_novel": cleaned in (self.seen or ()) or (candidate.copy and (insists or self.seen is not None)),
-                "personal": insists and safe != candidate.text,
-                "rejected": verdict != prompt.cluster,
-            }
-            fault = next(filter(faults.__getitem__, faults), "")
-            self.counts.update(["drawn", fault] if fault else ["drawn"])
-            if not fault:
-                wanted[prompt] -= 1
-                if self.seen is not None:
-                    self.seen.add(cleaned)
-            yield replace(candidate, text=safe), fault
+    def _accept(self, draft: Draft) -> bool:
+        insists, is_novel = draft.prompt not in self._excused, self.seen is not None
+        cleaned = self.cleaned(draft) if is_novel else ""
+        faults = {
+            "not_novel": cleaned in (self.seen or ()) or (draft.copy and (insists or is_novel)),
+            "personal": insists and draft.personal,
+            "rejected": draft.rejected,
+        }
+        fault = next(filter(faults.__getitem__, faults), "")
+        self.counts.update(["drawn", fault] if fault else ["drawn"])
+        self._failures[draft.prompt] = self._failures[draft.prompt] + 1 if fault else 0
+        if self._failures[draft.prompt] == MAX_SCREENED:
+            self._excused.add(draft.prompt)
+        if self.seen is not None and not fault:
+            self.seen.add(cleaned)
+        return not fault
 
 
 def _refusal(prompt: Prompt, cause: str, remedy: str) -> InputError:
@@ -127,6 +142,6 @@ def _refusal(prompt: Prompt, cause: str, remedy: str) -> InputError:
     return InputError(f"Cannot write that many reviews of {prompt.name!r}{after}: {cause} {remedy}")
 
 
-def summary(counts: Counter[str] | dict[str, int]) -> str:
+def summary(counts: Mapping[str, int]) -> str:
     faults = [f"{n:,} ({n / counts['drawn']:.1%}) {why}" for key, why in REASONS.items() if (n := counts.get(key))]
     return f"Of {counts['drawn']:,} drawn, {' and '.join(faults) or 'none was thrown away'}."

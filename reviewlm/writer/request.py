@@ -1,55 +1,42 @@
-"""The options of one call to `generate`: which decoder takes which, their defaults and their limits."""
+"""The options of one call to `generate`, and the decoder that they name."""
 
-from typing import Any, Literal, get_args
+from dataclasses import fields
+from typing import Any
 
 from pydantic import Field
 
+from reviewlm.decoding.decoders import DECODERS, Decoder
 from reviewlm.errors import InputError
 from reviewlm.settings import Checked, Sampling, Seed, validate
 
-Decoder = Literal["sample", "greedy", "beam", "variable-beam"]
-DECODERS: tuple[str, ...] = get_args(Decoder)
-MAX_WIDTH, MAX_GUIDANCE = 1_000, 20
-_TAKEN_BY = {
-    **dict.fromkeys(["top_k", "top_p", "temperature"], ("sample",)),
-    **dict.fromkeys(["beam_width", "length_penalty"], ("beam", "variable-beam")),
-    "beam_threshold": ("variable-beam",),
-}
-
 
 class Request(Checked):
+    """Those that every decoder takes."""
+
     seed: Seed = 0
-    decoder: Decoder = "sample"
-    guidance: float | None = Field(None, ge=0, le=MAX_GUIDANCE)
-    novel: bool = False
-    verify: bool = False
+    guidance: float | None = Field(None, ge=0, le=20)
     max_words: int = Field(ge=1, le=10_000)
     no_repeat: int = Field(0, ge=0)
-    top_k: int = Field(1, ge=0)
-    top_p: float = Field(1.0, gt=0, le=1)
-    temperature: float = Field(1.0, gt=0, le=100)
-    beam_width: int = Field(1, ge=1, le=MAX_WIDTH)
-    beam_threshold: float | None = Field(None, ge=0)
-    length_penalty: float = Field(0.0, ge=0, le=10)
+    novel: bool = False
+    verify: bool = False
 
-    @classmethod
-    def of(cls, saved: Sampling, n: int, **options: Any) -> "Request":
-        """The options that are not None, over the defaults of their decoder and of the model."""
-        given = {key: value for key, value in options.items() if value is not None}
-        sampling = saved.model_dump(include={"top_k", "top_p", "temperature"})
-        if given.keys() & {"top_k", "top_p"}:  # or a saved top_k of 5 would leave top_p nothing to do
-            sampling |= {"top_k": 0, "top_p": 1}
-        wide = 10 * max(n, 5) if given.get("novel") or given.get("verify") else 0  # so that enough are left
-        defaults: dict[str, dict[str, Any]] = {
-            "sample": sampling,
-            "beam": {"beam_width": min(max(n, 5, wide), MAX_WIDTH)},
-            "variable-beam": {"beam_width": min(max(n, 50, wide), MAX_WIDTH), "beam_threshold": 3},
-        }
-        chosen = defaults.get(str(given.get("decoder", "sample")), {})
-        request = validate(cls, {"max_words": saved.generated_words} | chosen | given)
-        for key in given:
-            if request.decoder not in (takers := _TAKEN_BY.get(key, DECODERS)):
-                raise InputError(
-                    f"The decoder {request.decoder} takes no {key}. Leave that out, or choose {' or '.join(takers)}."
-                )
-        return request
+
+def parse(saved: Sampling, decoder: str, options: dict[str, Any]) -> tuple[Request, Decoder]:
+    """The options that are not None, over those `saved` with the model."""
+    if not isinstance(decoder, str) or decoder not in DECODERS:
+        raise InputError(f"There is no decoder {decoder!r:.40}. Choose one of: {', '.join(map(repr, DECODERS))}.")
+    given = {key: value for key, value in options.items() if value is not None}
+    shared = {key: given.pop(key) for key in Request.model_fields if key in given}
+    for key in given.keys() - _options(decoder):
+        takers = " or ".join(name for name in DECODERS if key in _options(name))
+        raise InputError(
+            f"The decoder {decoder} takes no {key}. Leave that out{f', or choose {takers}' * bool(takers)}."
+        )
+    # Either cut lifts both saved ones, or a top_k of 5 would leave top_p nothing to do.
+    cuts = {"top_k", "top_p"}
+    usual = saved.model_dump(include=_options(decoder) - (cuts if cuts & given.keys() else set()))
+    return validate(Request, {"max_words": saved.generated_words} | shared), validate(DECODERS[decoder], usual | given)
+
+
+def _options(decoder: str) -> set[str]:
+    return {one.name for one in fields(DECODERS[decoder])}  # type: ignore[arg-type]

@@ -1,9 +1,10 @@
 """What training minimises. Here is teacher forcing, and beside it the remedies for exposure bias."""
 
+from typing import Any
+
 import torch
 from torch import Tensor, nn
 
-from reviewlm.lstm.model import LSTM
 from reviewlm.lstm.softmax import summed_loss
 from reviewlm.training.batches import Batch
 
@@ -13,7 +14,7 @@ class Objective(nn.Module):
 
     own_rate = 0.01  # the learning rate of those
 
-    def __init__(self, model: LSTM) -> None:
+    def __init__(self, model: Any) -> None:
         super().__init__()
         self.model = model
 
@@ -32,7 +33,7 @@ class SampledTeacherForcing(Objective):
     like it, so its logit is raised by minus the log of its chance. The model itself remains a full softmax.
     """
 
-    def __init__(self, model: LSTM, frequencies: Tensor, draws: int) -> None:
+    def __init__(self, model: Any, frequencies: Tensor, draws: int) -> None:
         super().__init__(model)
         flattened = frequencies**0.5  # or hardly any rare word would be drawn
         self.frequencies, self.drawn = frequencies, (draws * flattened / flattened.sum()).clamp(max=1)

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, inf
 
 from reviewlm.lstm.model import LSTM
-from reviewlm.text.vocabulary import PAD, UNK
+from reviewlm.lstm.vocabulary import PAD, UNK
 from reviewlm.training.batches import Batch
 from reviewlm.training.objectives import Objective
 from reviewlm.training.objectives.rollouts import BANNED, Loss, Task, widen, without_dropout
@@ -19,6 +19,8 @@ class MinimumRisk(Objective):
 
     A reward counts up to `ceiling`. Beside samples with a BLEU of 2, the real review's 100 would drown them all.
     """
+
+    risk = staticmethod(risk)
 
     def __init__(
         self, model: LSTM, task: Task, samples: int = 15, alpha: float = 0.005, ceiling: float = inf, loss: Loss = risk

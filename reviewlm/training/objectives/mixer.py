@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 
 from reviewlm.lstm.model import LSTM
-from reviewlm.text.vocabulary import PAD
+from reviewlm.lstm.vocabulary import PAD
 from reviewlm.training.batches import Batch
 from reviewlm.training.objectives import Objective
 from reviewlm.training.objectives.rollouts import BANNED, Loss, Task, most_given, without_dropout
@@ -18,10 +18,12 @@ def reinforce(log_p: Tensor, rewards: Tensor, baseline: Tensor) -> Tensor:
 class Mixer(Objective):
     """The real prefix shortens in a line, and is down to the opening after a share `handover` of the training."""
 
+    reinforce = staticmethod(reinforce)
+
     def __init__(self, model: LSTM, task: Task, *, handover: float = 0.3, loss: Loss = reinforce) -> None:
         super().__init__(model)
         self.task, self.handover, self.loss = task, handover, loss
-        self.baseline = nn.Linear(model.architecture.hidden_size, 1).to(model.output_bias)
+        self.baseline = nn.Linear(model.recipe.hidden_size, 1).to(model.output_bias)
         nn.init.zeros_(self.baseline.weight)
 
     def forward(self, batch: Batch) -> Tensor:

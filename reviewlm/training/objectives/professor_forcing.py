@@ -7,15 +7,14 @@ from torch.func import functional_call
 from torch.nn import functional as F
 from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence
 
-from reviewlm.decoding.hypotheses import FREE, Rules
+from reviewlm.decoding.hypotheses import FREE, Policy
 from reviewlm.decoding.sampling import sample
 from reviewlm.lstm.model import LSTM
-from reviewlm.text.vocabulary import EOR, PAD
+from reviewlm.lstm.vocabulary import EOR, PAD
 from reviewlm.training.batches import Batch, Sequences
 from reviewlm.training.objectives import Objective
 from reviewlm.training.objectives.rollouts import without_dropout
 
-TRUSTED, TOO_GOOD = 0.75, 0.99  # accuracies of the discriminator on the batch
 BATCH = 64  # reviews, while it learns alone
 
 
@@ -40,13 +39,11 @@ class ProfessorForcing(Objective):
     """Teacher forcing, plus `weight` times the loss of passing free-running behaviour off as teacher-forced."""
 
     own_rate = 0.002
+    trusted, too_good = 0.75, 0.99  # accuracies of the discriminator on the batch
 
     def __init__(self, model: LSTM, *, weight: float = 1) -> None:
         super().__init__(model)
-        self.weight, self.discriminator = (
-            weight,
-            Discriminator(model.architecture.hidden_size + 1).to(model.output_bias),
-        )
+        self.weight, self.discriminator = weight, Discriminator(model.recipe.hidden_size + 1).to(model.output_bias)
         self.accuracies: list[float] = []  # of the discriminator, by batch
 
     def forward(self, batch: Batch) -> Tensor:
@@ -55,9 +52,9 @@ class ProfessorForcing(Objective):
         self.accuracies.append(accuracy)
 
         loss = self.model.loss(*batch.packed())
-        if accuracy <= TOO_GOOD:
+        if accuracy <= self.too_good:
             loss = loss + own_loss
-        if accuracy > TRUSTED:
+        if accuracy > self.trusted:
             frozen = {name: weights.detach() for name, weights in self.discriminator.named_parameters()}
             free_running = (behaviour.chunk(2)[1], counted.chunk(2)[1])
             loss = loss - self.weight * F.logsigmoid(functional_call(self.discriminator, frozen, free_running)).sum()
@@ -89,7 +86,7 @@ class ProfessorForcing(Objective):
         forced = real.where(real == EOR, FREE)
         forced[:, 0] = real[:, 0]
         with without_dropout(self.model):
-            written = sample(self.model, forced, Rules(allow_blank=True))[0].clone()
+            written = sample(Policy(self.model, rules=()), forced)[0].clone()
             hidden = self.model.hidden_states(both := torch.cat([real, written]))
         counted = (written[:, 1:] != PAD) & (written[:, 1:] != EOR)
         counted[:, 0] = True

@@ -7,10 +7,10 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from reviewlm.decoding.hypotheses import FREE, Rules
-from reviewlm.decoding.sampling import sample
+from reviewlm.decoding.hypotheses import FREE, Policy
+from reviewlm.decoding.sampling import Sample, sample
 from reviewlm.lstm.model import LSTM
-from reviewlm.text.vocabulary import EOR, PAD, UNK, Vocabulary
+from reviewlm.lstm.vocabulary import EOR, PAD, UNK, Vocabulary
 
 BANNED = (PAD, UNK)  # or a model could earn BLEU by writing `<UNK>`
 FEWEST_LEFT = 5  # words to write; a lone full stop would earn a perfect BLEU
@@ -48,7 +48,7 @@ class Task:
         positions = torch.arange(max(self.max_words + 2, real.shape[1]), device=real.device)
         forced = widen(real, len(positions)).where(positions <= given[:, None], FREE)
         forced.scatter_(1, given.clamp(min=self.max_words)[:, None] + 1, EOR)
-        return sample(model, forced, Rules(BANNED, allow_blank=True), temperature=temperature)[0].clone()
+        return sample(Policy(model, BANNED, rules=()), forced, Sample(temperature=temperature).choose)[0].clone()
 
     def chosen(self, written: Tensor, given: Tensor) -> Tensor:
         """Which targets (B, T) of a roll-out the model chose: not the given words, nor an `<EOR>` at the limit."""
@@ -56,7 +56,7 @@ class Task:
         return (positions >= given[:, None]) & (positions < self.max_words) & (written[:, 1:] != PAD)
 
     def rewards(self, written: Tensor, real: Tensor, given: Tensor) -> Tensor:
-        text, first_start = self.vocabulary.decode, self.vocabulary.start(0)
+        text, first_start = self.vocabulary.decode, len(self.vocabulary)
         attempts = [
             Attempt(ours[0] - first_start, text(ours[1 : n + 1]), text(ours[n + 1 :]), text(theirs[n + 1 :]))
             for ours, theirs, n in zip(written.tolist(), real.tolist(), given.tolist(), strict=True)

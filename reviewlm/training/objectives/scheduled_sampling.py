@@ -3,11 +3,11 @@
 import torch
 from torch import Tensor
 
-from reviewlm.decoding.hypotheses import FREE, Rules
+from reviewlm.decoding.hypotheses import FREE, Policy
 from reviewlm.decoding.sampling import sample
 from reviewlm.lstm.model import LSTM
 from reviewlm.lstm.softmax import summed_loss
-from reviewlm.text.vocabulary import EOR, PAD
+from reviewlm.lstm.vocabulary import EOR, PAD
 from reviewlm.training.batches import Batch
 from reviewlm.training.objectives import Objective
 from reviewlm.training.objectives.rollouts import without_dropout
@@ -30,4 +30,4 @@ class ScheduledSampling(Objective):
         replaced = (torch.rand(real.shape, device=real.device) < chance) & (real != EOR)
         replaced[:, 0] = False
         with without_dropout(self.model):
-            return sample(self.model, real.masked_fill(replaced, FREE), Rules(banned=(EOR,)))[0].clone()
+            return sample(Policy(self.model, banned=[EOR]), real.masked_fill(replaced, FREE))[0].clone()
