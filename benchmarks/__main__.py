@@ -1,4 +1,4 @@
-"""Run the parts of the benchmark, print their tables, and put them into the docs."""
+"""Run the parts of the benchmark, print their tables, and renew those that the docs show."""
 
 import argparse
 import importlib
@@ -21,29 +21,21 @@ def main() -> None:
     parser.add_argument("--parts", nargs="+", choices=[*PARTS["cpu"], WRITERS], help="(default: all that can run)")
     parser.add_argument("--run", type=Path, default=Path("reports/standard"), help="for writers: a run with fluent")
     parser.add_argument("--device", default="auto", choices=["auto", *PARTS])
-    parser.add_argument("--docs", type=Path, help="a page in which to replace each part's table")
+    parser.add_argument("--docs", type=Path, help="a page in which to replace the tables that it has")
     arguments = parser.parse_args()
-
-    def show(part: str, result: str) -> None:
-        print(text := f"{result}\n\nMeasured on {bench.hardware()}.", end="\n\n", flush=True)
-        if arguments.docs:
-            replace_block(arguments.docs, f"{part} on {bench.device.type}", without_targets(text))
 
     bench = Bench.load(arguments.reviews, resolve(arguments.device))
     for part in arguments.parts or PARTS[bench.device.type] + [WRITERS] * (arguments.run / "models/fluent").exists():
         print(f"## {part}\n", flush=True)
+        module = importlib.import_module(f"benchmarks.{part}")
         if part == WRITERS:
-            folder = bench.scratch / arguments.run.resolve().name
-            print(importlib.import_module(f"benchmarks.{part}").compare(arguments.run, folder))
+            print(module.compare(arguments.run, bench.scratch / arguments.run.resolve().name))
             continue
-        show(part, importlib.import_module(f"benchmarks.{part}").run(bench))
+        print(text := f"{module.run(bench)}\n\nMeasured on {bench.hardware()}.", end="\n\n", flush=True)
+        if arguments.docs:
+            replace_block(arguments.docs, f"{part} on {bench.device.type}", without_targets(text))
     if bench.headlines:
-        summary = table(["", "Reached"], [list(row) for row in bench.headlines.items()])
-        print("## summary\n")
-        if arguments.parts:  # the page's summary is that of one whole run
-            print(summary)
-        else:
-            show("summary", summary)
+        print("## summary", table(["", "Reached"], list(bench.headlines.items())), sep="\n\n")
 
 
 if __name__ == "__main__":

@@ -1,4 +1,7 @@
-"""Copy what may be committed of a run: its settings and metrics, and perhaps its page or its figures and verdicts."""
+"""Copy what may be committed of a run: its settings and metrics, and perhaps its page or its figures and verdicts.
+
+reports/example takes `--add page`, and reports/replication `--add figures`. Then run write_results.py.
+"""
 
 import argparse
 import json
@@ -11,9 +14,13 @@ from reviewlm import Run
 from reviewlm.run import manifest
 from reviewlm.text.cleaning import clean
 
-# Those that quote no review. The tree of a beam search, for one, does.
-WITHOUT_REVIEWS = ["figures/4-[345]-*.png", "figures/by-updates.png", "figures/easy-clusters.png"]
-WITHOUT_REVIEWS += ["tables/claims.csv", "tables/departures.csv", "tables/training-*.csv"]
+# What the docs show of the replication. None quotes a review, as the tree of a beam search would.
+WITHOUT_REVIEWS = [
+    "figures/4-3-loss.png",
+    "tables/claims.csv",
+    "tables/training-wide.csv",
+    "tables/training-narrow*.csv",
+]
 
 
 def page_without_sst2(run: Run) -> str:

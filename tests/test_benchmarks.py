@@ -58,7 +58,7 @@ def test_a_missed_target_is_called_so():
 
 
 def test_only_its_own_table_is_replaced(tmp_path):
-    (page := tmp_path / "speed.md").write_text("<!-- a -->\nold\n<!-- end -->\ntext\n<!-- b -->\nold\n<!-- end -->\n")
+    (page := tmp_path / "results.md").write_text("<!-- a -->\nold\n<!-- end -->\ntext\n<!-- b -->\nold\n<!-- end -->\n")
     replace_block(page, "a", "new")
     assert page.read_text() == "<!-- a -->\nnew\n<!-- end -->\ntext\n<!-- b -->\nold\n<!-- end -->\n"
 

@@ -14,7 +14,7 @@ from reviewlm.measures.estimates import Estimate
 from reviewlm.report import chapter
 from reviewlm.settings import from_preset
 from scripts.publish_run import page_without_sst2, without_folders
-from scripts.write_results import JOBS, LECTURES, RUNS, blocks, read
+from scripts.write_results import RESULTS, blocks, read
 
 ROOT = Path(__file__).parents[1]
 REPLICATION = ROOT / "reports/replication"
@@ -34,12 +34,38 @@ def test_the_figures_in_the_docs_are_those_of_the_committed_runs():
 
 
 def test_a_new_figure_calls_for_new_docs(tmp_path):
-    for name in [*RUNS, *LECTURES.values(), JOBS]:
+    for name in ["example", "fluent-amazon", "jobs-amazon", "replication"]:
         shutil.copytree(ROOT / "reports" / name, tmp_path / name)
     metrics = json.loads((path := tmp_path / "example/metrics.json").read_bytes())
-    metrics["models"]["steered"]["detector_auc"] -= 0.1
+    metrics["models"]["steered"]["strong_detector_auc"] -= 0.1
     path.write_text(json.dumps(metrics))
-    assert stale(tmp_path) == [("README.md", "headline"), ("docs/measures.md", "models")]
+    assert stale(tmp_path) == [("README.md", "headline"), (RESULTS, "writers")]
+
+
+def test_the_figures_in_the_prose_are_those_of_the_committed_runs():
+    films, amazon, rerun, jobs, rewarded, lecture = (
+        read(ROOT / "reports" / name)
+        for name in ["example", "fluent-amazon", "example-rerun", "jobs-amazon", "cluster-reward", "word-vectors"]
+    )
+    alone = [[f"{reader['fluent']['readable']:.0%}" for reader in run["readings"]] for run in (films, amazon)]
+    again = {name: f"{model['cluster_accuracy']:.0%} for `{name}`" for name, model in rerun["models"].items()}
+    nearer = {way: found["synthetic"]["value"] for way, found in jobs["synthetic"]["nearer_to_training"].items()}
+    precision, bias = jobs["synthetic"]["average_precision"]["100"], films["exposure_bias"]
+    remedies, perplexity = rewarded["exposure_bias"]["remedies"], lecture["word_vectors"]["test_perplexity"]
+    before, after = remedies["untouched"], remedies["MRT, trained on the cluster reward"]
+    phrases = [
+        *(f"accept {share} of `fluent`'s film reviews, and {' and '.join(alone[1])} of" for share in alone[0]),
+        f"{again['fluent']}, {again['steered']} and {again['wide']}",
+        f"{nearer['by words']:.1%} by words and {nearer['by meaning']:.1%} by meaning",
+        f"from {precision['real alone']:.3f} to {precision['with synthetic']:.3f}",
+        f"The gap is {100 * bias['gap']:.1f} ± {100 * bias['gap_margin']:.1f} points",
+        f"a planted one of {100 * bias['planted']['gaps']['planted']['gap']:.1f}",
+        f"Cluster Accuracy from {before['cluster_accuracy']:.0%} to {after['cluster_accuracy']:.0%}",
+        f"fluency ratio from {before['fluency_ratio']:.2f} to {after['fluency_ratio']:.2f}",
+        f"from {perplexity['random vectors']:.1f} to {perplexity['word vectors']:.1f}",
+    ]
+    page = " ".join((ROOT / RESULTS).read_text(encoding="utf-8").split())
+    assert [phrase for phrase in phrases if phrase not in page] == []
 
 
 @pytest.mark.parametrize(
@@ -47,16 +73,11 @@ def test_a_new_figure_calls_for_new_docs(tmp_path):
     [
         ("example", {}),
         ("cluster-reward", {"reward": "cluster"}),
-        ("fluent-135m", {"models": "fluent", "backbone": "HuggingFaceTB/SmolLM2-135M"}),
         ("fluent-amazon", {"data": "amazon-reviews.jsonl.gz", "models": "steered,fluent"}),
-        (
-            "steering",
-            {"data": "amazon-reviews.jsonl.gz", "max_reviews": 40000, "models": "steered", "sampling_seeds": 3},
-        ),
     ],
 )
 def test_a_published_run_has_the_default_settings_but_for_those_of_its_command(name, changed):
-    saved = read(ROOT / "reports" / name)["settings"]
+    saved = read(ROOT / "reports" / name)["settings"]["settings"]
     assert {"data", "models", *changed} <= saved.keys()
     assert saved.items() <= from_preset("standard", changed).model_dump(mode="json").items()
 
