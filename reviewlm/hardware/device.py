@@ -1,11 +1,13 @@
 """Where tensors live, and what is fastest there."""
 
+import warnings
 from dataclasses import dataclass, replace
+from functools import cache
 
 import torch
 
 from reviewlm.errors import InputError
-from reviewlm.hardware.driver import obstacle, usable_count
+from reviewlm.hardware.cores import may_have_gpu
 
 ALIGNED = 16  # columns of a product. With a number that is no multiple of this, MKL loses a third of its speed on AMD.
 
@@ -63,18 +65,28 @@ def tuning(device: torch.device) -> Tuning:
 
 def resolve(device: str) -> torch.device:
     """The device for a setting: `auto` is CUDA where PyTorch can use it."""
-    chosen = torch.device("cuda" if device == "auto" else device)
-    if chosen.type == "cpu":
-        return chosen
-    if not (problem := obstacle(chosen.index)) and (chosen.index or 0) < usable_count():
-        return chosen
     if device == "auto":
-        return torch.device("cpu")
-    raise InputError(problem or f"PyTorch finds no device {device} here. Choose the device auto or cpu.")
+        return torch.device("cpu" if obstacle("cuda") else "cuda")
+    if reason := obstacle(device):
+        raise InputError(f"PyTorch can use no device {device} here ({reason}). Choose cpu, or see docs/install.md.")
+    return torch.device(device)
 
 
 def describe(device: str) -> str:
     """A line on where the work is done; and if `auto` has passed over a GPU, why."""
     if (chosen := resolve(device)).type == "cuda":
         return f"Running on {chosen}, {torch.cuda.get_device_name(chosen)}."
-    return f"Running on the CPU. {obstacle() if device == 'auto' else ''}".strip()
+    if device == "auto" and may_have_gpu():
+        return f"Running on the CPU. PyTorch cannot use the GPU ({obstacle('cuda')}). See docs/install.md."
+    return "Running on the CPU."
+
+
+@cache
+def obstacle(device: str) -> str:
+    """Why an operation fails there, if it does. A GPU that PyTorch was not compiled for counts as available."""
+    try:
+        with warnings.catch_warnings(action="ignore"):  # which say the same at length
+            torch.ones(1, device=device).item()
+    except Exception as error:  # of several classes, by the build and by the fault
+        return str(error).strip().partition("\n")[0].partition(". ")[0] or type(error).__name__
+    return ""
