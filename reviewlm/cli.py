@@ -1,4 +1,4 @@
-"""The commands. Each imports what it needs when it runs, so that `--help` and `read` start quickly."""
+"""The commands. Each gets the arguments that were given, and imports what it needs, so that `--help` is quick."""
 
 import argparse
 import importlib.metadata
@@ -8,153 +8,152 @@ import os
 import shlex
 import sys
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Any, NoReturn
 
+import reviewlm
 from reviewlm.errors import InputError, NotebookError
 from reviewlm.settings import PRESETS, from_preset
-from reviewlm.writer.request import DECODERS, Request
 
-_SOURCES = "files of reviews, a folder, or movies, amazon or sst2"
-_MANY: dict[str, Any] = {"nargs": "+", "action": "extend", "default": []}
+Strings = Sequence[str]
+
+_BUILDS = {
+    "report": "Run the notebooks that are out of date, and build report.html.",
+    "segments": "Build segments.html: what customers say, by rating, product and month.",
+    "synthetic": "Write synthetic.csv, a stand-in for the reviews, and measure it.",
+    "lecture": "Run the lecture's walkthrough: an LSTM with and without word vectors.",
+}
 
 
-def build(arguments: argparse.Namespace) -> None:
+def build(name: str, settings: Strings = (), **given: Any) -> None:
     from reviewlm.report.build import update
 
-    named = {key: value for key in ("data", "vectors") if (value := getattr(arguments, key, None))}
-    overrides, preset = _assignments(arguments.set) | named, getattr(arguments, "preset", None)
-    if page := update(arguments.name, overrides, arguments.out, preset, arguments.notebooks):
+    out, preset, notebooks = (given.pop(key, None) for key in ("out", "preset", "notebooks"))
+    if page := update(name, _assignments(settings) | given, out, preset, notebooks):
         print(page)
 
 
-def assign(arguments: argparse.Namespace) -> None:
-    from reviewlm.data.reading import Origin
-    from reviewlm.run.new_reviews import assigned
-    from reviewlm.run.reader import Run
-
-    origins: list[Origin] = []
-    run = Run(arguments.run, device=arguments.device)
-    blocks = assigned(run, _assignments(arguments.set) | {"data": arguments.paths}, origins)
-    counts = [(len(rows), rows["unusual"].sum()) for rows in _as_csv(rows.round({"similarity": 3}) for rows in blocks)]
-    for origin in origins:
-        _note(str(origin))
-    rows, unusual = map(sum, zip(*counts, strict=True))
-    _note(f"{unusual:,} of {rows:,} rows ({unusual / rows:.1%}) are unusual: they fit no cluster, or have no text")
-    if where := run.settings.get("where"):
-        _note(f"Every row was assigned, though the clusters were found among the rows where {where}")
-
-
-def synthesize(arguments: argparse.Namespace) -> None:
-    from reviewlm.progress import text_bars
-    from reviewlm.run.reader import Run
-
-    run = Run(arguments.run, device=arguments.device)
-    os.environ.update(text_bars())
-    from reviewlm.run.synthetic import more_rows
-
-    if (written := sum(map(len, _as_csv(more_rows(run, arguments.n, arguments.seed, arguments.device))))) < arguments.n:
-        _note(f"{arguments.n - written:,} rows are left out, for no review of theirs was fit to share")
-
-
-def restore(arguments: argparse.Namespace) -> None:
-    from reviewlm.run import formats, manifest
-
-    manifest.restore(folder := _path(arguments.run), arguments.copy)
-    trained = ", ".join(formats.model_names(folder))
-    print(f"{folder} has its earlier results again, with {trained or 'no model'}. The same command swaps them back.")
-    if others := [copy for copy in manifest.copies(folder) if copy != arguments.copy]:
-        print(f"For other results, name their copy after the run: {', '.join(others)}.")
-
-
-def init(arguments: argparse.Namespace) -> None:
+def init(folder: Path) -> None:
+    """Copy the notebooks into a folder, for editing. None there is overwritten."""
     from reviewlm.report import notebooks
 
-    copied, kept = notebooks.copy_to(arguments.folder)
-    left = f", and left {len(kept)} as they were" if kept else ""
-    print(f"Copied {len(copied)} notebooks to {arguments.folder}{left}")
-    print(f"To run them: reviewlm report --notebooks {shlex.quote(str(arguments.folder))}")
+    copied, kept = notebooks.copy_to(folder)
+    print(f"Copied {len(copied)} notebooks to {folder}" + (f", and left {len(kept)} as they were" if kept else ""))
+    print(f"To run them: reviewlm report --notebooks {shlex.quote(str(folder))}")
 
 
-def read(arguments: argparse.Namespace) -> None:
+def read(paths: Strings, settings: Strings = (), details: bool = False) -> None:
+    """Print the cleaned reviews, one a line, and the counts on stderr."""
     from reviewlm.data import prepare, roles
 
-    settings = from_preset("standard", {"max_reviews": 0, **_assignments(arguments.set), "data": arguments.paths})
-    corpus = prepare.load(settings)
-    taken = roles.Roles.of(corpus.reviews, settings, settings.data) if arguments.details else None
-    print(corpus.summary(), roles.described(corpus.reviews, settings, settings.data), sep="\n", file=sys.stderr)
+    chosen = from_preset("standard", {"max_reviews": 0, **_assignments(settings), "data": paths})
+    corpus = prepare.load(chosen)
+    taken = roles.Roles.of(corpus.reviews, chosen, chosen.data) if details else None
+    print(corpus.summary(), roles.described(corpus.reviews, chosen, chosen.data), sep="\n", file=sys.stderr)
     if not taken:
         sys.stdout.writelines(text + "\n" for text in corpus.reviews["text"])
         return
-    from reviewlm.report.tables import to_csv
-
     known = taken.read(corpus.reviews)
     rating = known["rating"].map("{:g}".format, na_action="ignore")
     known = known.assign(rating=rating, low=known["low"].astype("Int64"), date=known["date"].dt.strftime("%Y-%m-%d"))
     known.insert(0, "text", corpus.raw)
-    sys.stdout.write(to_csv(known))
+    _print_csv(known)
 
 
-def generate(arguments: argparse.Namespace) -> None:
-    from reviewlm.report.tables import to_csv
-    from reviewlm.run.reader import Run
+def assign(run: str, paths: Strings, settings: Strings = (), device: str = "auto") -> None:
+    """Print the rows of new files as CSV, each with its cluster."""
+    from reviewlm.run.new_reviews import assigned
+
+    opened, origins, rows, unusual = reviewlm.Run(run, device=device), list[Any](), 0, 0
+    for block in assigned(opened, _assignments(settings) | {"data": paths}, origins):
+        _print_csv(block.round({"similarity": 3}), header=not rows)
+        rows, unusual = rows + len(block), unusual + block["unusual"].sum()
+    for origin in origins:
+        _note(str(origin))
+    _note(f"{unusual:,} of {rows:,} rows ({unusual / rows:.1%}) are unusual: they fit no cluster, or have no text")
+    if where := opened.settings.get("where"):
+        _note(f"Every row was assigned, though the clusters were found among the rows where {where}")
+
+
+def generate(run: str, cluster: Strings = ("all",), where: Strings = (), format: str = "text", **options: Any) -> None:
+    """Write synthetic reviews with a trained model."""
     from reviewlm.writer import rejection
 
-    run, where = Run(arguments.run, device=arguments.device), _assignments(arguments.where, "--where", "COLUMN=VALUE")
-    generator = run.generator(arguments.model)
-    _note_device(arguments.device)
-    _note_ids(clusters := arguments.cluster or ["all"], generator.cluster_names)
-    options = {key: getattr(arguments, key) for key in Request.model_fields}
-    options |= {} if arguments.n is None else {"n": arguments.n}
-    written = Counter[int]()
-    for reviews in generator.stream(clusters, prefix=arguments.prefix, where=where, **options):
-        if arguments.format == "csv":
-            sys.stdout.write(to_csv(reviews, header=not written))
-        elif arguments.format == "jsonl":
-            sys.stdout.write(_json_lines(reviews))
+    values, written = _assignments(where, "--where", "COLUMN=VALUE"), Counter[int]()
+    generator = _generator(run, options.pop("model", None), options.pop("device", "auto"), cluster)
+    for reviews in generator.stream(cluster, where=values, **options):
+        if format == "csv":
+            _print_csv(reviews, header=not written)
+        elif format == "jsonl":
+            _print_json_lines(reviews)
         else:
-            for (cluster, name), group in reviews.groupby(["cluster", "cluster_name"], sort=False):
-                if cluster not in written:
-                    _note(f"cluster {cluster}: {name}")
+            for (number, name), group in reviews.groupby(["cluster", "cluster_name"], sort=False):
+                if number not in written:
+                    _note(f"cluster {number}: {name}")
                 print(*group["text"].mask(group["copy"], "[copy] " + group["text"]), sep="\n", flush=True)
         written.update(reviews["cluster"])
-    if written.total() < (asked := options.get("n", 0) * len(written) * len(arguments.prefix or [""])):
-        _note(f"{arguments.decoder} found {written.total()} of the {asked} reviews asked for")
-    if arguments.novel or arguments.verify or any(map(reviews.attrs.get, rejection.REASONS)):
+    if written.total() < (asked := options.get("n", 0) * len(written) * len(options.get("prefix", [""]))):
+        _note(f"{options.get('decoder', 'sample')} found {written.total()} of the {asked} reviews asked for")
+    if options.keys() & {"novel", "verify"} or any(map(reviews.attrs.get, rejection.REASONS)):
         _note(rejection.summary(reviews.attrs))
 
 
-def rename(arguments: argparse.Namespace) -> None:
-    from reviewlm.run.reader import Run
-
-    run = Run(arguments.run)
-    _note_ids([arguments.cluster], run.clusters["name"])
-    run.rename({arguments.cluster: arguments.name})
-    print(*(f"{cluster}: {name}" for cluster, name in enumerate(run.clusters["name"])), sep="\n")
-
-
-def score(arguments: argparse.Namespace) -> None:
-    from reviewlm.run.reader import Run
-
-    for text in arguments.texts:
-        if not text.isalpha() and _is_file(text):
-            raise InputError(
-                f"{text} is a file, and score takes the reviews themselves. For a file, use `reviewlm assign`."
-            )
-    generator = Run(arguments.run, device=arguments.device).generator(arguments.model)
-    _note_device(arguments.device)
-    _note_ids(arguments.cluster or [], generator.cluster_names)
-    sys.stdout.write(_json_lines(generator.score(arguments.texts, arguments.cluster, by_word=arguments.by_word)))
+def score(run: str, texts: Strings, model: str | None = None, device: str = "auto", **options: Any) -> None:
+    """Print the log-likelihood and perplexity of texts, as JSON lines."""
+    for text in texts:
+        if not text.isalpha() and os.path.isfile(os.path.expanduser(text)):  # noqa: PTH111, PTH113 (any text will do)
+            raise InputError(f"{text} is a file, and score takes the reviews themselves. Use `reviewlm assign`.")
+    _print_json_lines(_generator(run, model, device, options.get("cluster", ())).score(texts, **options))
 
 
-def main(argv: Sequence[str] | None = None) -> int:
+def synthesize(run: str, n: int, seed: int = 0, device: str = "auto") -> None:
+    """Print more rows like those of synthetic.csv."""
+    from reviewlm.progress import text_bars
+    from reviewlm.run.synthetic import more_rows
+
+    os.environ.update(text_bars())
+    written = 0
+    for number, block in enumerate(more_rows(reviewlm.Run(run, device=device), n, seed, device)):
+        _print_csv(block, header=not number)
+        written += len(block)
+    if written < n:
+        _note(f"{n - written:,} rows are left out, for no review of theirs was fit to share")
+
+
+def rename(run: str, cluster: str, name: str) -> None:
+    """Give a cluster a name of your own."""
+    opened = reviewlm.Run(run)
+    _note_ids([cluster], opened.clusters["name"])
+    opened.rename({cluster: name})
+    print(*(f"{number}: {name}" for number, name in enumerate(opened.clusters["name"])), sep="\n")
+
+
+def remove(run: str, model: str) -> None:
+    """Take a model out of a run."""
+    reviewlm.Run(run).remove(model)
+    print(f"Removed {model}. `reviewlm restore {shlex.quote(run)}` brings it back.")
+
+
+def restore(run: str, copy: str = "discarded") -> None:
+    """Bring back a model, a table or names that a run has discarded."""
+    from reviewlm.run import formats, manifest
+
+    manifest.restore(folder := _path(run), copy)
+    trained = ", ".join(formats.model_names(folder))
+    print(f"{folder} has its earlier results again, with {trained or 'no model'}. The same command swaps them back.")
+    if others := [other for other in manifest.copies(folder) if other != copy]:
+        print(f"For other results, name their copy after the run: {', '.join(others)}.")
+
+
+def main(argv: Strings | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", errors="surrogateescape")
     try:
-        arguments = _parser().parse_args(argv)
-        arguments.command(arguments)
+        given = vars(_parser().parse_args(argv))
+        given.pop("command")(**given)
         sys.stdout.flush()
     except (InputError, NotebookError) as error:
         print("reviewlm:", " ".join(str(error).splitlines()), file=sys.stderr)
@@ -165,7 +164,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         print(f"reviewlm: {error}. Check the path, its permissions and the free space.", file=sys.stderr)
         return 2
     except KeyboardInterrupt:
-        goes_on = {"report", "lecture", "segments", "synthetic"} & set((argv or sys.argv[1:])[:1])
+        goes_on = _BUILDS.keys() & (argv or sys.argv[1:])[:1]
         print("\nreviewlm: Interrupted." + (" The same command goes on from here." if goes_on else ""), file=sys.stderr)
         return 130
     return 0
@@ -180,95 +179,81 @@ def _parser() -> argparse.ArgumentParser:
     parser = _Parser(prog="reviewlm", description="Cluster reviews, and train an LSTM that writes new ones.")
     parser.add_argument("--version", action="version", version=f"reviewlm {importlib.metadata.version('reviewlm')}")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
-
-    def command(function: object, name: str, summary: str) -> argparse.ArgumentParser:
-        subparser = commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
-        subparser.set_defaults(command=function, name=name)
-        return subparser
-
-    reporting = command(build, "report", "Run the notebooks that are out of date, and build report.html.")
-    segmenting = command(build, "segments", "Build segments.html: what customers say, by rating, product and month.")
-    imitating = command(build, "synthetic", "Write synthetic.csv, a stand-in for the reviews, and measure it.")
-    for subparser in (building := [reporting, segmenting, imitating]):
-        meaning = f"{_SOURCES} (default: the run's own, or movies)"
-        subparser.add_argument("--data", **_MANY, metavar="PATH_OR_NAME", help=meaning)
-        subparser.add_argument("--preset", choices=PRESETS, help="(default: standard)")
-        subparser.add_argument("--out", metavar="DIR", help="the run folder (default: reports/PRESET)")
-
-    teaching = command(build, "lecture", "Run the lecture's walkthrough: an LSTM with and without word vectors.")
-    teaching.add_argument("--data", metavar="PATH_OR_NAME", help="sst2, its folder, or a file (default: movies:imdb)")
-    teaching.add_argument("--vectors", metavar="PATH_OR_NAME", help="GloVe or word2vec (default: counted from data)")
-    teaching.add_argument("--out", metavar="DIR", default="reports/lecture", help="(default: reports/lecture)")
-
-    for subparser in (*building, teaching):
-        subparser.add_argument("--notebooks", type=_path, metavar="DIR", help="run the copies that `init` made there")
-    copying = command(init, "init", "Copy the notebooks into a folder, for editing. None there is overwritten.")
-    copying.add_argument("folder", type=_path, metavar="DIR")
-
-    reading = command(read, "read", "Print the cleaned reviews, one a line, and the counts on stderr.")
-    reading.add_argument("--details", action="store_true", help="print CSV: text, rating, low, date and product")
-    assigning = command(assign, "assign", "Print the rows of new files as CSV, each with its cluster.")
-    assigning.add_argument("run", metavar="RUN", help="a run folder")
-    for subparser in (reading, assigning):
-        subparser.add_argument("paths", nargs="+", metavar="PATH", help=_SOURCES)
-    for subparser in (*building, teaching, reading, assigning):
-        subparser.add_argument("--set", **_MANY, metavar="KEY=VALUE", help="see docs/settings.md")
+    many: dict[str, Any] = {"nargs": "+", "action": "extend"}
+    sources = "files of reviews, a folder, or movies, amazon or sst2"
+    shared: dict[str, dict[str, Any]] = {
+        "run": {"metavar": "RUN", "help": "a run folder"},
+        "paths": {"nargs": "+", "metavar": "PATH", "help": sources},
+        "--set": {**many, "dest": "settings", "metavar": "KEY=VALUE", "help": "see docs/settings.md"},
         # For make, which must not hand the < of a `where` to a shell.
-        subparser.add_argument("--set-all", dest="set", type=_words, action="extend", help=argparse.SUPPRESS)
+        "--set-all": {"action": "extend", "dest": "settings", "type": _words, "help": argparse.SUPPRESS},
+        "--notebooks": {"type": _path, "metavar": "DIR", "help": "run the copies that `init` made there"},
+        "--model": {"metavar": "NAME", "help": "fluent, steered, wide... (default: the most readable)"},
+        "--device": {"help": "cpu, cuda or cuda:N (default: a GPU if there is one)"},
+        "--seed": {"type": int, "metavar": "N", "help": "(default: 0)"},
+    }
 
-    writing = command(generate, "generate", "Write synthetic reviews with a trained model.")
-    scoring = command(score, "score", "Print the log-likelihood and perplexity of texts, as JSON lines.")
-    naming = command(rename, "rename", "Give a cluster a name of your own.")
-    restoring = command(restore, "restore", "Bring back a model, a table or names that a run has discarded.")
-    synthesizing = command(synthesize, "synthesize", "Print more rows like those of synthetic.csv.")
-    for subparser in (writing, scoring, naming, restoring, synthesizing):
-        subparser.add_argument("run", metavar="RUN", help="a run folder")
-    restoring.add_argument("copy", nargs="?", default="discarded", metavar="COPY", help="(default: the latest)")
-    for subparser in (writing, scoring):
-        subparser.add_argument("--model", metavar="NAME", help="fluent, steered, wide... (default: the most readable)")
-    for subparser in (writing, scoring, assigning, synthesizing):
-        subparser.add_argument("--device", default="auto", help="cpu, cuda or cuda:N (default: a GPU if there is one)")
+    def command(function: Callable[..., None], *arguments: str, name: str = "") -> Callable[..., object]:
+        """With these shared arguments. Gives the function that adds others."""
+        summary = _BUILDS.get(name, function.__doc__)
+        own = commands.add_parser(name or function.__name__, help=summary, description=summary, allow_abbrev=False)
+        own.set_defaults(command=function)
+        add = partial(own.add_argument, default=argparse.SUPPRESS)
+        for argument in arguments:
+            add(argument, **shared[argument])
+        return add
 
-    naming.add_argument("cluster", metavar="ID|NAME", help="the cluster")
-    naming.add_argument("name", metavar="NEW_NAME", help="its new name, in quotes")
+    for name in ("report", "segments", "synthetic"):
+        add = command(partial(build, name), "--set", "--set-all", "--notebooks", name=name)
+        add("--data", **many, metavar="PATH_OR_NAME", help=f"{sources} (default: the run's own, or movies)")
+        add("--preset", choices=PRESETS, help="(default: standard)")
+        add("--out", metavar="DIR", help="the run folder (default: reports/PRESET)")
 
-    scoring.add_argument("texts", nargs="+", metavar="TEXT", help="a review, in quotes")
-    scoring.add_argument("--cluster", action="append", metavar="ID|NAME|all", help="(default: the likeliest one)")
-    scoring.add_argument("--by-word", action="store_true", help="a line for each word")
+    add = command(partial(build, "lecture"), "--set", "--set-all", "--notebooks", name="lecture")
+    add("--data", metavar="PATH_OR_NAME", help="sst2, its folder, or a file (default: movies:imdb)")
+    add("--vectors", metavar="PATH_OR_NAME", help="GloVe or word2vec (default: counted from data)")
+    add("--out", metavar="DIR", help="(default: reports/lecture)")
 
-    writing.add_argument("--cluster", action="append", metavar="ID|NAME|all", help="(default: all)")
-    writing.add_argument("-n", type=int, metavar="PER_CLUSTER", help="(default: 5; greedy has only one to give)")
-    writing.add_argument("--where", **_MANY, metavar="COLUMN=VALUE", help="of the run's attributes")
-    synthesizing.add_argument("-n", type=int, required=True, metavar="ROWS")
-    for subparser in (writing, synthesizing):
-        subparser.add_argument("--seed", type=int, default=0, metavar="N", help="(default: 0)")
-    writing.add_argument("--prefix", action="append", default=[], metavar="TEXT", help="words to go on from")
-    writing.add_argument("--decoder", choices=DECODERS, default="sample", help="(default: sample)")
-    for flag, kind, value, meaning in [
-        ("--guidance", float, "G", "how hard to steer; 1 is not at all (default: what the run chose)"),
-        ("--top-k", int, "N", "sample among the N likeliest words; 0 for all"),
-        ("--top-p", float, "P", "sample among the fewest words that have probability P together"),
-        ("--temperature", float, "T", "below 1 samples more safely, above 1 more boldly"),
-        ("--beam-width", int, "N", "hypotheses in a beam (default: 5); the cap of a variable one (default: 50)"),
-        ("--beam-threshold", float, "NATS", "how far below the best a variable beam reaches (default: 3)"),
-        ("--length-penalty", float, "A", "a beam ranks by log-likelihood / length^A (default: 0)"),
-        ("--no-repeat", int, "N", "write no run of N words twice in a review"),
-        ("--max-words", int, "N", "end a review after N new words; fluent finishes its sentence"),
-    ]:
-        writing.add_argument(flag, type=kind, metavar=value, help=meaning)
-    writing.add_argument("--novel", action="store_true", help="give no review twice, and never a copy")
-    writing.add_argument("--verify", action="store_true", help="give only what the judge puts in the cluster")
-    writing.add_argument("--format", choices=["text", "jsonl", "csv"], default="text", help="(default: text)")
+    command(init)("folder", type=_path, metavar="DIR")
+
+    add = command(read, "paths", "--set", "--set-all")
+    add("--details", action="store_true", help="print CSV: text, rating, low, date and product")
+
+    command(assign, "run", "paths", "--set", "--set-all", "--device")
+
+    add = command(generate, "run", "--model", "--device", "--seed")
+    add("--cluster", action="append", metavar="ID|NAME|all", help="(default: all)")
+    add("-n", type=int, metavar="PER_CLUSTER", help="(default: 5; greedy has only one to give)")
+    add("--where", **many, metavar="COLUMN=VALUE", help="of the run's attributes")
+    add("--prefix", action="append", metavar="TEXT", help="words to go on from")
+    add("--decoder", metavar="NAME", help="sample, greedy, beam, variable-beam... (default: sample)")
+    add("--guidance", type=float, metavar="G", help="how hard to steer; 1 is not at all (default: what the run chose)")
+    add("--top-k", type=int, metavar="N", help="sample among the N likeliest words; 0 for all")
+    add("--top-p", type=float, metavar="P", help="sample among the fewest words that have probability P together")
+    add("--temperature", type=float, metavar="T", help="below 1 samples more safely, above 1 more boldly")
+    add("--beam-width", type=int, metavar="N", help="hypotheses in a beam (default: 5; at most 50 in a variable one)")
+    add("--beam-threshold", type=float, metavar="NATS", help="a variable beam's reach below the best (default: 3)")
+    add("--length-penalty", type=float, metavar="A", help="a beam ranks by log-likelihood / length^A (default: 0)")
+    add("--no-repeat", type=int, metavar="N", help="write no run of N words twice in a review")
+    add("--max-words", type=int, metavar="N", help="end a review after N new words; fluent finishes its sentence")
+    add("--novel", action="store_true", help="give no review twice, and never a copy")
+    add("--verify", action="store_true", help="give only what the judge puts in the cluster")
+    add("--format", choices=["text", "jsonl", "csv"], help="(default: text)")
+
+    add = command(score, "run", "--model", "--device")
+    add("texts", nargs="+", metavar="TEXT", help="a review, in quotes")
+    add("--cluster", action="append", metavar="ID|NAME|all", help="(default: the likeliest one)")
+    add("--by-word", action="store_true", help="a line for each word")
+
+    command(synthesize, "run", "--device", "--seed")("-n", type=int, required=True, metavar="ROWS")
+
+    add = command(rename, "run")
+    add("cluster", metavar="ID|NAME", help="the cluster")
+    add("name", metavar="NEW_NAME", help="its new name, in quotes")
+
+    command(remove, "run")("model", metavar="MODEL", help="its name")
+    command(restore, "run")("copy", nargs="?", metavar="COPY", help="(default: the latest)")
     return parser
-
-
-def _as_csv(tables: Iterable[Any]) -> Iterator[Any]:
-    """Print each as part of one table, and hand it on."""
-    from reviewlm.report.tables import to_csv
-
-    for number, table in enumerate(tables):
-        print(to_csv(table, header=not number), end="", flush=True)
-        yield table
 
 
 def _path(text: str) -> Path:
@@ -281,38 +266,41 @@ def _words(line: str) -> list[str]:
     raise argparse.ArgumentTypeError("SET has a quote mark that is not closed. Put a backslash before an apostrophe")
 
 
-def _is_file(text: str) -> bool:
-    with suppress(OSError, RuntimeError):  # what is too long or too odd to be a path
-        return _path(text).is_file()
-    return False
+def _assignments(pairs: Strings, what: str = "the setting", form: str = "key=value") -> dict[str, str]:
+    for pair in pairs:
+        if "=" not in pair:
+            quoted = form.replace("=", "='", 1) + " with spaces'"
+            raise InputError(f"Cannot read {what} {pair!r}. Write it as {form}, or in quotes of its own: {quoted}")
+    return dict(pair.split("=", 1) for pair in pairs)
 
 
-def _note(line: str) -> None:
-    print("#", line, file=sys.stderr, flush=True)
+def _generator(run: str, model: str | None, device: str, clusters: Strings) -> Any:
+    """It names the device only where that is news: on a GPU, or beside one that cannot be used."""
+    from reviewlm.hardware.device import describe
+
+    generator = reviewlm.Run(run, device=device).generator(model)
+    if describe(device) != describe("cpu"):
+        _note(describe(device))
+    _note_ids(clusters, generator.cluster_names)
+    return generator
 
 
-def _note_device(setting: str) -> None:
-    """Only where it is news: on a GPU, or beside one that cannot be used."""
-    from reviewlm.hardware import device
-
-    if (line := device.describe(setting)) != device.describe("cpu"):
-        _note(line)
-
-
-def _note_ids(clusters: Sequence[str], names: Iterable[str]) -> None:
+def _note_ids(clusters: Strings, names: Iterable[str]) -> None:
     """With a `condition`, someone who gives 1 may well mean rating=1."""
     for name in names:
         if (value := name.rpartition("=")[2]).isdigit() and value in clusters:
             _note(f"{value} is read as a cluster's id. For that value, give {name}")
 
 
-def _json_lines(table: Any) -> str:
-    return "".join(json.dumps(row, ensure_ascii=False) + "\n" for row in table.to_dict("records"))
+def _note(line: str) -> None:
+    print("#", line, file=sys.stderr, flush=True)
 
 
-def _assignments(pairs: Sequence[str], what: str = "the setting", form: str = "key=value") -> dict[str, str]:
-    for pair in pairs:
-        if "=" not in pair:
-            quoted = form.replace("=", "='", 1) + " with spaces'"
-            raise InputError(f"Cannot read {what} {pair!r}. Write it as {form}, or in quotes of its own: {quoted}")
-    return dict(pair.split("=", 1) for pair in pairs)
+def _print_csv(table: Any, header: bool = True) -> None:
+    from reviewlm.report.tables import to_csv
+
+    print(to_csv(table, header=header), end="", flush=True)
+
+
+def _print_json_lines(table: Any) -> None:
+    sys.stdout.writelines(json.dumps(row, ensure_ascii=False) + "\n" for row in table.to_dict("records"))
