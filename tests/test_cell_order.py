@@ -9,7 +9,6 @@ import pytest
 from jupyter_client.manager import start_new_kernel
 
 from reviewlm import Run
-from reviewlm.report.cell_order import Names
 from reviewlm.report.notebooks import NOTEBOOKS
 from reviewlm.run import manifest
 
@@ -192,21 +191,3 @@ def test_other_clusters_cost_no_model_in_silence(opened, tmp_path, clean):
     assert notebook.run_from(0) is None and "Discarding the trained wide" in notebook.shown[len(notebook.cells) - 1]
     manifest.restore(tmp_path / "run")
     assert saved(tmp_path / "run") == saved(clean)
-
-
-@pytest.mark.parametrize(
-    ("code", "read", "written"),
-    [
-        ("a = b; c = a", "b", "ac"),
-        ("a = a + 1", "a", "a"),
-        ("a += b", "ab", "a"),
-        ("[x * a for x in b]", "ab", ""),
-        ("c = {x: {y + a for y in x} for x in b}", "ab", "c"),
-        ("[x for x in x]", "x", ""),
-        ("for x in a:\n    b = x", "a", "xb"),
-        ("def f(x):\n    return a + x\nb = f(1)", "a", "fb"),
-    ],
-)
-def test_what_a_cell_reads_and_writes(code, read, written):
-    names = Names.of(code)
-    assert (names.read, names.written) == (set(read), set(written))

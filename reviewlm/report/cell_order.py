@@ -1,21 +1,22 @@
-"""In JupyterLab, cells are run twice, interrupted and out of order. This finds the variables that are left stale.
+"""In JupyterLab, cells are run twice, interrupted and out of order. This finds those that are left stale.
 
-A cell that would use one says which cell to run again. If it would show or save through `stage`, it does not run.
+The rule is make's: a cell is stale if one whose variables it read has run since. A cell that builds on a stale one
+says which to run again. If it would show or save through `stage`, it does not run.
 """
 
-import ast
-import symtable
+import dis
+import itertools
+import re
 import sys
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cache
+from types import CodeType
 from typing import Any
 
 from IPython.core.error import InputRejected
 
 from reviewlm.errors import InputError
-
-_FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
 
 
 class StaleCell(InputError, InputRejected):
@@ -23,170 +24,133 @@ class StaleCell(InputError, InputRejected):
         return [str(self)]
 
 
-@dataclass
-class Names:
-    """The global variables of some code, imports aside."""
+@dataclass(frozen=True)
+class Execution:
+    count: int  # as in the margin
+    code: str
+    sources: dict[str, str]  # by variable read, the cell that had set it
+    finished: bool
+    changed: Callable[[], str]  # if a stage began here: what has changed since
 
-    read: set[str] = field(default_factory=set)  # before it sets them
-    written: set[str] = field(default_factory=set)
-    read_by: dict[str, set[str]] = field(default_factory=dict)  # by function, when that is called
-
-    @classmethod
-    def of(cls, code: str) -> "Names":
-        names = cls()
-        for statement in ast.parse(code).body:
-            table = symtable.symtable(ast.unparse(_AsGenerators().visit(statement)), "cell", "exec")
-            read, written = _globals_read(table), {one.get_name() for one in table.get_symbols() if one.is_assigned()}
-            read = read.union(*(names.read_by.get(name, ()) for name in read))
-            if isinstance(statement, _FUNCTIONS):
-                names.read_by[statement.name] = read
-            elif isinstance(statement, ast.AugAssign):
-                names.read |= (read | written) - names.written
-            else:  # a loop or a branch is taken to set a variable before it reads it
-                names.read |= read - names.written - (written if hasattr(statement, "body") else set())
-            names.written |= written
-        return names
-
-
-class _AsGenerators(ast.NodeTransformer):
-    """From Python 3.12, symtable lists a comprehension's variables as the enclosing code's, but not a generator's."""
-
-    def visit(self, node: ast.AST) -> ast.AST:
-        self.generic_visit(node)
-        if isinstance(node, ast.DictComp):
-            return ast.GeneratorExp(ast.Tuple([node.key, node.value], ast.Load()), node.generators)
-        return ast.GeneratorExp(node.elt, node.generators) if isinstance(node, ast.ListComp | ast.SetComp) else node
-
-
-def _globals_read(table: symtable.SymbolTable) -> set[str]:
-    own = {one.get_name() for one in table.get_symbols() if one.is_referenced() and one.is_global()}
-    return own.union(*map(_globals_read, table.get_children()))
-
-
-@dataclass(eq=False)
-class _Execution:
-    cell: str  # its id, or its source where the front end sends none
-    opening: str
-    names: Names
-    sources: dict[str, "_Execution"] = field(default_factory=dict)  # by variable read
-    count: int = 0  # as in the margin
-    failed: bool = False
-    check: Callable[[], str] | None = None  # where a stage began: what has changed since
+    def run_again(self, why: str) -> str:
+        line = next(iter(re.findall(r"(?m)^(?!import |from )[^\s)].*", self.code)), "")
+        opening = line if len(line) < 50 else line[:50] + "…"
+        return f"Cell [{self.count}], with `{opening}`, {why}. Run it again, and then the cells below it."
 
 
 class CellOrder:
-    """Follows one IPython shell."""
+    """Follows one IPython shell. A cell is known by its id, or by its code where the front end sends none."""
 
     def __init__(self, shell: Any) -> None:
         self._shell, self._notebook, self._refusal = shell, "", ""
-        self._latest: dict[str, _Execution] = {}  # by cell
-        self._writers: dict[str, _Execution] = {}  # by variable, or by file of an exhibit
-        self._running: _Execution | None = None
+        self._latest: dict[str, Execution] = {}  # by cell, in the order of their first runs
+        self._writers: dict[str, str] = {}  # by variable, or by file of an exhibit, the cell that set it
+        self._functions: dict[str, set[str]] = {}
+        self._made: set[str] = set()  # by the cell that is running
+        self._changed: Callable[[], str] = str
         shell.events.register("pre_run_cell", self._before)
         shell.events.register("post_run_cell", self._after)
         shell.ast_transformers.append(self)
 
-    def begin(self, notebook: str, check: Callable[[], str]) -> None:
+    def begin(self, notebook: str, changed: Callable[[], str]) -> None:
         """A stage begins in the cell that is running. Two notebooks in one kernel may have cells with the same id."""
         if notebook != self._notebook:
-            self._notebook, self._latest, self._writers = notebook, {}, {}
-            self._running = _Execution("", "", Names())
-        if self._running:
-            self._running.check = check
+            self._notebook, self._latest, self._writers, self._functions = notebook, {}, {}, {}
+        self._changed = changed
 
     def note(self, files: Iterable[str]) -> None:
         """The cell that is running has made these exhibits."""
-        if self._running:
-            self._writers |= dict.fromkeys(files, self._running)
+        self._made.update(files)
 
     def require(self, files: Iterable[str]) -> None:
-        makers = {self._writers[name] for name in files if name in self._writers} - {self._running}
-        if advice := self._advice(makers):
+        if advice := self._stale(self._sources(set(files) - self._made)):
             raise StaleCell(f"Nothing is saved. {advice}")
 
-    def visit(self, tree: ast.AST) -> ast.AST:
+    def visit(self, tree: Any) -> Any:
         """Only as one of the shell's AST transformers can we stop a cell."""
         if self._refusal:
             raise StaleCell(self._refusal)
         return tree
 
     def _before(self, info: Any) -> None:
-        self._running = now = self._parsed(info)
-        read, waiting = set[str](), list(now.names.read)
-        while waiting:
-            if (name := waiting.pop()) not in read:
-                read.add(name)
-                writer = self._writers.get(name)
-                waiting += writer.names.read_by.get(name, set()) - now.names.written if writer else ()
-        now.sources = {name: self._writers[name] for name in read if name in self._writers}
-        if not (advice := self._advice(now.sources.values()) or self._overwritten(now)):
-            return
-        if "stage" in now.sources:
+        sources = self._sources(self._names(info)[0])
+        advice = self._stale(sources) or self._overwritten(info.cell_id or info.raw_cell, sources)
+        if "stage" in sources:
             self._refusal = advice
-        else:
+        elif advice:
             print(advice, file=sys.stderr)
 
     def _after(self, result: Any) -> None:
-        now, refused, self._running, self._refusal = self._running, self._refusal, None, ""
-        if not now or not result or result.error_before_exec or refused:
-            return
-        if not now.cell:  # the first of its notebook to be followed
-            check, now = now.check, self._parsed(result.info)
-            now.check = check
-        now.count, now.failed = result.execution_count or 0, not result.success
-        self._latest[now.cell] = now
-        self._writers |= dict.fromkeys(now.names.written, now)
+        if result and not result.error_before_exec:
+            cell, (read, written) = result.info.cell_id or result.info.raw_cell, self._names(result.info)
+            count, code = result.execution_count or 0, result.info.raw_cell
+            self._latest[cell] = Execution(count, code, self._sources(read), result.success, self._changed)
+            self._writers |= dict.fromkeys(written | self._made, cell)
+        self._refusal, self._made, self._changed = "", set(), str
 
-    def _parsed(self, info: Any) -> _Execution:
+    def _names(self, info: Any) -> tuple[set[str], set[str]]:
         try:
-            names = Names.of(self._shell.transform_cell(info.raw_cell))
+            return variables(self._shell.transform_cell(info.raw_cell), self._functions)
         except (SyntaxError, ValueError):  # the shell reports it
-            names = Names()
-        lines = [line for line in info.raw_cell.splitlines() if line.strip()]
-        opening = next((line for line in lines if not line.startswith(("import ", "from ", " ", ")"))), "")
-        return _Execution(info.cell_id or info.raw_cell, opening, names)
+            return set(), set()
 
-    def _advice(self, executions: Iterable[_Execution]) -> str:
-        """Names the first cell to run again, so that all that these have made is fresh."""
-        seen: dict[_Execution, tuple[_Execution, str] | None] = {}
+    def _sources(self, names: set[str]) -> dict[str, str]:
+        return {name: self._writers[name] for name in names & self._writers.keys()}
 
-        def stale(one: _Execution) -> tuple[_Execution, str] | None:
-            if one not in seen:
-                seen[one] = None
-                latest = [self._latest.get(source.cell, source) for source in one.sources.values()]
-                seen[one] = earliest(latest) or own_fault(one, latest)
-            return seen[one]
-
-        def own_fault(one: _Execution, latest: list[_Execution]) -> tuple[_Execution, str] | None:
-            if one.failed:
-                return one, "did not finish"
-            if change := one.check and one.check():
-                return one, f"is out of date, because {change}"
-            newer = [new for old, new in zip(one.sources.values(), latest, strict=True) if new not in (old, one)]
-            return (one, f"is out of date, because cell [{newer[0].count}] has run since") if newer else None
-
-        def earliest(some: Iterable[_Execution]) -> tuple[_Execution, str] | None:
-            return min(filter(None, map(stale, some)), key=lambda found: found[0].count, default=None)
-
-        found = earliest(self._latest.get(one.cell, one) for one in executions)
-        return _run_again(*found) if found else ""
-
-    def _overwritten(self, now: _Execution) -> str:
-        """A variable that this cell read last time has since been set by itself, or by one further down."""
-        if not (last := self._latest.get(now.cell)):
-            return ""
-        for name, source in last.sources.items():
-            writer = now.sources.get(name, source)
-            if self._latest.get(source.cell) is source and writer is not source and writer.count >= last.count:
-                return _run_again(source, f"set {name}, which cell [{writer.count}] has changed since")
+    def _stale(self, sources: dict[str, str]) -> str:
+        """Advice on the first stale cell of those that set these variables, and of all that they build on."""
+        needed = _reached(sources.values(), lambda cell: self._latest[cell].sources.values())
+        for one in (one for cell, one in self._latest.items() if cell in needed):
+            if not one.finished:
+                return one.run_again("did not finish")
+            if change := one.changed():
+                return one.run_again(f"is out of date, because {change}")
+            if (newest := max((self._latest[cell].count for cell in one.sources.values()), default=0)) > one.count:
+                return one.run_again(f"is out of date, because cell [{newest}] has run since")
         return ""
 
-
-def _run_again(execution: _Execution, why: str) -> str:
-    opening = execution.opening if len(execution.opening) < 50 else execution.opening[:50] + "…"
-    return f"Cell [{execution.count}], with `{opening}`, {why}. Run it again, and then the cells below it."
+    def _overwritten(self, cell: str, sources: dict[str, str]) -> str:
+        """A variable that this cell read last time has since been set by itself, or by one further down."""
+        if not (last := self._latest.get(cell)):
+            return ""
+        for name, source in last.sources.items():
+            first, second = self._latest[source], self._latest[sources.get(name, source)]
+            if first.count < last.count <= second.count:
+                return first.run_again(f"set {name}, which cell [{second.count}] has changed since")
+        return ""
 
 
 @cache
 def cell_order(shell: Any) -> CellOrder:
     return CellOrder(shell)
+
+
+def variables(code: str, functions: dict[str, set[str]]) -> tuple[set[str], set[str]]:
+    """The globals that the code reads before it sets them, and those that it sets, imports aside.
+
+    A function's globals are read by the code that names it. `functions` holds them, and gains those defined here.
+    """
+    read, written = set[str](), set[str]()
+    for before, step in itertools.pairwise(dis.get_instructions(compile(code, "cell", "exec"))):
+        if step.opname == "STORE_NAME" and not before.opname.startswith("IMPORT"):
+            written.add(step.argval)
+        elif isinstance(inner := step.argval, CodeType) and inner.co_name.isidentifier():  # and not "<lambda>"
+            functions[inner.co_name] = _globals(inner)
+        elif isinstance(inner, CodeType) or step.opname == "LOAD_NAME":
+            named = _globals(inner) if isinstance(inner, CodeType) else [inner]
+            read |= _reached(named, lambda name: functions.get(name, ())) - written
+    return read, written
+
+
+def _globals(code: CodeType) -> set[str]:
+    own = {step.argval for step in dis.get_instructions(code) if step.opname in ("LOAD_GLOBAL", "LOAD_NAME")}
+    return own.union(*(_globals(inner) for inner in code.co_consts if isinstance(inner, CodeType)))
+
+
+def _reached(starts: Iterable[str], following: Callable[[str], Iterable[str]]) -> set[str]:
+    """These, all that follow them, and so on."""
+    found, new = set[str](), set(starts)
+    while new:
+        found |= new
+        new = {after for one in new for after in following(one)} - found
+    return found
