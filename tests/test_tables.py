@@ -67,3 +67,9 @@ def test_nothing_is_cut_off_at_a_figures_edge():
     figure.text(0.9, 0.5, "a label that is far too long")
     edge = imread(io.BytesIO(figures.render(figure)[0]))[:, -5:]
     assert (edge == 1).all()
+
+
+def test_no_two_models_share_a_colour():
+    colours = figures.colours(["narrow", *(f"own-{number}" for number in range(12))])
+    assert len(set(colours.values())) == len(colours) == 5 + 12 + 1
+    assert colours.items() > figures.colours([]).items() >= {"wide": "#0173b2", "real": figures.GREY}.items()

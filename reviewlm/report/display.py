@@ -2,6 +2,7 @@
 
 import base64
 import itertools
+import textwrap
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping
 from html import escape
@@ -35,6 +36,15 @@ class Display(ABC):
 
     @abstractmethod
     def _keep(self, exhibit: storage.Files) -> None: ...
+
+    @property
+    def colours(self) -> dict[str, str]:
+        """One for each model, by name, and a grey for `real`."""
+        return figures.colours(self.run.models)
+
+    def cluster_labels(self, clusters: pd.DataFrame, width: int = 32) -> list[str]:
+        """Each cluster's id and name, short enough for an axis."""
+        return [f"{row.cluster} {textwrap.shorten(row.name, width, placeholder='…')}" for row in clusters.itertuples()]
 
     def say(self, text: str, *, lead: str = "", quotes: Iterable[str] = ()) -> None:
         """Show a computed sentence, after a few words in bold if there is a `lead`, and above any `quotes`."""

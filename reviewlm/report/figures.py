@@ -2,25 +2,28 @@
 
 import io
 import textwrap
+from collections import defaultdict
+from collections.abc import Iterable
 
 import pandas as pd
 import seaborn as sns
 from matplotlib.figure import Figure
 from matplotlib.image import imread
 
-from reviewlm import recipes
-
 WIDTH = 9.0  # inches: the width of the page's text
 DPI, PAGE_DPI = 140, 90  # pixels to an inch, as saved and as shown
 INK, GREY = "#1f2933", "#7b8794"
+# From seaborn's colour-blind palette. The spare ones are far from these.
+_COLOURS = {"wide": "#0173b2", "narrow": "#de8f05", "narrow-zero": "#029e73", "steered": "#cc78bc", "fluent": "#d55e00"}
+_SPARE_COLOURS = ("#332288", "#882255", "#117733", "#56b4e9", "#000000")
+MODEL_COLOURS = defaultdict(lambda: _SPARE_COLOURS[0], _COLOURS)
 
 
-class _Colours(dict[str, str]):
-    def __missing__(self, name: str) -> str:
-        return recipes.colour(name)
-
-
-MODEL_COLOURS = _Colours({name: recipes.colour(name) for name in recipes.BUILT_IN})
+def colours(models: Iterable[str]) -> dict[str, str]:
+    """By name: those of the built-in models, of `real` reviews, and a different one for each other of these."""
+    own = [name for name in models if name not in _COLOURS]
+    spare = [*_SPARE_COLOURS, *sns.color_palette("husl", len(own)).as_hex()]
+    return _COLOURS | {"real": GREY} | dict(zip(own, spare, strict=False))
 
 
 def use_theme() -> None:
