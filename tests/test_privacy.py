@@ -8,7 +8,7 @@ import pytest
 
 from reviewlm.clusters import description
 from reviewlm.privacy.screen import Screen
-from reviewlm.report import findings
+from reviewlm.report import display, findings
 from reviewlm.report import stage as staging
 from reviewlm.settings import Settings, from_preset
 from reviewlm.text.cleaning import clean
@@ -109,6 +109,14 @@ def test_a_customers_name_does_not_mask_a_word_of_ours():
     assert Screen(real, NAMES, "cpu", our_words=findings.our_words("08_exposure_bias")).mask_words(ours) == ours
 
 
+def test_a_notebook_needs_no_template(monkeypatch, tmp_path):
+    with_template = findings.our_words("08_exposure_bias")
+    (tmp_path / "shared.jinja").write_text("zebra")
+    monkeypatch.setattr(findings, "_FOLDER", tmp_path)
+    assert findings.source("08_exposure_bias") == ["zebra"]
+    assert {"zebra", "stage"} <= findings.our_words("08_exposure_bias") < with_template | {"zebra"}
+
+
 def test_word_salad_loses_the_words_of_a_detail_and_no_others(screen):
     salad = "the dalgaard soup was larkspur very hope silver , i hope 7946 tasty"
     assert screen.mask_words([salad]) == ["the [name] soup was [address] very [name] , i hope [number] tasty"]
@@ -138,7 +146,7 @@ def test_no_cluster_is_named_by_a_detail(screen, planted):
 
 def test_all_that_a_stage_shows_passes_the_screen(planted, tmp_path, monkeypatch):
     shown, drawn = [], []
-    monkeypatch.setattr(staging, "display", lambda output, **_: shown.append(output.get("text/html", "")))
+    monkeypatch.setattr(display, "display", lambda output, **_: shown.append(output.get("text/html", "")))
     stage = staging.Stage("01_data_prep", from_preset("quick", {"data": "mine.csv"}).model_dump() | {"out": tmp_path})
     stage.protect(pd.DataFrame({"text": planted}), planted)
     stage.say("It is about dalgaard.", lead="okonkwo:", quotes=CASES["text"])
