@@ -8,12 +8,10 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import cache, partial
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from reviewlm.errors import InputError
 from reviewlm.hardware.cores import release_memory
-
-Loaded = TypeVar("Loaded")
 
 ENCODER_LAYERS = 8  # the strong detector reads the last of these
 
@@ -24,7 +22,7 @@ def sentence_embedder(name: str, device: str = "auto", revision: str = "") -> An
     from reviewlm.hardware.linear import speed_up
 
     target = str(resolve(device))  # first, since a wrong device is quicker to find than the library is to import
-    _check_unchanged("embedder", name := located(name), revision)
+    _folder_revision("embedder", name := located(name), revision)
     from sentence_transformers import SentenceTransformer
 
     with _loading("embedder", name):
@@ -35,8 +33,8 @@ def sentence_embedder(name: str, device: str = "auto", revision: str = "") -> An
 
 def embedder_revision(name: str) -> str:
     """The newest commit of a hub's model, or a hash of a folder's files. Empty if there is no such model."""
-    if Path(name := located(name)).is_dir():
-        return _checksum(identity(name), Path(name))
+    if revision := _folder_revision("embedder", name := located(name)):
+        return revision
     repositories, offline = [name] if "/" in name else [f"sentence-transformers/{name}", name], _offline(name)
     for repository, file in itertools.product(repositories, ["modules.json", "config.json"]):
         with suppress(InputError), _loading("embedder", name):
@@ -107,25 +105,17 @@ def _tried_out(setting: str, name: str, kind: str, device: str) -> Iterator[tupl
     speed_up(model)
 
 
-def causal_model(name: str, revision: str | None, build: Callable[..., Loaded], device: str = "auto") -> Loaded:
-    """What `build` makes of the `backbone`, at the `revision` that a run was trained with, or else the newest.
-
-    That of a hub's model is its commit, and that of a folder a hash of its files. `build` is given the name, the
-    revision, a function that loads the network, the tokenizer and the device.
-    """
-    from reviewlm.hardware.device import resolve
-
-    target = str(resolve(device))
-    if Path(name := located(name)).is_dir():
-        _check_unchanged("backbone", name, revision or "")
-        return _backbone(build, name, target, _checksum(identity(name), Path(name)))
+def backbone_revision(name: str, saved: str | None) -> str:
+    """The one that a run was trained with, or else the newest: a hub's commit, or a hash of a folder's files."""
+    if revision := _folder_revision("backbone", name, saved) or saved:
+        return revision
     with _loading("backbone", name):
-        revision = revision or _commit(name, "config.json", _offline(name))
-    return _backbone(build, name, target, revision)
+        return _commit(name, "config.json", _offline(name))
 
 
 @cache
-def _backbone(build: Callable[..., Any], name: str, device: str, revision: str) -> Any:
+def backbone(name: str, revision: str, device: str, build: Callable[..., Any]) -> Any:
+    """What `build` makes of the name, the revision, a function that loads the network, the tokenizer and the device."""
     from transformers import AutoModelForCausalLM, AutoTokenizer
 
     with _loading("backbone", name):
@@ -164,9 +154,12 @@ def _checksum(identity: str, folder: Path) -> str:
     return digest.hexdigest()
 
 
-def _check_unchanged(setting: str, name: str, revision: str) -> None:
-    if revision and Path(name).is_dir() and revision != _checksum(identity(name), Path(name)):
+def _folder_revision(setting: str, name: str, saved: str | None = None) -> str:
+    """Empty if it is no folder. It must be the one that a run has `saved`."""
+    revision = _checksum(identity(name), Path(name)) if Path(name).is_dir() else ""
+    if revision and saved and revision != saved:
         raise InputError(f"The {setting} in {name} has changed since the run. Restore it, or run the report again.")
+    return revision
 
 
 def _commit(name: str, file: str, offline: bool) -> str:
@@ -177,7 +170,7 @@ def _commit(name: str, file: str, offline: bool) -> str:
 
 def unload() -> None:
     """Give back the memory of every model loaded so far."""
-    for loader in (sentence_embedder, language_model, encoder, name_finder, _backbone):
+    for loader in (sentence_embedder, language_model, encoder, name_finder, backbone):
         loader.cache_clear()
     gc.collect()
 
@@ -197,14 +190,13 @@ def _offline(name: str) -> bool:
 
 @contextmanager
 def _loading(setting: str, name: str) -> Iterator[None]:
-    import huggingface_hub.utils
     import transformers
 
     # Loading draws a bar and gives advice on stderr each time, which would end up in the notebooks.
     transformers.logging.disable_progress_bar()
     transformers.logging.set_verbosity_error()
-    huggingface_hub.utils.logging.set_verbosity_error()
-    logging.getLogger("sentence_transformers").setLevel(logging.ERROR)
+    for library in ("huggingface_hub", "sentence_transformers"):
+        logging.getLogger(library).setLevel(logging.ERROR)
     try:
         yield
     except Exception as error:  # the hub, its HTTP client and the file formats share no narrower class

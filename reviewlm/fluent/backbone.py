@@ -13,7 +13,7 @@ from torch.nn.utils import parametrize
 
 from reviewlm import pretrained
 from reviewlm.hardware.cores import release_memory
-from reviewlm.hardware.device import tuning
+from reviewlm.hardware.device import resolve, tuning
 from reviewlm.hardware.linear import speed_up
 
 SHARED_ATTENTION = "shared_prompts"  # the name under which `transformers` knows `attend`
@@ -44,7 +44,8 @@ class Backbone:
 
     @classmethod
     def load(cls, name: str, device: str = "auto", revision: str | None = None) -> "Backbone":
-        return pretrained.causal_model(name, revision, cls.fastest, device)
+        device, name = str(resolve(device)), pretrained.located(name)
+        return pretrained.backbone(name, pretrained.backbone_revision(name, revision), device, cls.fastest)
 
     @classmethod
     def fastest(cls, name: str, revision: str, load: Callable[..., Any], tokenizer: Any, device: str) -> "Backbone":
