@@ -34,7 +34,7 @@ def planted(toy_written):
 
 @pytest.fixture(scope="module")
 def screen(planted):
-    return Screen(planted, NAMES, "cpu", products=["Jamie Oliver Frying Pan"])
+    return Screen(planted, NAMES, products=["Jamie Oliver Frying Pan"])
 
 
 @pytest.mark.parametrize(
@@ -68,7 +68,7 @@ def test_each_planted_detail_is_masked_in_any_form(screen):
     written, cleaned = CASES["text"].tolist(), CASES["text"].map(clean).tolist()
     assert len(leaks(" ".join(written))) == 8
     assert not leaks(" ".join(screen.mask(written, quoted=True) + screen.mask(cleaned) + screen.mask_words(cleaned)))
-    assert not leaks(" ".join(Screen([], NAMES, "cpu").mask(written)))
+    assert not leaks(" ".join(Screen([], NAMES).mask(written)))
     assert screen.mask(written[4:7]) == [
         "THANK YOU [name] FOR SENDING A NEW ONE.",
         "the driver, [name], left it in the rain.",
@@ -98,15 +98,15 @@ def test_a_person_is_not_excused_as_a_product():
         "My Kevin Oduya.",
         "The driver Mike was rude.",
     ]
-    screen = Screen(texts, NAMES, "cpu", products=["Baker Mike Bread Mix"])
+    screen = Screen(texts, NAMES, products=["Baker Mike Bread Mix"])
     assert all("[name]" in text for text in screen.mask(texts, quoted=True))
     assert screen.mask(["Baker Mike Bread Mix"]) == ["Baker Mike Bread Mix"]
 
 
 def test_a_customers_name_does_not_mask_a_word_of_ours():
     real, ours = ["Thanks to Robert Plant for the help."], ["A bias that we plant"]
-    assert Screen(real, NAMES, "cpu").mask_words(ours) == ["A bias that we [name]"]
-    assert Screen(real, NAMES, "cpu", our_words=findings.our_words("08_exposure_bias")).mask_words(ours) == ours
+    assert Screen(real, NAMES).mask_words(ours) == ["A bias that we [name]"]
+    assert Screen(real, NAMES, our_words=findings.our_words("08_exposure_bias")).mask_words(ours) == ours
 
 
 def test_a_notebook_needs_no_template(monkeypatch, tmp_path):
@@ -125,7 +125,7 @@ def test_word_salad_loses_the_words_of_a_detail_and_no_others(screen):
 def test_a_brand_or_a_product_is_no_person(screen):
     texts = ["Rosa is a great help to me.", "I asked Alexa for help.", "Jamie Oliver never lets me down."]
     assert screen.mask(texts, quoted=True) == texts
-    assert Screen([], NAMES, "cpu").mask(texts[::2]) == ["[name] is a great help to me.", "[name] never lets me down."]
+    assert Screen([], NAMES).mask(texts[::2]) == ["[name] is a great help to me.", "[name] never lets me down."]
 
 
 def test_public_reviews_need_no_mask(planted):

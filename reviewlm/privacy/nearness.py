@@ -87,7 +87,6 @@ class Nearness:
         allowed = n * LIMIT * self.odds / (LIMIT * self.odds + 1 - LIMIT)
         if n < FEWEST or len(suspects) <= allowed:
             return suspects[:0]
-        wanted = np.ceil(len(suspects) - allowed + 1) * (
-            1 + self.odds
-        )  # a new row helps if it is nearest a held-out one
+        # A new row helps only if it is nearest to a held-out review.
+        wanted = np.ceil(len(suspects) - allowed + 1) * (1 + self.odds)
         return suspects[np.argsort(-similarity[suspects], kind="stable")[: int(wanted)]]
