@@ -6,13 +6,15 @@ import json
 import subprocess
 import sys
 from pathlib import Path
+from unittest.mock import Mock
 
 import pandas as pd
 import pytest
 
 from reviewlm.cli import main
-from reviewlm.data import tables
-from reviewlm.data.roles import Roles, highest_low
+from reviewlm.data import dates, ratings, reading
+from reviewlm.data.roles import Details, Roles
+from reviewlm.run import counting
 from reviewlm.settings import Settings
 
 CASES = Path(__file__).parent / "cases"
@@ -114,11 +116,9 @@ def test_a_rating_is_read_on_its_scale_and_where_agrees(read, name, cells, ratin
     settings = [f"rating_column={name}"] * (name in ("label", "Value rating"))
     found = read({name: cells}, *settings)
     assert (" ".join(cell or "-" for cell in found["rating"]), marks(found["low"])) == (rating, low)
-    known = Roles(name, "", "").read(pd.DataFrame({name: cells}))
-    assert marks(found["low"]) == marks(
-        str(int(one <= highest_low(known["rating"]))) * (one == one) for one in known["rating"]
-    )
-    kept = read({name: cells}, f"where={name if settings else 'rating'}<={highest_low(known['rating']):g}")
+    bound = Roles(name, "", "").highest_low(pd.DataFrame({name: cells}))
+    assert low == marks(one and str(int(float(one) <= bound)) for one in found["rating"])
+    kept = read({name: cells}, f"where={name if settings else 'rating'}<={bound:g}")
     assert kept["text"] == [text for text, mark in zip(TEXTS, low, strict=True) if mark == "1"]
 
 
@@ -193,10 +193,19 @@ def test_where_takes_a_product_by_its_name(read):
     assert read(SHOP, "where=product=Steel Kettle")["text"] == [TEXTS[0], TEXTS[2]]
 
 
-def test_a_few_rows_take_labels_and_scale_from_the_rest():
-    table = pd.DataFrame(SHOP | {"rating": [10, 4, 9, 8, 7, 6, 5, 3]})
-    known = Roles.of(table, Settings()).read(table[1:2], table)
-    assert known.loc[1, ["low", "product"]].tolist() == [1, "Steel Kettle"] and highest_low(known["rating"]) == 4
+def test_a_sample_takes_its_labels_its_scale_and_its_order_of_day_and_month_from_the_file(tmp_path):
+    others = {"text": list("abcdefgh"), "rating": [10, 4, 9, 8, 7, 6, 5, 3], "date": ["25/08/2024", "02/08/2024"] * 4}
+    (table := pd.DataFrame(SHOP | others)).to_csv(path := tmp_path / "r.csv", index=False)
+    sample = counting.of_files(Settings(data=path), table[1:2], Roles.of(table, Settings())).sample
+    assert sample.loc[1].tolist() == [4, 1, pd.Timestamp("2024-08-02"), "Steel Kettle"]
+
+
+def test_each_column_is_parsed_once(monkeypatch):
+    for module in (ratings, dates):
+        monkeypatch.setattr(module, "read", Mock(wraps=module.read))
+    details = Details(pd.DataFrame({"stars": [1, 5, 4, 2], "date": DAYS}))
+    assert details.table(details.roles(Settings()))["low"].sum() == 2 and "'date'" in details.described(Settings())
+    assert ratings.read.call_count == dates.read.call_count == 1
 
 
 def test_where_takes_the_reviews_own_rating(read):
@@ -204,7 +213,7 @@ def test_where_takes_the_reviews_own_rating(read):
 
 
 def test_where_reads_every_block_as_the_first(read, monkeypatch):
-    monkeypatch.setattr(tables, "BLOCK", 2)
+    monkeypatch.setattr(reading, "BLOCK", 2)
     columns = {"rating": [5, 1, 0, 1], "date": ["25/03/2024", "26/04/2024", "01/04/2024", "02/04/2024"]}
     assert read(columns, "where=rating<=2 and date>=2024-04")["date"] == ["2024-04-26", "2024-04-02"]
 

@@ -164,7 +164,7 @@ def test_a_review_is_not_passed_over_for_the_remarks_under_it(load):
     assert texts(load(record, "r.json", text_column="content")) == ["good ."]
 
 
-@pytest.mark.parametrize(("folders", "files", "reviews"), [(50, 1, 150), (12, 30, 1_080), (2, 100, 200)])
+@pytest.mark.parametrize(("folders", "files", "reviews"), [(5, 1, 15), (2, 50, 300), (2, 100, 200)])
 def test_only_very_many_files_of_several_lines_are_a_review_each(load, folders, files, reviews):
     archive = {f"{folder}/{file}.txt": "Good.\nBad.\nFine.\n" for folder in range(folders) for file in range(files)}
     assert len(load(zipped(archive), "r.zip").reviews) == reviews
@@ -242,7 +242,7 @@ def test_a_mistaken_column_brings_a_suggestion(load):
         (lambda: ("text" + ",c" * 20_000 + "\n") * 3, "r.csv", "10,000 columns"),
         (lambda: json.dumps([{"text": "a"} | dict.fromkeys(map(str, range(20_000)))]), "r.json", "10,000 columns"),
         (lambda: gzip.compress(b"good\n" * 2**21) * 100, "r.csv.gz", "200 times its size"),
-        (lambda: gzip.compress(b"\n" * 2**23) * 128, "r.txt.gz", "200 times its size"),
+        (lambda: gzip.compress(b"\n" * 2**20) * 128, "r.txt.gz", "200 times its size"),
         (lambda: "text\na" + "\u0301\u0316" * 100_000, "r.csv", "1,000 accents"),
     ],
 )

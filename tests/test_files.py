@@ -231,9 +231,9 @@ def test_the_text_column_can_be_named(load):
         ('id,text\n1,ok\n2,"never closed\n3,lost\n', "r.csv", "Line 3 .* quote mark"),
         ('{"text": "ok"}\n{"text": "cut', "r.jsonl", "Line 2 .* JSON"),
         (b"PK\x03\x04\x14\x00\x00\x00", "r.csv", "not a text file"),
-        (FORMS["book.xlsx"][:-30], "r.xlsx", "not a whole xlsx"),
+        (FORMS["book.xlsx"][:-30], "r.xlsx", "Cannot read r.xlsx"),
         (workbook(S=[*SHEET, *[[]] * 9_000, [None] * 16_000 + ["stray"]]), "r.xlsx", "100 million cells.*stray cell"),
-        (FORMS["table.parquet"][:-9], "r.parquet", "not a whole Parquet"),
+        (FORMS["table.parquet"][:-9], "r.parquet", "Cannot read r.parquet"),
         (FORMS["text.zip"][:-30], "r.zip", "Cannot read r.zip"),
         (zipped({"photo.png": ""}), "r.zip", "holds no file of reviews"),
         (zipped({"a.csv": "", "b.csv": "id,opinion\n1,a"}), "r.zip", "r.zip/b.csv has no text column"),
@@ -252,13 +252,6 @@ def test_the_text_column_can_be_named(load):
 def test_a_bad_file_names_its_cause(load, content, name, message):
     with pytest.raises(InputError, match=message):
         load(content, name)
-
-
-def test_a_file_that_unpacks_past_the_limit_is_refused(load, monkeypatch):
-    monkeypatch.setattr(files, "MAX_BYTES", 1_000)
-    monkeypatch.setattr(files, "SMALL", 500)
-    with pytest.raises(InputError, match="holds more than"):
-        load(gzip.compress(b"text\n" + b"ok\n" * 1_000), "r.csv.gz")
 
 
 def test_what_is_far_too_large_is_refused(load, monkeypatch):

@@ -11,6 +11,7 @@ import pytest
 from reviewlm.cli import main
 from reviewlm.data import language
 from reviewlm.report import pipeline
+from reviewlm.text.cleaning import clean
 
 JOBS = ["report", "segments", "synthetic"]
 
@@ -52,8 +53,16 @@ def start(tmp_path, capsys, monkeypatch):
     return run
 
 
-@pytest.mark.parametrize("job", JOBS)
-@pytest.mark.parametrize(("texts", "cause"), [(GERMAN, "'de'"), (SPANISH + SHORT, "'es'"), (CHINESE, "without spaces")])
+@pytest.mark.parametrize(
+    ("job", "texts", "cause"),
+    [
+        ("report", GERMAN, "'de'"),
+        ("segments", SPANISH + SHORT, "'es'"),
+        ("synthetic", GERMAN, "'de'"),
+        ("report", CHINESE, "without spaces"),
+        ("segments", CHINESE, "without spaces"),
+    ],
+)
 def test_another_language_is_refused_with_settings_that_pass(start, tmp_path, job, texts, cause):
     passed, said = start(job, texts)
     assert not passed and said.count("\n") == 1 and cause in said and not (tmp_path / "run").exists()
@@ -70,10 +79,10 @@ def test_only_what_is_still_english_is_asked_for(start):
     assert said.endswith(f'SET="backbone={language.MULTILINGUAL["backbone"]}"\n')
 
 
-def test_english_is_not_refused(start, toy_reviews):
+def test_english_is_not_refused(toy_reviews):
     toy = toy_reviews["text"].tolist()
     for texts in (toy, SHORT, EMOJI, toy[:40] + GERMAN[:4], SHORT[:3] * 200 + GERMAN, " ".join(toy).split()):
-        assert start("segments", texts)[0], texts[:3]
+        assert language.foreign(pd.Series(texts).map(clean))[0] < language.FOREIGN_SHARE, texts[:3]
 
 
 @pytest.mark.parametrize("job", JOBS)

@@ -1,10 +1,12 @@
 """Rows that are no review, or no new one: a scraper's copies, the shop's own text, and totals."""
 
+import itertools
+
 import numpy as np
 import pandas as pd
 import pytest
 
-from reviewlm.data import prepare, sifting, tables
+from reviewlm.data import prepare, reading, sifting
 from reviewlm.data.roles import Roles
 from reviewlm.jobs import comparisons
 from reviewlm.run import counting
@@ -56,9 +58,9 @@ def test_repeated_rows_with_random_ratings_give_no_finding(tmp_path, monkeypatch
                 table = repeated(reviews(rng := np.random.default_rng(seed)), rng, copies, changes)
                 yield has_finding(table, tmp_path / "r.csv", lambda text: ord(text[0]) % 4 + 4 * (len(text) < 40))
 
-    assert sum(trials()) == 0
+    assert not any(trials())
     monkeypatch.setattr(sifting.repeats, "copies", lambda blocks, varied: np.zeros(sum(map(len, blocks)), bool))
-    assert sum(trials()) >= 3
+    assert 3 in itertools.accumulate(trials())
 
 
 @pytest.mark.parametrize("copies", [2, 5])
@@ -83,7 +85,7 @@ def test_copies_are_found_among_short_texts_alone_and_across_blocks(load, rng, m
     table = repeated(reviews(rng, short=1), rng, 5, []).sample(frac=1, random_state=0)
     content = as_csv(table.assign(crawl_time=range(len(table))))
     whole = load(content)
-    monkeypatch.setattr(tables, "BLOCK", 300)
+    monkeypatch.setattr(reading, "BLOCK", 300)
     monkeypatch.setattr(sifting, "HELD", 500)
     pd.testing.assert_frame_equal(load(content).reviews, whole.reviews)
     assert whole.dropped == {"repeated": 800}

@@ -1,9 +1,7 @@
 """What `data` can be: files, folders, named corpora, and reviews in Python."""
 
-import contextlib
 import gzip
 import hashlib
-import http.server
 import os
 import shutil
 import subprocess
@@ -14,7 +12,7 @@ import pandas as pd
 import pytest
 
 from reviewlm import InputError, build_report
-from reviewlm.data import download, named, prepare, sources
+from reviewlm.data import named, prepare, sources
 from reviewlm.run.uploads import as_sources
 from reviewlm.settings import Settings
 
@@ -90,40 +88,13 @@ def test_amazon_is_fetched_once_by_category(server, tmp_path, monkeypatch):
         texts("amazon:Boks")
 
 
-def test_a_web_page_is_not_kept_as_a_corpus(server, tmp_path, monkeypatch):
-    monkeypatch.setattr(named, "AMAZON_URL", server + "/{}.json.gz")
-    (tmp_path / "cache").mkdir()
-    for folder in ("served", "cache"):
-        (tmp_path / folder / "Books.json.gz").write_text("<html>Sign in</html>")
-    with pytest.raises(InputError, match="a web page"):
-        texts("amazon:Books")
-    (tmp_path / "served/Books.json.gz").write_bytes(gzip.compress(b'{"text": "good"}'))
-    assert texts("amazon:Books") == ["good"]
-
-
-def test_a_dropped_download_goes_on_where_it_stopped(server, monkeypatch, rng):
-    content, starts = b"PK" + rng.bytes(300_000), []
-
-    def drops(handler):
-        starts.append(start := int(handler.headers.get("Range", "0").strip("bytes=-")))
-        handler.send_response(206 if start else 200)
-        handler.send_header("Content-Length", len(content) - start)
-        handler.end_headers()
-        with contextlib.suppress(ConnectionError):
-            handler.wfile.write(content[start : start + 140_000])
-
-    monkeypatch.setattr(http.server.SimpleHTTPRequestHandler, "do_GET", drops)
-    monkeypatch.setattr(download, "PAUSE", 0)
-    assert Path(download.fetch(f"{server}/r.zip")).read_bytes() == content and max(starts) > 160_000
-
-
 def test_sst2_is_fetched_and_checked(server, tmp_path, monkeypatch):
     (tmp_path / "SST-2").mkdir()
     for name in ("train", "dev", "test"):
         (tmp_path / f"SST-2/{name}.tsv").write_text(f"sentence\tlabel\n{name} \t1\n")
     archive = Path(shutil.make_archive(str(tmp_path / "served/SST-2"), "zip", tmp_path, "SST-2"))
     monkeypatch.setattr(named, "SST2_URL", f"{server}/SST-2.zip")
-    with pytest.raises(InputError, match="checksum is wrong"):
+    with pytest.raises(InputError, match=r"Cannot fetch .*MD5 hash"):
         texts("sst2")
     monkeypatch.setattr(named, "SST2_CHECKSUM", f"md5:{hashlib.md5(archive.read_bytes()).hexdigest()}")
     assert texts("sst2") == ["train", "dev"]

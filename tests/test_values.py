@@ -5,8 +5,8 @@ import pandas as pd
 import pytest
 
 from reviewlm import InputError
-from reviewlm.data import attributes, values
-from reviewlm.data.roles import Roles, highest_low
+from reviewlm.data import attributes, dates, ratings, values
+from reviewlm.data.roles import Roles
 from reviewlm.settings import Settings
 
 
@@ -36,13 +36,13 @@ def test_a_rating_is_a_number_however_it_is_spelt(cell):
     ],
 )
 def test_a_date_is_the_same_however_it_is_spelt(cells):
-    found = values.dates(pd.Series([*cells, None, "10:45", "0"], dtype=object), "date")
+    found = dates.read(pd.Series([*cells, None, "10:45", "0"], dtype=object), "date")
     assert found.dt.strftime("%Y-%m-%d").fillna("").tolist() == ["2024-03-04", "2024-03-25", "", "", ""]
 
 
 def test_dates_that_could_be_either_are_refused_with_the_remedy():
     with pytest.raises(InputError, match=r"'when'.*'01/02/2024'.*date_column=none"):
-        values.dates(pd.Series(["05/05/2024", "01/02/2024"]), "when")
+        dates.read(pd.Series(["05/05/2024", "01/02/2024"]), "when")
 
 
 def test_a_value_has_one_spelling_and_a_code_keeps_its_zeros():
@@ -57,7 +57,7 @@ def test_a_value_has_one_spelling_and_a_code_keeps_its_zeros():
 
 
 @pytest.mark.parametrize(
-    ("ratings", "bound"),
+    ("cells", "bound"),
     [
         ([1, 5], 2),
         ([1, 2], 1),
@@ -70,8 +70,8 @@ def test_a_value_has_one_spelling_and_a_code_keeps_its_zeros():
         ([5, 95], 40),
     ],
 )
-def test_low_is_by_the_scale(ratings, bound):
-    assert highest_low(pd.Series(ratings)) == bound
+def test_low_is_by_the_scale(cells, bound):
+    assert ratings.read(pd.Series(cells)).highest_low == bound
 
 
 @pytest.fixture
@@ -129,15 +129,25 @@ def test_rating_stands_for_the_column_with_a_usual_name(load):
     assert load("text,Stars\na,1\nb,5\n", where="rating<3").reviews["text"].tolist() == ["a"]
 
 
+@pytest.mark.parametrize(
+    ("where", "kept"),
+    [("rating<=2", "b"), ("Date>=2024 and Rating=5", "a"), ("product=mug", "b"), ("kind=rating", "a")],
+)
+def test_where_takes_the_columns_that_the_settings_name(load, where, kept):
+    content = "text,rating,My marks,date,visit,kind\na,1,5,2020-01-01,2024-05-01,rating\nb,5,1,,2020-01-01,mug\n"
+    chosen = {"rating_column": "my_marks", "date_column": "visit", "product_column": "kind"}
+    assert "".join(load(content, where=where, **chosen).reviews["text"]) == kept
+
+
+def test_a_setting_can_name_the_bare_column_for_where(load):
+    content = "text,rating,review_rating\na,1,5\nb,5,1\n"
+    assert [load(content, where="rating<=2", rating_column=name).raw[0] for name in ("", "rating")] == ["b", "a"]
+
+
 def test_a_column_called_name_is_a_product_only_beside_the_reviewers_own():
     table = pd.DataFrame({"name": ["Customer", "Kim"] * 20, "category": ["tea", "mugs"] * 20})
     assert Roles.of(table, Settings()).product == "category"
     assert Roles.of(table.assign(**{"reviews.username": "kim"}), Settings()).product == "name"
-
-
-def test_a_few_rows_take_the_order_of_day_and_month_from_the_rest():
-    few, rest = pd.DataFrame({"date": ["02/08/2024"]}, [7]), pd.DataFrame({"date": ["25/08/2024"]})
-    assert Roles("", "date", "").read(few, rest)["date"].to_dict() == {7: pd.Timestamp("2024-08-02")}
 
 
 def test_where_comes_before_the_sample(load):

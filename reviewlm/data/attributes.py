@@ -7,7 +7,6 @@ import numpy as np
 import pandas as pd
 
 from reviewlm.data import columns, values
-from reviewlm.data.column_names import meant
 from reviewlm.errors import InputError
 
 MAX_VALUES, FEWEST_REVIEWS = 50, 5  # a column's commonest values are learnt, each of at least so many reviews
@@ -38,7 +37,7 @@ class Attribute:
 def learn(reviews: pd.DataFrame, names: Iterable[str]) -> tuple[Attribute, ...]:
     """The columns of these `names`, whatever their letter case."""
     training = reviews[reviews["split"] == "train"]
-    chosen = dict.fromkeys(columns.among_others(reviews, meant(reviews, name), "attributes") for name in names)
+    chosen = dict.fromkeys(columns.among_others(reviews, columns.meant(reviews, name), "attributes") for name in names)
     attributes = tuple(Attribute.of(training[name]) for name in chosen)
     if poor := [attribute.name for attribute in attributes if len(attribute.values) < 2]:
         raise InputError(
@@ -59,7 +58,7 @@ def requested(where: Mapping[str, object], attributes: Sequence[Attribute]) -> l
         raise InputError("Give where as a dict, such as {'rating': 1}.")
     names, codes = [attribute.name for attribute in attributes], [ANY] * len(attributes)
     for column, value in where.items():
-        if not (found := columns.matching(names, meant(names, str(column).strip() or "?"))):
+        if not (found := columns.matching(names, columns.meant(names, str(column).strip() or "?"))):
             learnt = f"only {columns.listed(names)}" if names else "no column"
             raise InputError(
                 f"This model has learnt {learnt}. Run the report with attributes={column}, and choose the model fluent."

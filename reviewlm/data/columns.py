@@ -1,4 +1,4 @@
-"""Which column holds the reviews, and what becomes of the others."""
+"""Finding a column by its name: the reviews, the rating, the date and the product, or one that a setting names."""
 
 import difflib
 import shlex
@@ -11,6 +11,9 @@ import regex
 from reviewlm.errors import InputError
 
 MAX_COLUMNS = 10_000
+OURS = ("text", "split", "cluster")  # the columns that a run fills itself
+SPLITS = ("train", "validation", "test")
+ROLES = ("rating", "date", "product")
 # A name in the first set wins over one in the second, which shops also use for a review's title.
 _TEXT_NAMES = (
     "text reviewtext reviewstext reviewbody reviewcontent reviewdescription reviewfull verifiedreviews "
@@ -18,8 +21,29 @@ _TEXT_NAMES = (
     "review reviews customerreview body content comment comments feedback customerfeedback sentence "
     "kommentar rezension отзыв",
 )
-_OWN_NAMES = ("text", "split", "cluster")
-_NUMBER = r"-?(?:0|[1-9][0-9]{0,14})(?:\.[0-9]{1,15})?"  # so a code such as 00123 stays text
+# Each from the likeliest down.
+_NAMES = (
+    "product productname producttitle item itemname itemtitle app appname business businessname hotel hotelname "
+    "place placename restaurant restaurantname listingname booktitle movietitle produkt produktname producto produit"
+)
+_USUAL = {
+    "rating": "rating stars starrating overall overallrating score star ratings ratingvalue ratingratingvalue "
+    "ratingscore numberofstars imrating imratinglabel nps npsscore bewertung sterne note puntuación valoración "
+    "calificación estrellas valutazione voto nota ocena оценка рейтинг votedup recommended sentiment",
+    "date": "date datetime datetimeutc unixreviewtime time timestamp createdat created datecreated createdon "
+    "createtime createdtime creationdate createddate publishedat publishedatdate publisheddate datespublisheddate "
+    "datepublished published postedat postedon posted dateposted posteddate postdate submittedat submitted "
+    "submitteddate datesubmitted submissiondate submissiontime submitdate submitdateandtime submitmillissinceepoch "
+    "reviewedat reviewedon dateofreview timestampcreated at datum bewertungsdatum fecha data дата updatedlabel month",
+    "id": "productid itemid parentasin asin asins sku productsku producthandle productcode businessid placeid hotelid "
+    "restaurantid listingid appid packagename bookid movieid artikelnummer",
+    "name": f"{_NAMES} name",
+    "product": f"{_NAMES} name model variation category productcategory categories brand",
+}
+VOTES = ("score", "ratings", "note")  # above 10, these may count something instead
+# With "review" in front, a rating or a date is the review's own, where the bare name may be the shop's or a crawler's.
+_FRONTS = ("review", "reviews", "", "user", "customer", "reviewer", "my")
+_REVIEWERS = ("username", "reviewername", "author", "authorname", "authortitle", "customername", "nickname")
 
 
 def matching(names: Sequence[str], wanted: str) -> list[str]:
@@ -43,20 +67,43 @@ def choose(names: Sequence[str], wanted: str, *, setting: str, file: str) -> str
     found = matching(names, wanted)
     if len(found) == 1:
         return found[0]
+    remedy = f"Name the right one with the setting {setting}=NAME"
     if found:
-        problem = f"has several columns that could hold the reviews: {listed(found)}"
-    else:
-        problem = f"has no {f'column {wanted!r}' if wanted else 'text column'} among {listed(names) or 'its others'}"
-    if wanted and not found and (near := _nearest(names, wanted)):
-        meant = f"{setting}={shlex.quote(near)}"
-        raise InputError(f"{file} has no column {wanted!r}. Did you mean {meant}? It has {listed(names)}.")
-    or_else = ", or with its number if there is no header" if setting == "text_column" and not found else ""
-    raise InputError(f"{file} {problem}. Name the right one with the setting {setting}=NAME{or_else}.")
+        raise InputError(f"{file} has several columns that could hold the reviews: {listed(found)}. {remedy}.")
+    if wanted and not is_position(wanted) and (near := _nearest(names, wanted)):
+        guess = f"{setting}={shlex.quote(near)}"
+        raise InputError(f"{file} has no column {wanted!r}. Did you mean {guess}? It has {listed(names)}.")
+    missing = f"column {wanted!r}" if wanted else "text column"
+    or_else = ", or with its number if there is no header" if setting == "text_column" else ""
+    raise InputError(f"{file} has no {missing} among {listed(names) or 'its others'}. {remedy}{or_else}.")
 
 
 def among_others(reviews: pd.DataFrame, wanted: str, setting: str) -> str:
     """One of the user's own columns in a table of reviews."""
-    return choose([name for name in reviews if name not in _OWN_NAMES], wanted, setting=setting, file="The data")
+    return choose([name for name in reviews if name not in OURS], wanted, setting=setting, file="The data")
+
+
+def usual(names: Iterable[str], role: str) -> list[str]:
+    """Those of `names` that suit the role. A column that is called just name is the reviewer's, unless another is."""
+    by_plain = {plain(regex.sub(r"\(.*\)$", "", name)): name for name in reversed(list(names))}
+    if not any(name.endswith(_REVIEWERS) for name in by_plain):
+        by_plain.pop("name", None)
+    fronts = _FRONTS if role in ("rating", "date") else ("", "review", "reviews")
+    sought = (front + name for name in _USUAL[role].split() for front in fronts if name != "name" or not front)
+    return list(dict.fromkeys(by_plain[name] for name in sought if name in by_plain))
+
+
+def meant(names: Iterable[str], wanted: str) -> str:
+    """`wanted`; but the words rating, date and product stand for the column with the likeliest of the usual names."""
+    names, role = list(names), wanted.lower()
+    if role not in ROLES:
+        return wanted
+    return next(iter(usual(names, role) + usual(names, "id") * (role == "product")), wanted)
+
+
+def cells(table: pd.DataFrame, name: str) -> pd.Series:
+    """Empty ones if the table lacks the column, as a later block of JSON may."""
+    return table[name] if name in table else pd.Series(None, table.index, "string", name)
 
 
 def check_count(count: int, file: str) -> None:
@@ -79,27 +126,9 @@ def unique(names: Iterable[str], taken: Iterable[str] = ()) -> list[str]:
     return result
 
 
-def others(table: pd.DataFrame, used: Iterable[str]) -> pd.DataFrame:
-    """The user's remaining columns, under names that cannot clash with a run's own."""
-    rest = table.drop(columns=list(used))
-    return rest.set_axis(unique(rest.columns, taken=_OWN_NAMES), axis="columns")
-
-
-def with_numbers(table: pd.DataFrame) -> pd.DataFrame:
-    """Turn each of the user's columns that holds only plain numbers into a numeric one."""
-    table = table.copy()
-    for name in table.columns.difference(_OWN_NAMES):
-        values = table[name].astype("string").str.strip().replace("", pd.NA)
-        if values.notna().any() and values.dropna().str.fullmatch(_NUMBER).all():
-            table[name] = pd.to_numeric(values)
-    return table
-
-
 def _nearest(names: Sequence[str], wanted: str) -> str:
     """As reviews.rating is to rating; or else the name that is spelt most like it."""
     by_plain, sought = {plain(name): name for name in names if name.strip()}, plain(wanted)
-    if is_position(wanted):
-        return ""
     alike = [name for name in by_plain if name and (name.endswith(sought) or sought.endswith(name))]
     near = difflib.get_close_matches(sought, alike or by_plain, 1, 0 if alike else 0.75)
     return by_plain[near[0]] if near else ""

@@ -7,7 +7,7 @@ from typing import Any
 
 import pandas as pd
 
-from reviewlm.data.conditions import plain_figures, tidy
+from reviewlm.data import values
 from reviewlm.errors import InputError
 
 # What exports write for no date, and a spreadsheet in its closing row.
@@ -18,37 +18,37 @@ _LEAD_IN = (
     r"|^\D*\s(?=(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.? \d)"
 )
 _ZONE = r"(?<=:\d\d)(?:\.\d+)?( [AP]M)? ?(?:Z|(?:GMT|UTC)? ?[-+]\d\d?(?::?\d\d)?|[A-Z]{3,4})(?: UTC| \(.*\))?$"
-_IN_FIGURES = r"^(?P<a>\d{4}|\d\d?)(?P<mark>[-/.]) ?(?P<b>\d\d?)[-/.] ?(?P<c>\d{4}|\d\d?)(?!\d)[.,]?T?(?P<time>.*)"
+_IN_FIGURES = r"^(?P<a>\d{4}|\d\d?)(?P<mark>[-/.]) ?(?P<b>\d\d?)[-/.] ?(?P<c>\d{4}|\d\d?)(?!\d)"
+_WITH_A_YEAR = r"\d{4}|\d[-/.]\w+[-/.]\d\d|\d\d\. ?\d+\. ?\d|\d\. \d+\. \d\d|\d [^\W\d]+\.? \d\d"
 _AFTER_THE_DAY = r"(?<=[日일]).+|(?<=\d{4})\D+\d\d?[:h]\d\d.*"
-_TIMESTAMPS = {"s": 1e8, "ms": 1e11, "us": 1e14, "ns": 1e17}  # the least of each, in 1973
+_PER_SECOND = (1, 1e3, 1e6, 1e9)  # the units of Unix time
 _SPREADSHEET_DAYS = (25_569, 73_050)  # 1970 to 2099
 _TRIES = 30  # texts in a row that are no date in any language, after which the rest are not asked about
 
 
 def read(cells: pd.Series, column: str) -> pd.Series:
-    """On the clock that each was written by, and NaT for what is no date. The whole column settles what 01/02 means."""
-    codes, distinct = pd.factorize(cells, use_na_sentinel=False)
-    text = plain_figures(tidy(pd.Series(distinct)))
-    text = text.str.replace(_LEAD_IN, "", regex=True).str.replace(_ZONE, r"\1", regex=True)
-    is_number = text.str.fullmatch(r"\d+(\.\d+)?") & ~text.str.fullmatch(r"(19|20)\d\d[01]\d[0-3]\d(\d{6})?")
-    parts = [_counted(text[is_number].astype(object).astype(float))]
-    rest = text[
-        text.str.contains(r"\d{4}|\d[-/.]\w+[-/.]\d\d|\d\d\. ?\d+\. ?\d|\d\. \d+\. \d\d|\d [^\W\d]+\.? \d\d")
-        & ~is_number
-    ]
-    parts.append(_parsed(rest[~rest.str.match(r"\d\d?\D")], "ISO8601"))
-    figures = rest.drop(parts[-1].index).str.extract(_IN_FIGURES).dropna()
-    rest = rest.drop(parts[-1].index).drop(figures.index)
-    parts += [_of_figures(figures, text, column), _parsed(rest, "mixed")]
-    parts.append(_of_other_languages(rest.drop(parts[-1].index)))
-    moments = pd.concat([part.dt.as_unit("s") for part in parts]).reindex(text.index)
-    moments = moments.where(moments.dt.year.between(1971, 2099))  # an export's 0 or 9999-12-31 stands for no date
-    return moments.take(codes).set_axis(cells.index)
+    """Each day, on the clock that it was written by, or NaT. The whole column settles what 01/02 means."""
+    return values.by_distinct(lambda text: _days(text, column), cells)
 
 
-def stated(cells: pd.Series) -> pd.Series:
-    """Whether each cell is meant for a date."""
-    return ~tidy(cells).str.fullmatch(_NO_DATE).astype(bool)
+def unread(cells: pd.Series, days: pd.Series) -> pd.Series:
+    """Those that are meant for a date, and of which `read` made none."""
+    cells = cells[days.isna()]
+    return cells[~values.by_distinct(lambda text: text.str.fullmatch(_NO_DATE), cells).astype(bool)]
+
+
+def _days(text: pd.Series, column: str) -> pd.Series:
+    """Each way of reading gets the texts that those before it have left."""
+    text = values.plain_figures(text).str.replace(_LEAD_IN, "", regex=True).str.replace(_ZONE, r"\1", regex=True)
+    is_count = text.str.fullmatch(r"\d+(\.\d+)?") & ~text.str.fullmatch(r"(19|20)\d\d[01]\d[0-3]\d(\d{6})?")
+    rest = text[text.str.contains(_WITH_A_YEAR) & ~is_count]
+    iso = _parsed(rest[~rest.str.match(r"\d\d?\D")], "ISO8601")
+    figures = rest.drop(iso.index).str.extract(_IN_FIGURES).dropna()
+    english = _parsed(rest := rest.drop(iso.index).drop(figures.index), "mixed")
+    others = _of_other_languages(rest.drop(english.index))
+    parts = [_counted(text[is_count]), iso, _of_figures(figures, text, column), english, others]
+    days = pd.concat([part.dt.as_unit("s") for part in parts]).reindex(text.index).dt.normalize()
+    return days.where(days.dt.year.between(1971, 2099))  # an export's 0 or 9999-12-31 stands for no date
 
 
 def _parsed(texts: pd.Series, form: str) -> pd.Series:
@@ -58,7 +58,7 @@ def _parsed(texts: pd.Series, form: str) -> pd.Series:
 
 
 def _of_figures(figures: pd.DataFrame, text: pd.Series, column: str) -> pd.Series:
-    """Three figures, a, b and c, and perhaps a time. Two-figure years are from 1969 on."""
+    """Three figures, a, b and c. Two-figure years are from 1969 on."""
 
     def refuse(row: Any, what: str) -> InputError:
         return InputError(
@@ -81,11 +81,7 @@ def _of_figures(figures: pd.DataFrame, text: pd.Series, column: str) -> pd.Serie
     month, day = (b, a) if day_first else (a, b)
     year, month, day = _year(c.mask(year_first, a)), month.mask(year_first, b), day.mask(year_first, c)
     days = year.astype("string") + "-" + month.astype("string") + "-" + day.astype("string")
-    found = _parsed(days, "%Y-%m-%d")
-    times = figures["time"][found.index].str.strip()
-    clock = _parsed("2000-01-01 " + (distinct := times[times.str.contains(":")].drop_duplicates()), "mixed")
-    since_midnight = (clock - clock.dt.normalize()).set_axis(distinct[clock.index])
-    return found + since_midnight.reindex(times).fillna(pd.Timedelta(0)).to_numpy()
+    return _parsed(days, "%Y-%m-%d")
 
 
 def _year(figure: pd.Series) -> pd.Series:
@@ -137,9 +133,10 @@ def _parser(language: str, has_day: bool) -> Any:
     return DateDataParser(locales=[language] if language else None, settings=absolute, try_previous_locales=False)
 
 
-def _counted(counts: pd.Series) -> pd.Series:
+def _counted(text: pd.Series) -> pd.Series:
     """Unix time in any unit, or a spreadsheet's days."""
+    counts = text.astype(object).astype(float)
     seconds = ((counts - _SPREADSHEET_DAYS[0]) * 86_400).where(counts.between(*_SPREADSHEET_DAYS))
-    for least in _TIMESTAMPS.values():
-        seconds = seconds.mask(counts.between(least, 40 * least), counts * _TIMESTAMPS["s"] / least)
+    for unit in _PER_SECOND:
+        seconds = seconds.mask((counts / unit).between(1e8, 4e9), counts / unit)  # 1973 to 2096
     return pd.to_datetime(seconds.round(), unit="s")

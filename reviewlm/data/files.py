@@ -1,26 +1,31 @@
-"""A file, plain or compressed, as a stream of bytes or of lines."""
+"""A file as a stream of bytes or of lines, whether it is plain, compressed or inside an archive."""
 
 import bz2
 import gzip
 import io
+import itertools
 import lzma
+import shutil
 import tarfile
+import tempfile
 import zipfile
 import zlib
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
-from functools import cached_property
-from pathlib import PurePosixPath
+from functools import cached_property, partial
+from pathlib import Path, PurePath
 from typing import IO, Any
 
 import chardet
+from pyarrow import ArrowException
+from python_calamine import CalamineError
 
 from reviewlm.errors import InputError
 
-MAX_BYTES = 2**38  # of one file, unpacked
 SMALL, MAX_PACKING = 2**26, 200  # past the first, a file may unpack to this many times its size; reviews reach 10
 MAX_LINE = 10_000_000  # characters
+TOP = 30  # lines that show how a file is laid out; its header must be among them
 ENCODING_SEARCH = 2**26  # bytes, at the top of a file, that decide its encoding
 # Among more code pages than these, a few reviews are too little to choose.
 ENCODINGS: tuple[str, ...] = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-32")
@@ -29,8 +34,8 @@ COMPRESSIONS: dict[str, Callable[[IO[bytes]], Any]] = {".gz": gzip.open, ".bz2":
 WORKBOOKS, ARCHIVES = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"), (".zip", ".tar")
 JSON = (".json", ".jsonl", ".ndjson")
 KINDS = (".csv", ".tsv", ".parquet", ".txt", *JSON, *WORKBOOKS, *ARCHIVES)
-_OTHERS = (".xls", ".xlsm", ".xlsb", ".ods", ".tar", ".bz2", ".xz")
 FORMATS = "Give CSV, TSV, JSON, Parquet, a workbook or a .txt with one review a line; plain, compressed or archived"
+_DAMAGED = (EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, tarfile.TarError, ArrowException, CalamineError)
 
 
 @dataclass(frozen=True)
@@ -38,8 +43,12 @@ class File:
     name: str
     size: int  # as stored
     opener: Callable[[], IO[bytes]]
-    place: PurePosixPath  # with its folders
+    place: PurePath  # with its folders
     given_encoding: str = ""
+
+    @classmethod
+    def at(cls, path: Path, encoding: str = "") -> "File":
+        return cls(path.name, path.stat().st_size, lambda: path.open("rb"), path.absolute(), encoding)
 
     @property
     def kind(self) -> str:
@@ -47,18 +56,34 @@ class File:
 
     @contextmanager
     def open(self) -> Iterator[Any]:
-        with reading(self.name), self.opener() as stream:
-            suffix = PurePosixPath(_spelt_out(self.name)).suffix
-            yield COMPRESSIONS[suffix](stream) if suffix in COMPRESSIONS else stream
+        """Unpacked. Whatever a parser finds damaged meanwhile becomes an error that names the file."""
+        try:
+            with self.opener() as stream:
+                packing = endings(self.name)[1]
+                yield COMPRESSIONS[packing](stream) if packing else stream
+        except (OSError, RuntimeError, *_DAMAGED) as error:  # the second for a password
+            cause = str(error).partition("\n")[0].rstrip(".")
+            if "Cell limit" in cause:
+                raise InputError(
+                    f"A sheet of {self.name} spans more than 100 million cells. Delete any stray cell far from the "
+                    "table, or save it as CSV."
+                ) from None
+            raise InputError(f"Cannot read {self.name}: {cause}. Check the file, or save or fetch it again.") from None
 
     def checked(self) -> "File":
-        """Unpacking alone is quick, so a file past the limits is refused before any of it is parsed."""
-        self.check_size(self.size)
-        if _spelt_out(self.name).endswith(tuple(COMPRESSIONS)):
+        """Unpacking alone is quick, so a file past the limit is refused before any of it is parsed."""
+        if endings(self.name)[1]:
             with self.open() as stream:
                 while stream.read(2**22):
-                    self.check_size(stream.tell())
+                    self.check_packing(stream.tell())
         return self
+
+    def check_packing(self, unpacked: int) -> None:
+        if unpacked > max(SMALL, MAX_PACKING * self.size):
+            raise InputError(
+                f"{self.name} unpacks to more than {MAX_PACKING} times its size, which reviews do not. "
+                "If you trust it, give it unpacked."
+            )
 
     @cached_property
     def encoding(self) -> str:
@@ -92,14 +117,41 @@ class File:
                 raise InputError(f"{self.name} has a line of more than {MAX_LINE:,} characters. {FORMATS}.")
             yield line
 
-    def check_size(self, unpacked: int) -> None:
-        if unpacked > MAX_BYTES:
-            raise InputError(f"{self.name} holds more than {MAX_BYTES // 2**30} GB. Give a part of it.")
-        if unpacked > max(SMALL, MAX_PACKING * self.size):
-            raise InputError(
-                f"{self.name} unpacks to more than {MAX_PACKING} times its size, which reviews do not. "
-                "If you trust it, give it unpacked."
-            )
+    def top(self, most: int = TOP) -> dict[int, str]:
+        """Its first lines that are not blank, by their numbers."""
+        return dict(itertools.islice(((n, line) for n, line in enumerate(self.lines()) if line.strip()), most))
+
+    @contextmanager
+    def members(self) -> Iterator[list["File"]]:
+        """The files of an archive. None is written out under its own name."""
+        found: list[tuple[str, int, int, Any]]  # name, size as stored and unpacked, opener
+        with self.open() as stream, ExitStack() as opened:
+            if self.kind == ".zip":
+                zipped = opened.enter_context(zipfile.ZipFile(stream))
+                infos = [one for one in zipped.infolist() if not one.is_dir()]
+                found = [(one.filename, one.compress_size, one.file_size, partial(zipped.open, one)) for one in infos]
+            else:  # a compressed stream can go back only by starting over
+                shutil.copyfileobj(stream, plain := opened.enter_context(tempfile.TemporaryFile()))
+                plain.seek(0)
+                tar = opened.enter_context(tarfile.open(fileobj=plain, mode="r:"))
+                found = [(one.name, one.size, one.size, partial(tar.extractfile, one)) for one in tar if one.isfile()]
+            self.check_packing(sum(unpacked for name, _, unpacked, _ in found if is_data(name)))
+            yield [
+                File(f"{self.name}/{name}", size, opener, PurePath(name), self.given_encoding)
+                for name, size, _, opener in sorted(found, key=lambda member: member[0])
+            ]
+
+
+def endings(name: str) -> tuple[str, str]:
+    """That of its format, and that of its compression or ""."""
+    path = PurePath(name.lower())
+    if path.suffix == ".tgz":
+        return ".tar", ".gz"
+    return (PurePath(path.stem).suffix, path.suffix) if path.suffix in COMPRESSIONS else (path.suffix, "")
+
+
+def kind(name: str) -> str:
+    return endings(name)[0]
 
 
 def is_data(name: str) -> bool:
@@ -107,33 +159,7 @@ def is_data(name: str) -> bool:
     return kind(name) in KINDS and not is_clutter(name)
 
 
-def chosen(names: Iterable[str]) -> set[str]:
-    """The data of a folder or an archive. Beside the usual formats, one of the others is as a rule their source."""
-    data = set(filter(is_data, names))
-    return {name for name in data if not _spelt_out(name).endswith(_OTHERS) and kind(name) not in _OTHERS} or data
-
-
 def is_clutter(name: str) -> bool:
     """Hidden files, Excel's lock files, a README or a licence."""
-    last = PurePosixPath(name.lower()).name
+    last = PurePath(name.lower()).name
     return last.startswith((".", "~$")) or last.partition(".")[0] in ("readme", "license", "licence")
-
-
-def kind(name: str) -> str:
-    """Its ending, less that of any compression."""
-    path = PurePosixPath(_spelt_out(name))
-    return PurePosixPath(path.stem).suffix if path.suffix in COMPRESSIONS else path.suffix
-
-
-@contextmanager
-def reading(name: str) -> Iterator[None]:
-    damaged = (EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, tarfile.TarError)
-    try:
-        yield
-    except (OSError, RuntimeError, *damaged) as error:  # the second for a password
-        cause = str(error).partition("\n")[0].rstrip(".")
-        raise InputError(f"Cannot read {name}: {cause}. Check the file, or fetch it again.") from None
-
-
-def _spelt_out(name: str) -> str:
-    return name.lower()[:-4] + ".tar.gz" if name.lower().endswith(".tgz") else name.lower()

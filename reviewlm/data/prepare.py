@@ -7,10 +7,11 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from reviewlm.data import columns, conditions, ratings
-from reviewlm.data.column_names import usual
-from reviewlm.data.reading import SPLITS, VALUE, WANTED, Origin
-from reviewlm.data.sifting import COPY, TRIMMED, WHY, Sieve
+from reviewlm.data import columns, named, ratings, sources, values
+from reviewlm.data.columns import SPLITS
+from reviewlm.data.reading import Origin
+from reviewlm.data.sifting import COPY, TRIMMED, VALUE, WHY, Sieve
+from reviewlm.data.where import WANTED
 from reviewlm.errors import InputError
 from reviewlm.settings import MAX_REVIEWS, Settings
 from reviewlm.text.cleaning import clean, lacks_spaces
@@ -27,7 +28,10 @@ class Corpus:
     origins: list[Origin]
     dropped: dict[str, int]  # rows by reason
     conditions: list[str]  # with the setting `condition`, the name of each `cluster` that the reviews then have
-    trimmed: int = 0  # the reviews that have lost a notice of the shop's
+    trimmed: int  # the reviews that have lost a notice of the shop's
+    data: list[str]  # the sources that were read
+    tokenizer: str
+    is_sst2: bool = False
 
     @property
     def rows(self) -> int:
@@ -36,69 +40,72 @@ class Corpus:
     @property
     def sources(self) -> pd.DataFrame:
         """Each file, its rows and the column taken from it."""
-        taken = [(o.name, o.rows, o.text_column or f"left out, {o.left_out}", o.encoding) for o in self.origins]
+        taken = [
+            (o.name, o.rows, f"left out, {o.left_out}" if o.left_out else o.text_column, o.encoding)
+            for o in self.origins
+        ]
         return pd.DataFrame(taken, columns=["file", "rows", "text column", "encoding"])
+
+    @property
+    def credits(self) -> list[str]:
+        """A sentence for each source that is a named corpus."""
+        return list(filter(None, map(named.credit, self.data)))
+
+    @property
+    def inputs(self) -> dict[str, str]:
+        """The checksum of each source."""
+        return {source: sources.checksum(source) for source in self.data}
+
+    @property
+    def advice(self) -> str:
+        """Empty, unless the cleaned "words" are whole clauses, of which a word-level model can learn nothing."""
+        if not lacks_spaces(" ".join(self.reviews["text"].head(1_000))):
+            return ""
+        scripts = "such as Chinese, Japanese or Thai"
+        return f"These reviews are in a script without spaces, {scripts}. Set tokenizer=characters."
+
+    def split(self, seed: int) -> pd.DataFrame:
+        """The reviews, with the column `split`."""
+        return self.reviews.assign(split=split(self.reviews, seed))
 
     def summary(self) -> str:
         """Which columns were taken, and what became of the rows."""
         trimmed = f" ({self.trimmed:,} less a notice of the shop's)" if self.trimmed else ""
         counts = [f"{len(self.reviews):,} reviews kept{trimmed}", *(f"{n:,} {why}" for why, n in self.dropped.items())]
-        return "\n".join([*map(str, self.origins), "; ".join(counts), spacing_advice(self.reviews)]).rstrip()
+        return "\n".join([*map(str, self.origins), "; ".join(counts), self.advice]).rstrip()
 
 
 def load(settings: Settings) -> Corpus:
-    """Read and clean `settings.data`. Above `max_reviews`, keep an even random sample.
-
-    Every review draws a random number, and those with the lowest draws are the sample. So a file of any size
-    passes through a block at a time, and a row whose draw is already too high needs no cleaning. A row that is no
-    review draws none, so the sample is that of a file without it.
-    """
-    rng, wanted = np.random.default_rng(settings.seed), settings.max_reviews or math.inf
-    kept: list[pd.DataFrame] = []
-    sieve, unwanted = Sieve(settings), pd.DataFrame()
-    origins, dropped, rows, held, highest = sieve.origins, Counter[str](), 0, 0, 1.0
-    for block in sieve.blocks():
-        rows += len(block)
-        why = block[WHY].mask(~block.get(WANTED, pd.Series(True, block.index)), f"not where {settings.where}")
-        if settings.condition:
-            why = why.mask((why == "") & (block[VALUE] == ""), f"without a value for {settings.condition}")
-        dropped += Counter(why[why != ""].value_counts().to_dict())
-        if WANTED in block and len(unwanted) < 1_000:
-            unwanted = pd.concat([unwanted, block[~block[WANTED]]])
-        block = block[block[WHY] == ""].drop(columns=[WHY, COPY, WANTED], errors="ignore")
-        block = block.assign(**{_DRAW: rng.random(len(block))})
-        candidates = block[(why[block.index] == "") & (block[_DRAW] < highest)].sort_values(_DRAW)
-        usable, wordless = _clean_until(wanted, candidates, settings)
-        dropped += Counter({"without a word after cleaning": wordless})
-        kept.append(usable)
-        if len(usable) and (held := held + len(usable)) >= wanted:
-            kept, held = [pd.concat(kept).nsmallest(settings.max_reviews, _DRAW)], settings.max_reviews
-            highest = kept[0][_DRAW].max()
-        if held > MAX_REVIEWS:
-            raise InputError(f"There are more than {MAX_REVIEWS:,} reviews. Take a sample with max_reviews=N.")
-
-    table = pd.concat(kept).sort_index().reset_index(drop=True)
+    """Read and clean `settings.data`. Above `max_reviews`, keep an even random sample."""
+    sieve = Sieve(settings)
+    table, dropped, unwanted = _sample(sieve, settings)
     if settings.condition and settings.split_column and (table["split"] == "train").any():
-        values = pd.Series(conditions.as_clusters(table[VALUE], settings.condition)[0])
-        learnt = values.isin(values[table["split"] == "train"])
-        dropped += Counter({f"with a {settings.condition} that no training review has": int((~learnt).sum())})
+        clusters = pd.Series(values.as_clusters(table[VALUE], settings.condition)[0])
+        learnt = clusters.isin(clusters[table["split"] == "train"])
+        dropped[f"with a {settings.condition} that no training review has"] = int((~learnt).sum())
         table = table[learnt].reset_index(drop=True)
     if table.empty:
-        taken = ", ".join(f"column {o.text_column!r} of {o.name}" for o in origins[:5] if o.text_column)
+        taken = [f"column {o.text_column!r} of {o.name}" for o in sieve.origins if not o.left_out]
         which, setting = (f"with a {settings.condition} ", "condition") if settings.condition else ("", "text_column")
-        if any(why.startswith("not where") for why in dropped):
+        if len(unwanted):
             which, setting = f"where {settings.where} ", "where"
-        raise InputError(f"There are no reviews {which}in {taken}. Check the file and the setting {setting}.")
-    dropped += Counter({NOT_DRAWN: rows - len(table) - dropped.total()})
-    dropped += Counter({"of the header": sum(origin.header_rows for origin in origins)})
-    for name in usual(unwanted, "rating"):
-        if name in table and len(unwanted):
-            table[name] = ratings.with_scale(table[name], unwanted[name])
-    names: list[str] = []
+        raise InputError(
+            f"There are no reviews {which}in {', '.join(taken[:5])}. Check the file and the setting {setting}."
+        )
+    dropped["of the header"] = sum(origin.header_rows for origin in sieve.origins)
+    dropped[NOT_DRAWN] = sum(origin.rows for origin in sieve.origins) - len(table) - dropped.total()
+
+    raw, trimmed, names = table["text"], int(table[TRIMMED].sum()), list[str]()
+    reviews = table.assign(text=table[_CLEANED]).drop(columns=[_DRAW, _CLEANED, TRIMMED])
     if settings.condition:
-        table["cluster"], names = conditions.as_clusters(table.pop(VALUE), settings.condition)
-    reviews = columns.with_numbers(table.assign(text=table[_CLEANED]).drop(columns=[_DRAW, _CLEANED, TRIMMED]))
-    return Corpus(reviews, table["text"], origins, dict(sorted(dropped.items())), names, int(table[TRIMMED].sum()))
+        reviews["cluster"], names = values.as_clusters(reviews.pop(VALUE), settings.condition)
+    for name in columns.usual(unwanted, "rating"):
+        if name in reviews and len(unwanted):
+            reviews[name] = ratings.with_scale(reviews[name], unwanted[name])
+    for name in reviews.columns.difference(columns.OURS):
+        reviews[name] = values.typed(reviews[name])
+    counts = {why: count for why, count in sorted(dropped.items()) if count}
+    return Corpus(reviews, raw, sieve.origins, counts, names, trimmed, settings.data, settings.tokenizer)
 
 
 def split(reviews: pd.DataFrame, seed: int) -> pd.Series:
@@ -143,11 +150,36 @@ def check_enough(reviews: pd.DataFrame, k: int) -> None:
         )
 
 
-def spacing_advice(reviews: pd.DataFrame) -> str:
-    """Empty, unless the cleaned reviews' "words" are whole clauses, of which a word-level model can learn nothing."""
-    if not lacks_spaces(" ".join(reviews["text"].head(1_000))):
-        return ""
-    return "These reviews are in a script without spaces, such as Chinese, Japanese or Thai. Set tokenizer=characters."
+def _sample(sieve: Sieve, settings: Settings) -> tuple[pd.DataFrame, Counter[str], pd.DataFrame]:
+    """The cleaned reviews; the other rows by reason; and some that `where` left out, which show the ratings' scale.
+
+    Every review draws a random number, and those with the lowest draws are the sample. So a file of any size
+    passes through a block at a time, and a row whose draw is already too high needs no cleaning. A row that is no
+    review draws none, so the sample is that of a file without it.
+    """
+    rng, enough = np.random.default_rng(settings.seed), settings.max_reviews or math.inf
+    kept, dropped, unwanted = list[pd.DataFrame](), Counter[str](), pd.DataFrame()
+    held, highest = 0, 1.0
+    for block in sieve.blocks():
+        why = block[WHY]
+        if WANTED in block:
+            why = why.mask(~block[WANTED], f"not where {settings.where}")
+            unwanted = pd.concat([unwanted, block[~block[WANTED]]]) if len(unwanted) < 1_000 else unwanted
+        if settings.condition:
+            why = why.mask((why == "") & (block[VALUE] == ""), f"without a value for {settings.condition}")
+        dropped.update(why[why != ""].value_counts().to_dict())
+        block = block[block[WHY] == ""].drop(columns=[WHY, COPY, WANTED], errors="ignore")
+        block = block.assign(**{_DRAW: rng.random(len(block))})
+        candidates = block[(why[block.index] == "") & (block[_DRAW] < highest)].sort_values(_DRAW)
+        usable, wordless = _clean_until(enough, candidates, settings)
+        dropped["without a word after cleaning"] += wordless
+        kept.append(usable)
+        if len(usable) and (held := held + len(usable)) >= enough:
+            kept, held = [pd.concat(kept).nsmallest(settings.max_reviews, _DRAW)], settings.max_reviews
+            highest = kept[0][_DRAW].max()
+        if held > MAX_REVIEWS:
+            raise InputError(f"There are more than {MAX_REVIEWS:,} reviews. Take a sample with max_reviews=N.")
+    return pd.concat(kept).sort_index().reset_index(drop=True), dropped, unwanted
 
 
 def _clean_until(enough: float, block: pd.DataFrame, settings: Settings) -> tuple[pd.DataFrame, int]:

@@ -6,7 +6,6 @@ import pandas as pd
 import regex
 
 from reviewlm.data import values
-from reviewlm.data.conditions import tidy
 
 LOW = 0.4  # of the top of its scale, up to which a rating is low
 _TOPS = (5, 10, 20, 100)
@@ -28,20 +27,28 @@ _CODES = (-1, -99, 99, 999)  # that surveys write for no answer
 
 
 @dataclass(frozen=True)
-class Scale:
+class Ratings:
+    numbers: pd.Series  # each on the commonest scale among them, or NaN
     top: float
     highest_low: float
+    readable: float  # the share of the cells that hold a rating, among those that do not say "not rated"
     notes: tuple[str, ...] = ()  # on what is not read as it is written
 
-    def __str__(self) -> str:
+    @property
+    def scale(self) -> str:
         return ", ".join([f"out of {self.top:g}", f"low up to {self.highest_low:g}", *self.notes])
 
+    @property
+    def are_computed(self) -> bool:
+        """People give whole and half stars. An average or a classifier's confidence is seldom one."""
+        return bool((self.numbers.dropna() % 0.5 != 0).mean() > 0.3)
 
-def read(cells: pd.Series) -> tuple[pd.Series, Scale]:
-    """Each rating on the commonest scale among them, or NaN. The column's name tells few stars from few levels."""
-    codes, distinct = pd.factorize(cells, use_na_sentinel=False)
-    found = _written(tidy(pd.Series(distinct))).take(codes).set_axis(cells.index)
+
+def read(cells: pd.Series) -> Ratings:
+    """The column's name tells few stars from few levels."""
+    found = values.by_distinct(_written, cells)
     number, top, notes = found["number"], found["top"], []
+    readable = number.count() / max(found["is_meant"].sum(), 1)
     bare = number[top.isna()].dropna()
     if (rest := bare[~bare.isin(_CODES)]).size and 3 < rest.max() <= 10 and rest.min() >= 0:
         number, bare = number.mask(number.isin(_CODES)), rest
@@ -50,7 +57,7 @@ def read(cells: pd.Series) -> tuple[pd.Series, Scale]:
         notes.append("written as 10 to 50")
     elif len(bare) > top.count():
         if bare.max() <= 4 and not _are_stars(bare, str(cells.name)):
-            return number, Scale(bare.max(), _lowest_levels(bare))
+            return Ratings(number, bare.max(), _lowest_levels(bare), readable)
         top = top.fillna(_top(bare))
     usual = float(next(iter(top[number.notna()].mode()), 5))
     top = top.fillna(usual)
@@ -59,40 +66,21 @@ def read(cells: pd.Series) -> tuple[pd.Series, Scale]:
     if (unrated := (top == 5) & (number == 0)).any():
         notes.append("0 is no rating")
     rating = (number * usual / top).where(number.between(0, top) & ~unrated)
-    return rating, Scale(usual, 0 if usual == 1 else LOW * usual, tuple(notes))
-
-
-def highest_low(ratings: pd.Series) -> float:
-    """2 of five stars and 4 of ten points, whatever a few stray values say; and the lowest of two or three levels.
-
-    Ratings from `Roles.read` bring the bound of their column with them, which a few of them might not show.
-    """
-    return ratings.attrs.get("highest_low", _lowest_levels(ratings) if ratings.max() <= 3 else LOW * _top(ratings))
+    return Ratings(rating, usual, 0 if usual == 1 else LOW * usual, readable, tuple(notes))
 
 
 def with_scale(cells: pd.Series, others: pd.Series) -> pd.Series:
     """Written as 3/10, if only the `others` show their scale."""
-    rating, scale = read(pd.concat([cells, others], ignore_index=True))
-    rating, (alone, own_scale) = rating[: len(cells)].set_axis(cells.index), read(cells)
-    if scale.top not in _TOPS or (alone.equals(rating) and own_scale.top == scale.top):
+    together, alone = read(pd.concat([cells, others], ignore_index=True)), read(cells)
+    numbers, top = together.numbers[: len(cells)].set_axis(cells.index), together.top
+    if top not in _TOPS or (alone.numbers.equals(numbers) and alone.top == top):
         return cells
-    return rating.map(lambda value: f"{value:g}/{scale.top:g}", na_action="ignore").astype("string").fillna(cells)
-
-
-def share_readable(cells: pd.Series) -> float:
-    """Of the cells that do not say "not rated"."""
-    counts = tidy(cells).str.lower().value_counts()
-    counts = counts[~counts.index.str.fullmatch(_NOT_RATED)]
-    return counts[_written(counts.index.to_series())["number"].notna().to_numpy()].sum() / max(counts.sum(), 1)
-
-
-def are_computed(ratings: pd.Series) -> bool:
-    """People give whole and half stars. An average or a classifier's confidence is seldom one."""
-    return bool((ratings.dropna() % 0.5 != 0).mean() > 0.3)
+    return numbers.map(lambda value: f"{value:g}/{top:g}", na_action="ignore").astype("string").fillna(cells)
 
 
 def _written(text: pd.Series) -> pd.DataFrame:
     """As `values.fractions`, but also in words, in per cent and as a web page's style, such as bubble_40."""
+    is_meant = ~text.str.lower().str.fullmatch(_NOT_RATED).astype(bool)
     text = text.str.lower().str.replace(r"^(?:\S+ )*\S*(?:bubble|stars?)[_-](?=\d)", "", regex=True)
     text = text.str.replace("_", " ").str.replace(r" ?%$", "/100", regex=True)
     text = text.str.replace(r"(?<=\d)(?: ?½| 1/2)", ".5", regex=True)
@@ -106,7 +94,7 @@ def _written(text: pd.Series) -> pd.DataFrame:
         )
     if (found["top"] == 1).any():
         found.loc[(text == "neutral").astype(bool)] = [0.5, 1]
-    return found
+    return found.assign(is_meant=is_meant)
 
 
 def _are_stars(ratings: pd.Series, column: str) -> bool:

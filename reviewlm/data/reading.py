@@ -1,22 +1,22 @@
-"""The rows of all the sources, with the columns that the settings name."""
+"""The tables of all the sources as blocks of strings, and an account of each file."""
 
 import itertools
 import json
 from collections import Counter
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import TypeVar
 
+import numpy as np
 import pandas as pd
 import regex
 
-from reviewlm.data import columns, conditions, files, folders, named, sources, where
-from reviewlm.data.tables import Table, of_other_formats, read_tables
+from reviewlm.data import columns, files, named, records, rows, sources
+from reviewlm.data.files import File
 from reviewlm.errors import MAX_LENGTH, InputError, whole_characters
 from reviewlm.settings import Settings
 
-SPLITS = ("train", "validation", "test")
-# The working columns for `condition` and `where`; the user's own have had their spaces stripped.
-VALUE, WANTED = " value", " wanted"
+BLOCK = 50_000  # rows
 # An escape that neither a path such as C:\new nor "yes\no" would pass for; and those that such a file is read with.
 _ESCAPED = r"[.!?]\\[nr]|\\[nr]\\n|[a-z]\\n[A-Z]|\\u(?:00|20|[dD]8)[0-9a-fA-F]{2}"
 _ESCAPES = regex.compile(r"""(?:\\(?:[nrt"\\/]|u[0-9a-fA-F]{4}))++""")
@@ -24,12 +24,13 @@ _ESCAPES = regex.compile(r"""(?:\\(?:[nrt"\\/]|u[0-9a-fA-F]{4}))++""")
 
 @dataclass
 class Origin:
-    """A file or a sheet, and what was taken from it."""
+    """A file or a sheet, and what has been taken from it so far."""
 
     name: str
-    encoding: str
-    left_out: str  # why; empty if it is read
-    text_column: str = ""
+    text_column: str = ""  # as the setting has it, until it is found
+    encoding: str = ""
+    left_out: str = ""  # why; empty if it is read
+    columns: list[str] = field(default_factory=list)
     rows: int = 0
     header_rows: int = 0  # among those
 
@@ -41,43 +42,38 @@ class Origin:
         )
 
 
-def read(settings: Settings, origins: list[Origin], *, as_given: bool = False) -> Iterator[pd.DataFrame]:
-    """Blocks with `text`, perhaps `split`, `VALUE` and `WANTED`, and the user's other columns. Fills in `origins`.
+@dataclass(frozen=True)
+class Block:
+    origin: Origin
+    cells: pd.DataFrame  # under the file's own names
+    texts: pd.Series  # with any escapes decoded
+    first: pd.DataFrame  # the table's first cells, which settle what is in doubt for all its blocks
 
-    With `as_given`, a block has the file's columns under their own names, and then the text as `VALUE`.
 
-    A folder, an archive or a workbook may hold other tables too, but each source needs one with reviews.
-    """
+Row = TypeVar("Row")
+Table = tuple[Origin, Iterator[pd.DataFrame]]  # read its cells before you ask for the next table
+
+
+def read(settings: Settings, origins: list[Origin]) -> Iterator[Block]:
+    """Fills in `origins`. A folder, an archive or a workbook may hold other tables, but each source needs reviews."""
     located = [(source, sources.locate(source)) for given in settings.data for source in sources.split(given)]
     for path, count in Counter(path.resolve() for _, paths in located for path in paths).items():
         if count > 1:
             raise InputError(f"{path.name} is given twice, perhaps once through its folder. Give it once.")
     for source, paths in located:
-        without: dict[str, list[str]] = {}
-        before = len(origins)
-        tables = read_tables([folders.on_disk(path, settings.encoding) for path in paths], settings.text_column)
-        for table in itertools.chain(tables, of_other_formats(sources.passed_over(source, paths))):
-            origins.append(origin := Origin(table.name, "" if table.left_out else table.encoding, table.left_out))
-            first = next(table.blocks)
-            if not columns.matching(list(first), table.text_column):
-                without[table.name] = [*first, *table.nested]
-                origin.left_out = table.left_out or "for it has no text column"
-                continue
-            for rows, block, origin.text_column in _named_columns(table, first, settings):
-                block = rows.assign(**{VALUE: block["text"]}) if as_given else block
-                block = block[block["source"] == site] if (site := named.MOVIES.get(source)) else block
-                origin.rows += len(block)
-                yield block
-            origin.rows, origin.header_rows = origin.rows + table.header_rows, table.header_rows
-        if all(origin.left_out for origin in origins[before:]):
-            name = max(without, key=lambda name: len(without[name]), default=source)
-            if not without.get(name):
-                raise InputError(f"{name} is empty. {files.FORMATS}.")
-            if regex.match(r"\s*<[?!a-zA-Z]", without[name][0]):
-                raise InputError(f"{name} is XML or HTML. {files.FORMATS}.")
-            columns.check_count(len(without[name]), name)
-            found = columns.choose(without[name], settings.text_column, setting="text_column", file=name)
-            raise InputError(f"{name} has its {found!r} too far down to be found. Give the rows with reviews first.")
+        found = []
+        tables = _tables([File.at(path, settings.encoding) for path in paths], settings.text_column)
+        for origin, frames in itertools.chain(tables, _of_other_formats(sources.passed_over(source, paths))):
+            found.append(origin)
+            first = next(frames, pd.DataFrame())
+            if columns.matching(list(first), origin.text_column):
+                yield from _blocks(origin, first, frames, settings, named.MOVIES.get(source))
+            else:
+                origin.left_out = origin.left_out or "for it has no text column"
+                origin.columns[:0] = first
+        if all(origin.left_out for origin in found):
+            _refuse(max(found, key=lambda origin: len(origin.columns), default=Origin(source)), settings.text_column)
+        origins += found
 
 
 def check_lengths(texts: pd.Series, file: str) -> None:
@@ -88,39 +84,136 @@ def check_lengths(texts: pd.Series, file: str) -> None:
         )
 
 
-def _named_columns(
-    table: Table, first: pd.DataFrame, settings: Settings
-) -> Iterator[tuple[pd.DataFrame, pd.DataFrame, str]]:
-    def choose(setting: str) -> str:
-        wanted = table.text_column if setting == "text_column" else getattr(settings, setting)
-        return columns.choose(list(first), wanted, setting=setting, file=table.name)
+def as_strings(table: pd.DataFrame, name: str, text_column: str) -> pd.DataFrame:
+    """A list or an object as the review would bring its keys, and perhaps a reviewer's name, into the text."""
+    columns.check_count(table.shape[1], name)
+    for column in columns.matching(list(table), text_column):
+        if any(isinstance(cell, dict | list | tuple | set | np.ndarray) for cell in table[column]):
+            raise InputError(f"{name} has lists or objects under {column!r}. Give one text for each review.")
+    return table.map(_as_text).astype("string")
 
-    own = {"text": choose("text_column")} | ({"split": choose("split_column")} if settings.split_column else {})
-    is_number = first[own["text"]].head(1_000).replace("", None).dropna().str.fullmatch(r"[\d.,]+")
+
+def _blocks(
+    origin: Origin, first: pd.DataFrame, rest: Iterator[pd.DataFrame], settings: Settings, site: str | None
+) -> Iterator[Block]:
+    """With a `site`, only the film reviews that come from there."""
+    origin.text_column = name = columns.choose(list(first), origin.text_column, setting="text_column", file=origin.name)
+    is_number = first[name].head(1_000).replace("", None).dropna().str.fullmatch(r"[\d.,]+")
     if not settings.text_column and first.shape[1] > 1 and is_number.any() and is_number.all():
-        raise InputError(
-            f"Column {own['text']!r} of {table.name} holds numbers. Name that of the reviews with text_column=NAME."
-        )
-    condition = settings.condition and choose("condition")
-    tests = [(test.column_among(list(first), table.name), test) for test in where.parse(settings.where)]
-    texts = first[own["text"]].dropna()
-    escaped = texts.str.contains(_ESCAPED).any() and not texts.str.contains("\n", regex=False).any()
-    for rows in itertools.chain([first], table.blocks):
-        block = rows.reindex(columns=list(own.values())).set_axis(list(own), axis="columns").astype("string")
-        check_lengths(block["text"], table.name)
-        if escaped:
-            block["text"] = block["text"].map(_unescaped, na_action="ignore").astype("string")
-        if settings.split_column:
-            block["split"] = block["split"].fillna("").str.strip().str.lower()
-            if wrong := sorted(set(block["split"]) - set(SPLITS)):
-                raise InputError(
-                    f"Column {own['split']!r} of {table.name} holds {wrong[0][:40]!r}. Use only {', '.join(SPLITS)}."
-                )
-        if condition:
-            block[VALUE] = conditions.tidy(rows.reindex(columns=[condition])[condition])
-        for name, test in tests:
-            block[WANTED] = block.get(WANTED, True) & test.passes(rows.reindex(columns=[name])[name])
-        yield rows, block.join(columns.others(rows, rows.columns.intersection(list(own.values())))), own["text"]
+        raise InputError(f"Column {name!r} of {origin.name} holds numbers. Name the right one with text_column=NAME.")
+    is_escaped = first[name].str.contains(_ESCAPED).any() and not first[name].str.contains("\n", regex=False).any()
+    for cells in itertools.chain([first], rest):
+        cells = cells[cells["source"] == site] if site else cells
+        check_lengths(texts := columns.cells(cells, name), origin.name)
+        origin.rows += len(cells)
+        origin.columns = list(dict.fromkeys([*origin.columns, *cells]))
+        yield Block(origin, cells, texts.map(_unescaped, "ignore").astype("string") if is_escaped else texts, first)
+
+
+def _refuse(widest: Origin, text_column: str) -> None:
+    """Say why a source has no reviews, by the likeliest of its tables."""
+    if not widest.columns:
+        raise InputError(f"{widest.name} is empty. {files.FORMATS}.")
+    if regex.match(r"\s*<[?!a-zA-Z]", widest.columns[0]):
+        raise InputError(f"{widest.name} is XML or HTML. {files.FORMATS}.")
+    found = columns.choose(widest.columns, text_column, setting="text_column", file=widest.name)
+    raise InputError(f"{widest.name} has its {found!r} too far down to be found. Give the rows with reviews first.")
+
+
+def _tables(found: Sequence[File], text_column: str) -> Iterator[Table]:
+    if texts := sources.with_one_review_each(found):
+        origin = Origin(f"{len(texts):,} files with a review in each", text_column, "utf-8")
+        yield origin, _of_records(origin, records.of_collection(texts, text_column))
+    taken = {file.place for file in texts}
+    for file in (file.checked() for file in found if file.place not in taken):
+        if texts and sources.is_a_list(file):
+            yield _left_out(file.name, "for it lists links or numbers")
+        elif file.kind in files.ARCHIVES:
+            yield from _of_archive(file, text_column)
+        elif rows.is_workbook(file):
+            for name, sheet in rows.of_workbook(file, text_column):
+                origin = Origin(name, text_column, "utf-8")
+                yield (origin, _of_rows(origin, sheet)) if sheet else _left_out(name, "for it is hidden")
+        else:
+            yield _of_file(file, text_column)
+
+
+def _of_archive(archive: File, text_column: str) -> Iterator[Table]:
+    with archive.members() as inside:
+        if not (wanted := sources.chosen(file.name for file in inside if file.kind not in files.ARCHIVES)):
+            raise InputError(f"{archive.name} holds no file of reviews. {files.FORMATS}.")
+        yield from _tables([file for file in inside if file.name in wanted], text_column)
+        yield from _of_other_formats([str(file.place) for file in inside if file.name not in wanted])
+
+
+def _of_file(file: File, text_column: str) -> Table:
+    origin = Origin(file.name, text_column, "utf-8" if file.kind == ".parquet" else file.encoding)
+    if file.kind == ".parquet":
+        return origin, _of_records(origin, records.of_parquet(file))
+    if file.kind in files.JSON:
+        return origin, _of_records(origin, records.of_json(file, text_column))
+    if rows.is_one_review_a_line(file, text_column):
+        return origin, _of_records(origin, records.of_lines(file))
+    return origin, _of_rows(origin, rows.of_text(file, text_column))
+
+
+def _of_other_formats(names: Sequence[str]) -> Iterator[Table]:
+    if rest := [name for name in names if not files.is_clutter(name)]:
+        more = f" and {len(rest) - 5:,} more" if rest[5:] else ""
+        yield _left_out(", ".join(rest[:5]) + more, "for its format")
+
+
+def _left_out(name: str, why: str) -> Table:
+    return Origin(name, left_out=why), iter([])
+
+
+def _of_records(origin: Origin, found: Iterator[records.Record]) -> Iterator[pd.DataFrame]:
+    found, wanted = records.flattened(found, origin.text_column, origin.name)
+    origin.text_column = wanted
+    for number, batch in enumerate(_batched(found)):
+        names = [whole_characters(key) for key in dict.fromkeys(key for record in batch for key in record)]
+        columns.check_count(len(names), origin.name)
+        if not number and not columns.matching(names, wanted):
+            origin.columns = records.dotted_names(batch)
+        yield as_strings(pd.DataFrame(batch, dtype=object).set_axis(pd.Index(names), axis=1), origin.name, wanted)
+
+
+def _of_rows(origin: Origin, found: Iterator[rows.Cells]) -> Iterator[pd.DataFrame]:
+    """The first row is the header, unless the text column is given by its number."""
+    names, wanted = next(found, []), origin.text_column
+    if columns.is_position(wanted):
+        names, found = columns.unique([""] * len(names)), itertools.chain([names], found)
+    for number, batch in enumerate(_batched(row for row in found if any(map(str.strip, row)))):
+        data = batch[0 if number else rows.more_of_the_header(names, batch, wanted) :]
+        data = [row for row in data if row[1:] != names[1:] or row[0].lstrip("\ufeff") != names[0]]  # of joined files
+        origin.header_rows += len(batch) - len(data)
+        origin.rows += len(batch) - len(data)
+        yield _frame(names, data, origin.name)
+
+
+def _frame(names: rows.Cells, data: list[rows.Cells], file: str) -> pd.DataFrame:
+    """A column with no title and no value is left out."""
+    columns.check_count(width := max(map(len, [names, *data])), file)
+    titles, *cells = (row + [""] * (width - len(row)) for row in [names, *data])
+    frame = pd.DataFrame(cells, columns=columns.unique(titles), dtype="string")
+    unused = [not title.strip() and (frame.iloc[:, i] == "").all() for i, title in enumerate(titles)]
+    return frame.drop(columns=frame.columns[unused])
+
+
+def _batched(found: Iterator[Row]) -> Iterator[list[Row]]:
+    yield list(itertools.islice(found, BLOCK))  # even if empty, for the sake of its columns
+    while batch := list(itertools.islice(found, BLOCK)):
+        yield batch
+
+
+def _as_text(value: object) -> str | None:
+    if isinstance(value, dict | list | bool):
+        value = json.dumps(value, ensure_ascii=False, default=str)
+    elif isinstance(value, bytes):
+        value = value.decode(errors="replace")
+    elif not isinstance(value, str) and pd.isna(value) is True:
+        return None
+    return whole_characters(str(value))
 
 
 def _unescaped(text: str) -> str:

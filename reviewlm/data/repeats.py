@@ -15,7 +15,7 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
 from reviewlm.data import columns
-from reviewlm.data.reading import VALUE, WANTED
+from reviewlm.data.where import WANTED
 
 LONG, MOST = 40, 20  # two customers do not hit on a text of so many characters; but more rows than this share a phrase
 VARIED = 0.2  # of their size, zlib leaves about 0.4 of what people write, and 0.1 of texts that a form puts together
@@ -40,7 +40,7 @@ def fingerprints(block: pd.DataFrame) -> pd.DataFrame:
         text = cells.astype("string").fillna("").str.strip()
         return pd.util.hash_pandas_object(text, index=False, categorize=False) * (text != "").to_numpy(bool)
 
-    names = [name for name in block if name not in ("text", VALUE) and not _OF_THE_CRAWL.search(columns.plain(name))]
+    names = [name for name in block if name != "text" and not _OF_THE_CRAWL.search(columns.plain(name))]
     others = {name: hashed(block[name]).astype(np.uint32) for name in names}
     is_long = (block["text"].str.len() >= LONG).astype(bool)
     return pd.DataFrame({"text": hashed(block["text"]), _IS_LONG: is_long, **others})

@@ -1,22 +1,17 @@
-"""Which of the user's columns hold the rating, the date and the product."""
+"""Which of the user's columns hold the rating, the date and the product, and what they say of each review."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache
 
 import pandas as pd
 
-from reviewlm.data import columns, dates, named, products, ratings, values
-from reviewlm.data.column_names import VOTES, meant, usual
-from reviewlm.data.conditions import tidy
-from reviewlm.data.ratings import highest_low
+from reviewlm.data import columns, dates, named, ratings, values
+from reviewlm.data.columns import ROLES, usual
 from reviewlm.errors import InputError
 from reviewlm.settings import Settings
 
-__all__ = ["Roles", "described", "highest_low", "meant"]
-
-NONE = "none"  # as a setting: do without
 READABLE = 0.8  # the share of a column's filled cells that must be ratings, or dates
-_ROLES = ("rating", "date", "product")
 _CLASSIFIERS = ("score", "confidence", "probability", "sentimentscore", "sentimentconfidence")
 
 
@@ -31,113 +26,123 @@ class Roles:
     @classmethod
     def of(cls, reviews: pd.DataFrame, settings: Settings, data: Sequence[str] = ()) -> "Roles":
         """`data` is the run's setting."""
-        return cls(*(_find(reviews, role, settings, data) for role in _ROLES))
+        return Details(reviews).roles(settings, data)
 
-    def read(self, reviews: pd.DataFrame, beside: pd.DataFrame | None = None) -> pd.DataFrame:
-        """The columns rating, low (0 or 1), date and product. What is unknown is NaN.
+    def read(self, reviews: pd.DataFrame) -> pd.DataFrame:
+        """The columns rating, low (0 or 1), date and product. What is unknown is NaN."""
+        return Details(reviews).table(self)
 
-        Other reviews `beside` them help to settle the scale, the order of day and month, and each product's label.
-        """
-        both = pd.concat([beside, reviews], ignore_index=True)
-        taken = (*vars(self).values(), _names_beside(both, self.product))
-        rating, date, product, name = (both.get(column, pd.Series("", both.index)) for column in taken)
-        rating, scale = ratings.read(rating)
-        low = (rating <= scale.highest_low).astype(float).where(rating.notna())
-        product = products.labelled(product, name).replace("", None)
-        found = pd.DataFrame({"rating": rating, "low": low, "date": dates.read(date, self.date), "product": product})
-        found = found[len(both) - len(reviews) :].set_axis(reviews.index)
-        found.attrs["highest_low"] = float(scale.highest_low)
-        return found
+    def highest_low(self, reviews: pd.DataFrame) -> float:
+        """The rating up to which one is low, as 2 of five stars."""
+        return float(Details(reviews).ratings(self.rating).highest_low)
 
 
 def described(reviews: pd.DataFrame, settings: Settings, data: Sequence[str] = ()) -> str:
-    """One line on the columns and the scale. A column that cannot be read is no error here, since few jobs need it."""
+    return Details(reviews).described(settings, data)
 
-    def part(role: str) -> str:
+
+class Details:
+    """The ratings, dates and products of a table of reviews. A column is parsed once, whatever is then asked of it."""
+
+    def __init__(self, reviews: pd.DataFrame) -> None:
+        self.reviews = reviews
+        self.ratings = cache(lambda name: ratings.read(columns.cells(reviews, name)))
+        self.days = cache(lambda name: dates.read(columns.cells(reviews, name), name))
+        self.filled = cache(lambda name: reviews[name][values.by_distinct(lambda text: text != "", reviews[name])])
+
+    def roles(self, settings: Settings, data: Sequence[str] = ()) -> Roles:
+        return Roles(*(self._find(role, settings, data) for role in ROLES))
+
+    def table(self, roles: Roles) -> pd.DataFrame:
+        rating = self.ratings(roles.rating)
+        low = (rating.numbers <= rating.highest_low).astype(float).where(rating.numbers.notna())
+        ids, names = (columns.cells(self.reviews, name) for name in (roles.product, self._names_of(roles.product)))
+        product = _labelled(ids, names).replace("", None)
+        days = self.days(roles.date) if roles.date else pd.Series(pd.NaT, self.reviews.index, "datetime64[s]")
+        return pd.DataFrame({"rating": rating.numbers, "low": low, "date": days, "product": product})
+
+    def described(self, settings: Settings, data: Sequence[str] = ()) -> str:
+        """One line on the columns and the scale. One that cannot be read is no error here, since few jobs need it."""
+        return "Columns: " + "; ".join(self._description(role, settings, data) for role in ROLES)
+
+    def _description(self, role: str, settings: Settings, data: Sequence[str]) -> str:
         try:
-            name = _find(reviews, role, settings, data)
+            name = self._find(role, settings, data)
         except InputError as error:
             return f"no {role} ({error})"
         if not name:
-            passed_over = [] if getattr(settings, f"{role}_column") else usual(reviews, role)
-            return f"no {role}" + "".join(f" ({one!r} holds {_example(reviews[one])})" for one in passed_over[:1])
+            passed_over = [] if getattr(settings, f"{role}_column") else usual(self.reviews, role)
+            return f"no {role}" + "".join(f" ({one!r} holds {self._example(one)})" for one in passed_over[:1])
         if role == "rating":
-            found, scale = ratings.read(reviews[name])
-            without = f", {found.isna().sum():,} without one" * bool(found.hasnans)
-            return f"rating in {name!r} ({scale}{without})"
+            without = self.ratings(name).numbers.isna().sum()
+            return f"rating in {name!r} ({self.ratings(name).scale}{f', {without:,} without one' if without else ''})"
         if role == "date":
-            found = dates.read(reviews[name], name)
-            unread = (found.isna() & dates.stated(reviews[name])).sum()
-            span = f"{found.min():%Y-%m-%d} to {found.max():%Y-%m-%d}" + f", {unread:,} unreadable" * bool(unread)
-            return f"date in {name!r} ({span})"
-        names = _names_beside(reviews, name)
-        return f"product in {name!r}" + f" (named by {names!r})" * bool(names)
+            days, unread = self.days(name), len(dates.unread(self.reviews[name], self.days(name)))
+            span = f"{days.min():%Y-%m-%d} to {days.max():%Y-%m-%d}"
+            return f"date in {name!r} ({span}{f', {unread:,} unreadable' if unread else ''})"
+        names = self._names_of(name)
+        return f"product in {name!r}" + (f" (named by {names!r})" if names else "")
 
-    return "Columns: " + "; ".join(map(part, _ROLES))
+    def _find(self, role: str, settings: Settings, data: Sequence[str]) -> str:
+        wanted = getattr(settings, setting := f"{role}_column")
+        if role == "rating" and data and set(data) <= named.MOVIES.keys():
+            wanted = wanted or "label"  # thumbs down and up, in our own film reviews
+        if wanted.lower() == "none":
+            return ""
+        if not wanted:
+            return self._guess(role)
+        if not self._fits(name := columns.among_others(self.reviews, wanted, setting), role):
+            example = self._example(name)
+            raise InputError(f"The column {name!r} holds no {role}s, but {example}. Give {setting} another, or none.")
+        return name
 
+    def _guess(self, role: str) -> str:
+        fitting = (name for name in usual(self.reviews, role) if self._fits(name, role))
+        if role == "rating":
+            return min(filter(self._is_own, fitting), key=lambda name: self.ratings(name).are_computed, default="")
+        return next(fitting if role == "date" else iter(self._products()), "")
 
-def _find(reviews: pd.DataFrame, role: str, settings: Settings, data: Sequence[str]) -> str:
-    wanted = getattr(settings, setting := f"{role}_column")
-    if role == "rating" and data and set(data) <= named.MOVIES.keys():
-        wanted = wanted or "label"  # thumbs down and up, in our own film reviews
-    if wanted.lower() == NONE:
-        return ""
-    if not wanted:
-        return next(iter(_guesses(reviews, role)), "")
-    name = columns.among_others(reviews, wanted, setting)
-    if not _fits(reviews[name], role):
-        raise InputError(
-            f"The column {name!r} holds no {role}s, but {_example(reviews[name])}. Give {setting} another, or none."
-        )
-    return name
+    def _fits(self, name: str, role: str) -> bool:
+        if role == "rating":
+            return self.ratings(name).readable >= READABLE and self.ratings(name).numbers.notna().any()
+        if role == "date":
+            read, unread = self.days(name).count(), len(dates.unread(self.reviews[name], self.days(name)))
+            return read > 0 and read / (read + unread) >= READABLE
+        return not self.filled(name).empty
 
+    def _is_own(self, name: str) -> bool:
+        """A guess must not take a count of votes, a classifier's verdict or a shop's average for a review's rating."""
+        reviews, rating, plain = self.reviews, self.ratings(name), columns.plain(name)
+        if plain == "sentiment" and any(columns.plain(other) in _CLASSIFIERS for other in reviews):
+            return False
+        if rating.top > 10 and plain in columns.VOTES:
+            return values.by_distinct(values.fractions, reviews[name])["top"].notna().any()
+        if rating.top > 100 or (rating.are_computed and rating.numbers.max() <= 1):
+            return False
+        if (rating.numbers.dropna() % 1 == 0).all():
+            return True
+        shops = [other for other in reviews if columns.plain(other) == "name"]
+        shops += usual(reviews, "id") + usual(reviews, "name")
+        one_shop = pd.Series("", reviews.index)
+        return not any(_goes_with(rating.numbers, shop) for shop in [*(reviews[name] for name in shops), one_shop])
 
-def _guesses(reviews: pd.DataFrame, role: str) -> list[str]:
-    """The best first."""
-    if role == "date":
-        return next(([name] for name in usual(reviews, role) if _fits(reviews[name], role)), [])
-    if role == "rating":
-        own = [name for name in usual(reviews, role) if _fits(reviews[name], role) and _is_own_rating(reviews, name)]
-        return sorted(own, key=lambda name: _are_averages(reviews[name]))
-    ids, names = usual(reviews, "id"), usual(reviews, "name")
-    filled = {name: _filled(reviews[name]) for name in ids + usual(reviews, role)}
-    several = [name for name, cells in filled.items() if cells.nunique() > 1]
-    several = [name for name in several if name not in ids or len(filled[name]) >= len(reviews) / 2]
-    # Products with a few reviews each are too many to compare, and a category then tells more.
-    best = [name for name in several if filled[name].nunique() <= len(filled[name]) / 5]
-    best = best or [name for name in several if name in ids + names and columns.plain(name) != "name"]
-    return [name for name in several if name in ids] + best if best and best[0] in names else best
+    def _products(self) -> list[str]:
+        """The columns that could tell the product, from the best down."""
+        ids, names, filled = usual(self.reviews, "id"), usual(self.reviews, "name"), self.filled
+        several = [name for name in ids + usual(self.reviews, "product") if filled(name).nunique() > 1]
+        several = [name for name in several if name not in ids or len(filled(name)) >= len(self.reviews) / 2]
+        # Products with a few reviews each are too many to compare, and a category then tells more.
+        best = [name for name in several if filled(name).nunique() <= len(filled(name)) / 5]
+        best = best or [name for name in several if name in ids + names and columns.plain(name) != "name"]
+        return [name for name in several if name in ids] + best if best and best[0] in names else best
 
+    def _names_of(self, product: str) -> str:
+        """The column that names the products, where `product` holds their ids."""
+        names = usual(self.reviews, "name") if product in usual(self.reviews, "id") else []
+        return next((name for name in names if self._fits(name, "product")), "")
 
-def _fits(cells: pd.Series, role: str) -> bool:
-    if role == "rating":
-        return ratings.share_readable(cells) >= READABLE and ratings.read(cells)[0].notna().any()
-    if role == "date":
-        return (filled := cells[dates.stated(cells)]).size and dates.read(
-            filled, str(cells.name)
-        ).notna().mean() >= READABLE
-    return not _filled(cells).empty
-
-
-def _is_own_rating(reviews: pd.DataFrame, name: str) -> bool:
-    """A guess must not take a count of votes, a classifier's verdict or a shop's average for the review's rating."""
-    rating, scale = ratings.read(reviews[name])
-    plain = columns.plain(name)
-    if plain == "sentiment" and any(columns.plain(other) in _CLASSIFIERS for other in reviews):
-        return False
-    if scale.top > 10 and plain in VOTES:
-        return bool(values.fractions(tidy(reviews[name].drop_duplicates()))["top"].notna().any())
-    if scale.top > 100 or (ratings.are_computed(rating) and rating.max() <= 1):
-        return False
-    if (rating.dropna() % 1 == 0).all():
-        return True
-    shops = [reviews[other] for other in reviews if columns.plain(other) == "name"]
-    shops += [reviews[other] for other in usual(reviews, "id") + usual(reviews, "name")]
-    return not any(_goes_with(rating, shop) for shop in [*shops, pd.Series("", reviews.index)])
-
-
-def _are_averages(cells: pd.Series) -> bool:
-    return ratings.are_computed(ratings.read(cells)[0])
+    def _example(self, name: str) -> str:
+        return f"{next(iter(values.tidy(self.filled(name)[:1])), '')!r:.40}"
 
 
 def _goes_with(rating: pd.Series, shop: pd.Series) -> bool:
@@ -147,15 +152,15 @@ def _goes_with(rating: pd.Series, shop: pd.Series) -> bool:
     return bool(shared.sum() > rating.count() / 2 and shared[groups.nunique() == 1].sum() >= 0.9 * shared.sum())
 
 
-def _names_beside(reviews: pd.DataFrame, product: str) -> str:
-    """The column that names the products, where `product` holds their ids."""
-    names = usual(reviews, "name") if product in usual(reviews, "id") else []
-    return next((name for name in names if _fits(reviews[name], "product")), "")
+def _labelled(ids: pd.Series, names: pd.Series) -> pd.Series:
+    """One label for each id: its commonest name, with the id added where another has that name too.
 
-
-def _filled(cells: pd.Series) -> pd.Series:
-    return cells[values.by_distinct(lambda text: text != "", cells).astype(bool)]
-
-
-def _example(cells: pd.Series) -> str:
-    return f"{next(iter(tidy(_filled(cells)[:1])), '')!r:.40}"
+    An id without a name is its own label, and a row without an id goes by its name. With neither, it is "".
+    """
+    rows = pd.DataFrame({"id": values.labels(ids), "name": values.by_distinct(values.one_spelling, names)})
+    counts = rows[(rows != "").all(axis="columns")].groupby(["id", "name"]).size()
+    commonest = counts.sort_values(ascending=False, kind="stable").reset_index().drop_duplicates("id")
+    name = commonest["name"]
+    label = name.mask(name.duplicated(keep=False), name + " (" + commonest["id"] + ")")
+    found = label.set_axis(commonest["id"]).reindex(rows["id"]).set_axis(rows.index)
+    return found.fillna(rows["id"].mask(rows["id"] == "", rows["name"]))

@@ -6,13 +6,15 @@ from collections.abc import Collection, Iterator
 import numpy as np
 import pandas as pd
 
-from reviewlm.data import conditions, named, repeats
-from reviewlm.data.reading import Origin, read
+from reviewlm.data import columns, named, reading, repeats, values, where
+from reviewlm.data.columns import SPLITS
+from reviewlm.errors import InputError
 from reviewlm.settings import Settings
 from reviewlm.text import notices
 
 # Working columns: the reason, or "" for a review; whether it is a copy, even without text; and if it lost a notice.
 WHY, COPY, TRIMMED = " why", " copy", " trimmed"
+VALUE = " value"  # the tidy cell of the setting `condition`
 NO_TEXT, PLACEHOLDER = "without text", "with only the shop's own text"
 REPEATED, TOTAL = "repeated", "with totals"
 HELD = 200_000  # rows; a file with more is read again, and not kept in memory
@@ -30,7 +32,7 @@ class Sieve:
 
     def __init__(self, settings: Settings) -> None:
         self.settings, self.learnt = settings, frozenset[str]()
-        self.origins: list[Origin] = []
+        self.origins: list[reading.Origin] = []
         self._held: list[pd.DataFrame] | None = None
         self._copies: np.ndarray | None = None
         self._as_they_are = set(settings.data) <= named.MOVIES.keys() or settings.tokenizer == "whitespace"
@@ -39,16 +41,16 @@ class Sieve:
             self._survey()
 
     def blocks(self) -> Iterator[pd.DataFrame]:
-        """As `read` gives them, but numbered throughout, with the customer's own words and the working columns."""
+        """The customer's own `text`, perhaps `split`, the working columns and the user's; numbered throughout."""
         for block in self._held or self._read():
             is_copy = np.zeros(len(block), bool) if self._copies is None else self._copies[block.index]
             yield block.assign(**{COPY: is_copy, WHY: block[WHY].mask(is_copy & (block[WHY] == ""), REPEATED)})
 
     def _read(self) -> Iterator[pd.DataFrame]:
         self.origins.clear()
-        rows = 0
-        for block in read(self.settings, self.origins):
-            block, rows = block.set_axis(range(rows, rows + len(block))), rows + len(block)
+        rows, tests = 0, where.parse(where.spelt_out(self.settings))
+        for given in reading.read(self.settings, self.origins):
+            block = _under_our_names(given, self.settings, tests).set_axis(range(rows, rows := rows + len(given.cells)))
             if self._as_they_are:
                 yield block.assign(**{WHY: np.where(_are_empty(block["text"]), NO_TEXT, ""), TRIMMED: False})
             else:
@@ -61,7 +63,7 @@ class Sieve:
         for block in self._read():
             rows += len(block)
             held = [*held, block] if rows <= HELD else []
-            prints.append(repeats.fingerprints(block.drop(columns=[WHY, TRIMMED])))
+            prints.append(repeats.fingerprints(block.drop(columns=[WHY, TRIMMED, VALUE], errors="ignore")))
             texts = block["text"].sample(min(len(block), SEARCHED), random_state=0).tolist()
             found.update(notices.candidates(texts))
             some |= dict.fromkeys(texts[: max(0, SEARCHED - searched)])
@@ -79,8 +81,29 @@ def sifted(texts: pd.Series, others: pd.DataFrame, learnt: Collection[str]) -> p
     return pd.DataFrame({"text": own.where(why == "", ""), WHY: why, TRIMMED: (own != texts).astype(bool)})
 
 
+def _under_our_names(block: reading.Block, settings: Settings, tests: list[where.Test]) -> pd.DataFrame:
+    def named_by(setting: str) -> pd.Series:
+        name = columns.choose(list(block.first), getattr(settings, setting), setting=setting, file=block.origin.name)
+        return columns.cells(block.cells, name)
+
+    ours, taken = {"text": block.texts}, [block.origin.text_column]
+    if settings.split_column:
+        ours["split"] = split = named_by("split_column").fillna("").str.strip().str.lower()
+        taken.append(split.name)
+        if wrong := sorted(set(split) - set(SPLITS)):
+            raise InputError(
+                f"Column {split.name!r} of {block.origin.name} holds {wrong[0][:40]!r}. Use only {', '.join(SPLITS)}."
+            )
+    if settings.condition:
+        ours[VALUE] = values.tidy(named_by("condition"))
+    for test in tests:
+        ours[where.WANTED] = ours.get(where.WANTED, True) & test.passes(block)
+    others = block.cells.drop(columns=taken, errors="ignore")
+    return pd.DataFrame(ours).join(others.set_axis(columns.unique(others, taken=columns.OURS), axis="columns"))
+
+
 def _are_empty(texts: pd.Series) -> pd.Series:
-    return texts.fillna("").str.strip().str.lower().isin(conditions.EMPTY)
+    return texts.fillna("").str.strip().str.lower().isin(values.EMPTY)
 
 
 def _are_totals(texts: pd.Series, others: pd.DataFrame) -> pd.Series:
@@ -91,7 +114,7 @@ def _are_totals(texts: pd.Series, others: pd.DataFrame) -> pd.Series:
     plain = texts.str.strip().str.lower()
     is_total, is_mean = (plain.str.fullmatch(label).astype(bool) for label in (_TOTAL, _MEAN))
     bare = others[plain.str.fullmatch(_COUNT).astype(bool)]
-    for position, name in enumerate(bare):
+    for position, name in enumerate(bare if len(bare) else []):
         cells = bare[name].astype("string").str.strip().str.lower().reindex(plain.index).fillna("")
         is_total |= cells.str.fullmatch(_TOTAL).astype(bool)
         is_mean |= (says_mean := cells.str.fullmatch(_MEAN).astype(bool))

@@ -1,26 +1,44 @@
 """The cells of the user's other columns, as numbers or categories."""
 
+import unicodedata
 from collections.abc import Callable
+from typing import Any
 
+import numpy as np
 import pandas as pd
 
-from reviewlm.data.conditions import plain_figures, tidy
-from reviewlm.data.dates import read as dates
+from reviewlm.errors import InputError
+from reviewlm.settings import MAX_CLUSTERS
 
-__all__ = ["by_distinct", "dates", "fractions", "labels", "numbers"]
-
+# As databases, pandas and spreadsheets write an empty cell. "None" and "N/A" are things that people write.
+EMPTY = ["", "null", "nan", "\\n", "<na>"]
+EMPTY += ["#n/a", "#name?", "#value!", "#ref!", "#div/0!", "#num!", "#null!", "#error!"]
 _NUMBER = (
     r"(?i)^(?:rated |rating:? )?(?P<number>[-+]?\d+(?:\.\d+|,\d\d?)?(?:e[-+]\d\d)?)"
     r" ?(?:(?:/|out of|of|von|sur|de|su|van|av|af|z|na|из) ?(?P<top>5|10|20|100)(?:[.,]0)?)?"
     r"(?: ?(?:stars?|stern(?:en?)?|étoiles?|estrell?as?|stell[ae]|sterren|bubbles?|points?|★))?(?: rating)?$"
 )
 _STAR = "[★⭐*]"
+_PLAIN_NUMBER = r"-?(?:0|[1-9][0-9]{0,14})(?:\.[0-9]{1,15})?"  # so a code such as 00123 stays text
 
 
-def by_distinct(read: Callable[[pd.Series], pd.Series], cells: pd.Series) -> pd.Series:
+def tidy(cells: pd.Series) -> pd.Series:
+    """Each as text with single spaces, or "" where there is no value."""
+    text = cells.astype("string").fillna("").str.replace(r"\s+", " ", regex=True).str.strip()
+    return text.mask(text.str.lower().isin([*EMPTY, "n/a"]), "")
+
+
+def by_distinct(read: Callable[[pd.Series], Any], cells: pd.Series) -> Any:
     """`read` of the tidy cells, of which it sees each only once."""
     codes, distinct = pd.factorize(cells, use_na_sentinel=False)
     return read(tidy(pd.Series(distinct))).take(codes).set_axis(cells.index)
+
+
+def plain_figures(text: pd.Series) -> pd.Series:
+    """With the digits of any script, and full-width marks, as ASCII has them; and no marks of direction."""
+    text = text.str.replace("[\u200e\u200f]", "", regex=True)
+    text = text.str.replace(r"(?![0-9])\d", lambda digit: str(int(digit[0])), regex=True)
+    return text.str.replace("[，－．／：％]", lambda mark: unicodedata.normalize("NFKC", mark[0]), regex=True)
 
 
 def fractions(text: pd.Series) -> pd.DataFrame:
@@ -48,7 +66,34 @@ def labels(cells: pd.Series) -> pd.Series:
         number, top = (part.map("{:.15g}".format, na_action="ignore") for _, part in fractions(text).items())
         if top.nunique() > 1:
             number = number.mask(top.notna(), number + "/" + top)
-        text = text.mask(number.notna() & ~is_code, number)
-        return text.groupby(text.str.casefold()).transform("first")
+        return one_spelling(text.mask(number.notna() & ~is_code, number))
 
     return by_distinct(spelt, cells)
+
+
+def one_spelling(text: pd.Series) -> pd.Series:
+    return text.groupby(text.str.casefold()).transform("first")
+
+
+def typed(cells: pd.Series) -> pd.Series:
+    """As numbers, if every filled cell is a plain one."""
+    text = cells.astype("string").str.strip().replace("", pd.NA)
+    return pd.to_numeric(text) if text.notna().any() and text.dropna().str.fullmatch(_PLAIN_NUMBER).all() else cells
+
+
+def as_clusters(values: pd.Series, column: str) -> tuple[np.ndarray, list[str]]:
+    """The cluster of each tidy value, in rising order of the values, and each cluster's name.
+
+    5, 5.0 and 5,0 are one value, and so are Books and books. A number's name is `rating=5`, which no id can be.
+    """
+    numbers = pd.to_numeric(values.str.replace(r"^(-?\d+),(\d\d?)$", r"\1.\2", regex=True), errors="coerce")
+    shown = values.where(numbers.isna(), numbers.map(lambda number: f"{column}={number:.15g}"))
+    shown = shown.mask(shown.str.lower() == "all", f"{column}=all")
+    order = numbers if numbers.notna().all() else values.where(numbers.isna(), numbers.astype(str)).str.casefold()
+    clusters, distinct = pd.factorize(order, sort=True)
+    if len(distinct) > MAX_CLUSTERS:
+        raise InputError(
+            f"The column {column!r} has {len(distinct):,} different values, and a condition takes up to "
+            f"{MAX_CLUSTERS}. Group them, or name another column."
+        )
+    return clusters, shown.groupby(clusters).first().tolist()

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 import pandas as pd
 
 from reviewlm.data import sources
-from reviewlm.data.reading import VALUE, WANTED
 from reviewlm.data.roles import Roles
-from reviewlm.data.sifting import COPY, TOTAL, TRIMMED, WHY, Sieve
+from reviewlm.data.sifting import COPY, TOTAL, TRIMMED, VALUE, WHY, Sieve
+from reviewlm.data.where import WANTED
 from reviewlm.errors import InputError
 from reviewlm.run import formats, manifest
 from reviewlm.run.reader import Run

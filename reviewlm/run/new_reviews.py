@@ -23,25 +23,23 @@ def assigned(run: Run, given: Mapping[str, Any], origins: list[reading.Origin]) 
     if others := sorted(given.keys() - set(_READING)):
         raise InputError(f"Cannot set {others[0]} here: the run has settled all but text_column and encoding.")
     try:
-        settings = validate(Settings, {"text_column": run.settings.get("text_column", ""), **given})
-        names = _names(settings, origins)
+        sieve = _surveyed({"text_column": run.settings.get("text_column", ""), **given})
     except InputError as with_the_runs_column:
         try:  # next month's export may have one of the usual names
-            names = _names(settings := validate(Settings, given), origins)
+            sieve = _surveyed(given)
         except InputError:
             raise with_the_runs_column from None
-    learnt = sifting.Sieve(settings).learnt
-    for block in reading.read(settings, [], as_given=True):
-        for start in range(0, len(block), AT_ONCE):
-            rows = block[start : start + AT_ONCE].reset_index(drop=True)
-            texts = sifting.sifted(rows.pop(reading.VALUE), rows, learnt)["text"]
-            places = run.assign(texts, details=True)
-            yield rows.reindex(columns=names).set_axis(columns.unique(names, COLUMNS), axis=1).join(places[COLUMNS])
+    names = list(dict.fromkeys(name for origin in sieve.origins if not origin.left_out for name in origin.columns))
+    for block in reading.read(sieve.settings, origins):
+        texts = sifting.sifted(block.texts, block.cells, sieve.learnt)["text"]
+        cells = block.cells.reindex(columns=names).set_axis(columns.unique(names, COLUMNS), axis="columns")
+        for start in range(0, len(cells), AT_ONCE):
+            places = run.assign(texts[start : start + AT_ONCE].reset_index(drop=True), details=True)
+            yield cells[start : start + AT_ONCE].reset_index(drop=True).join(places[COLUMNS])
 
 
-def _names(settings: Settings, origins: list[reading.Origin]) -> list[str]:
-    origins.clear()
-    names = dict.fromkeys(name for block in reading.read(settings, origins, as_given=True) for name in block)
-    if not sum(origin.rows - origin.header_rows for origin in origins):
-        raise InputError(f"{origins[0].name} has no rows below its header. Give a file of reviews.")
-    return [name for name in names if name != reading.VALUE]
+def _surveyed(given: Mapping[str, Any]) -> sifting.Sieve:
+    sieve = sifting.Sieve(validate(Settings, given))
+    if not sum(map(len, sieve.blocks())):
+        raise InputError(f"{sieve.origins[0].name} has no rows below its header. Give a file of reviews.")
+    return sieve

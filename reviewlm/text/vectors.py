@@ -3,7 +3,6 @@
 import contextlib
 import importlib.util
 import io
-import tempfile
 import zlib
 from collections.abc import Iterable
 from pathlib import Path
@@ -33,11 +32,9 @@ def locate_vectors(source: str) -> Path | None:
 
 def load_vectors(source: str, vocabulary: Vocabulary) -> np.ndarray:
     """From a GloVe or word2vec file, or by a name that gensim knows."""
-    path = locate_vectors(source)
+    path, wanted = locate_vectors(source), {one for word in vocabulary.words for one in _spellings(word)}
     try:
-        keyed = (
-            _read(path, {one for word in vocabulary.words for one in _spellings(word)}) if path else _download(source)
-        )
+        keyed = _read(path, wanted) if path else _download(source)
         size = keyed.vector_size
     except (OSError, EOFError, ValueError, AttributeError, TypeError, MemoryError, zlib.error) as error:
         cause = str(error).strip().partition("\n")[0][:100].rstrip(".")
@@ -95,9 +92,10 @@ def _read(path: Path, wanted: set[str]) -> Any:
         raise ValueError("no line is a word of the vocabulary and its numbers, with spaces between")
     if odd := [row[0] for row in rows if len(row) != len(rows[0])]:
         raise ValueError(f"{odd[0]!r} has not as many numbers as {rows[0][0]!r}")
-    with tempfile.TemporaryDirectory() as scratch:
-        (kept := Path(scratch, "kept.txt")).write_text("".join(" ".join(row) + "\n" for row in rows), encoding="utf-8")
-        return models.KeyedVectors.load_word2vec_format(str(kept), no_header=True)
+    numbers = {word: rest for word, *rest in reversed(rows)}  # of a word that stands twice, the first
+    keyed = models.KeyedVectors(len(rows[0]) - 1)
+    keyed.add_vectors(list(numbers), np.array(list(numbers.values()), np.float32))
+    return keyed
 
 
 def _download(name: str) -> Any:
