@@ -83,14 +83,15 @@ def read(arguments: argparse.Namespace) -> None:
 
     settings = from_preset("standard", {"max_reviews": 0, **_assignments(arguments.set), "data": arguments.paths})
     corpus = prepare.load(settings)
-    taken = roles.Roles.of(corpus.reviews, settings, settings.data) if arguments.details else None
-    print(corpus.summary(), roles.described(corpus.reviews, settings, settings.data), sep="\n", file=sys.stderr)
+    details = roles.Details(corpus.reviews)
+    taken = details.roles(settings, settings.data) if arguments.details else None
+    print(corpus.summary(), details.described(settings, settings.data), sep="\n", file=sys.stderr)
     if not taken:
         sys.stdout.writelines(text + "\n" for text in corpus.reviews["text"])
         return
     from reviewlm.report.tables import to_csv
 
-    known = taken.read(corpus.reviews)
+    known = details.table(taken)
     rating = known["rating"].map("{:g}".format, na_action="ignore")
     known = known.assign(rating=rating, low=known["low"].astype("Int64"), date=known["date"].dt.strftime("%Y-%m-%d"))
     known.insert(0, "text", corpus.raw)

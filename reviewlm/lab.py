@@ -5,7 +5,7 @@ from reviewlm.clusters import description
 from reviewlm.clusters.assignment import Clustering, check_told_apart
 from reviewlm.data import attributes, prepare, sst2
 from reviewlm.data.named import credit
-from reviewlm.data.roles import Roles, highest_low
+from reviewlm.data.roles import Roles
 from reviewlm.data.sources import checksum
 from reviewlm.decoding.guidance import Guidance
 from reviewlm.errors import InputError

@@ -13,7 +13,7 @@ from reviewlm import InputError, Run
 from reviewlm.cli import main
 from reviewlm.data import sst2
 from reviewlm.report import plan
-from reviewlm.settings import Settings
+from reviewlm.settings import LectureSettings, Settings
 from reviewlm.text.vectors import count_known, counted_vectors, load_vectors
 from reviewlm.text.vocabulary import Vocabulary
 from reviewlm.training.batches import Sequences
@@ -116,7 +116,7 @@ def test_a_report_trains_again_when_the_file_of_vectors_changes(tmp_path):
 
 @pytest.mark.parametrize("source", [".", "train.tsv", "dev.tsv"])
 def test_sst2_keeps_its_tokens_and_holds_out_only_the_dev_file(glue, toy_reviews, source):
-    splits = sst2.load(sst2.locate(str(glue / source)), 0, seed=0).groupby("split")["text"].agg(list)
+    splits = sst2.lecture_corpus(LectureSettings(data=str(glue / source))).reviews.groupby("split")["text"].agg(list)
     expected = (toy_reviews["text"] + " `` It 's ''").tolist()
     assert splits["train"] == expected[:280] and len(splits["test"]) == 10
     assert sorted(splits["validation"] + splits["test"]) == sorted(expected[280:])

@@ -10,7 +10,7 @@ import pandas as pd
 from reviewlm import recipes
 from reviewlm.clusters.assignment import Clustering
 from reviewlm.data.attributes import Attribute, learn
-from reviewlm.data.reading import SPLITS
+from reviewlm.data.columns import SPLITS
 from reviewlm.errors import InputError
 from reviewlm.fluent import setup as fluent
 from reviewlm.fluent.backbone import Backbone

@@ -7,7 +7,7 @@ from typing import Any
 import pandas as pd
 
 from reviewlm.data import columns, named
-from reviewlm.data.column_names import usual
+from reviewlm.data.columns import usual
 from reviewlm.privacy.screen import Screen
 from reviewlm.run import formats
 from reviewlm.settings import Settings

@@ -7,7 +7,7 @@ from numbers import Integral
 import numpy as np
 import pandas as pd
 
-from reviewlm.data import columns, values
+from reviewlm.data import columns, dates
 from reviewlm.errors import InputError
 from reviewlm.jobs.synthesis import COLUMNS, MEANING, WORDS, Synthesizer
 from reviewlm.privacy.nearness import Nearness
@@ -30,7 +30,7 @@ def real_rows(run: Run, writer: Generator, date_column: str) -> pd.DataFrame:
     reviews = run.reviews
     shown = pd.DataFrame({one.name: one.labels(reviews[one.name]) for one in writer.attributes}, reviews.index)
     if date_column and date_column not in shown:
-        shown[date_column] = values.dates(reviews[date_column], date_column).dt.strftime("%Y-%m").fillna("")
+        shown[date_column] = dates.read(reviews[date_column], date_column).dt.strftime("%Y-%m").fillna("")
     shown.columns = columns.unique(shown.columns, taken=["cluster_name", "synthetic"])
     return shown.assign(text=formats.read_originals(run.path), cluster=reviews["cluster"], split=reviews["split"])
 

@@ -9,8 +9,7 @@ from typing import Any
 import pandas as pd
 
 from reviewlm.data import columns, files, sources
-from reviewlm.data.reading import check_lengths
-from reviewlm.data.tables import as_strings
+from reviewlm.data.reading import as_strings, check_lengths
 from reviewlm.errors import InputError
 from reviewlm.run import manifest, storage
 
