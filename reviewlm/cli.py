@@ -51,12 +51,13 @@ def read(paths: Strings, settings: Strings = (), details: bool = False) -> None:
 
     chosen = from_preset("standard", {"max_reviews": 0, **_assignments(settings), "data": paths})
     corpus = prepare.load(chosen)
-    taken = roles.Roles.of(corpus.reviews, chosen, chosen.data) if details else None
-    print(corpus.summary(), roles.described(corpus.reviews, chosen, chosen.data), sep="\n", file=sys.stderr)
+    found = roles.Details(corpus.reviews)
+    taken = found.roles(chosen, chosen.data) if details else None
+    print(corpus.summary(), found.described(chosen, chosen.data), sep="\n", file=sys.stderr)
     if not taken:
         sys.stdout.writelines(text + "\n" for text in corpus.reviews["text"])
         return
-    known = taken.read(corpus.reviews)
+    known = found.table(taken)
     rating = known["rating"].map("{:g}".format, na_action="ignore")
     known = known.assign(rating=rating, low=known["low"].astype("Int64"), date=known["date"].dt.strftime("%Y-%m-%d"))
     known.insert(0, "text", corpus.raw)
