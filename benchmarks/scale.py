@@ -11,10 +11,10 @@ import numpy as np
 from benchmarks.harness import Bench, against
 from benchmarks.markdown import table
 from reviewlm.clusters.embedding import BLOCK, text_keys
+from reviewlm.report import plan
 from reviewlm.report.kernel import Kernel
-from reviewlm.report.pipeline import execute
-from reviewlm.report.plan import plan
 from reviewlm.run import cache, formats
+from reviewlm.run.stages import CLUSTERING, PREPARATION
 from reviewlm.settings import from_preset
 
 SIZES, DIMENSIONS, TOPICS = (100_000, 1_000_000), 384, 200
@@ -51,17 +51,17 @@ def measure(bench: Bench, size: int) -> tuple[dict[str, float], float]:
     with tempfile.TemporaryDirectory(dir=bench.scratch) as scratch, closing(Kernel()) as kernel:
         data, folder = grow(bench.texts, size, Path(scratch, "reviews.csv")), Path(scratch, "run")
         settings = from_preset("standard", {"data": data, "max_reviews": 0, "vocabulary_size": 10_000})
-        preparation, clustering, *_ = plan(settings)
+        preparation, clustering = (plan.step(stage, settings, folder) for stage in (PREPARATION, CLUSTERING))
         stages = {
-            "`01_data_prep`": lambda: execute(preparation, folder, kernel),
-            "`02_clustering`": lambda: execute(clustering, folder, kernel),
+            "`01_data_prep`": lambda: kernel.run_notebook(preparation.notebook, preparation.parameters),
+            "`02_clustering`": lambda: kernel.run_notebook(clustering.notebook, clustering.parameters),
             "Encoding, and an epoch's batches": lambda: kernel.run_code(BATCHING.format(folder=str(folder))),
         }
-        kernel.run_code(IMPORTS)  # a fixed cost, which would flatter the growth
+        kernel.run_code(IMPORTS).result()  # a fixed cost, which would flatter the growth
         seconds = {}
         for name, stage in stages.items():
             started = bench.now()
-            stage()
+            stage().result()
             seconds[name] = bench.now() - started
             if len(seconds) == 1:
                 invent_vectors(folder, settings.embedder)

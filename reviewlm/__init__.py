@@ -6,18 +6,17 @@ from typing import TYPE_CHECKING, Any
 from reviewlm.errors import InputError, NotebookError
 
 if TYPE_CHECKING:
-    from reviewlm.report.build import build_report
+    from reviewlm.report.build import build_report, build_segments, build_synthetic
     from reviewlm.run.reader import Run
 
-__all__ = ["InputError", "NotebookError", "Run", "build_report"]
-_MODULES = {"Run": "reviewlm.run.reader", "build_report": "reviewlm.report.build"}
+__all__ = ["InputError", "NotebookError", "Run", "build_report", "build_segments", "build_synthetic"]
 
 
 def __getattr__(name: str) -> Any:
     """These are imported on first use, so that the model, its training and its decoding need only torch and NumPy."""
-    if name not in _MODULES:
+    if name not in __all__:
         raise AttributeError(f"module 'reviewlm' has no attribute {name!r}")
-    return getattr(importlib.import_module(_MODULES[name]), name)
+    return getattr(importlib.import_module("reviewlm.run.reader" if name == "Run" else "reviewlm.report.build"), name)
 
 
 def __dir__() -> list[str]:

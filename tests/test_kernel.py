@@ -2,42 +2,70 @@ import asyncio
 import contextlib
 import json
 import sys
-from importlib import metadata
 
 import nbformat
 import pytest
-from packaging.requirements import Requirement
 
-from reviewlm import InputError
+from reviewlm import InputError, NotebookError
 from reviewlm.report import notebooks
-from reviewlm.report.kernel import Kernel
+from reviewlm.report.kernel import Kernel, log
+from reviewlm.run import storage
 
 
-def printed(kernel, code, folder):
+def printed(kernel, code):
     notebook = nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell(code)])
-    (cell,) = kernel.run_notebook(notebook, {}, folder / "out.ipynb").cells
+    (cell,) = kernel.run_notebook(notebook, {}).result().cells
     assert cell.execution_count == 1
     return cell.outputs[0].text.splitlines()
 
 
-def test_notebooks_share_a_kernel_but_no_variables(tmp_path):
-    with contextlib.closing(Kernel()) as kernel:
-        (process,) = printed(kernel, "import os; secret = 1; print(os.getpid())", tmp_path)
-        assert printed(kernel, "import os; print(os.getpid(), 'secret' in globals())", tmp_path) == [f"{process} False"]
-
-
-def test_the_users_kernels_and_profile_play_no_part(tmp_path, monkeypatch):
+@pytest.fixture(scope="module")
+def kernel(tmp_path_factory):
+    """It is started by a user who has a kernel and a profile of their own."""
+    home = tmp_path_factory.mktemp("jupyter")
     foreign = {"argv": ["/no/such/python", "{connection_file}"], "display_name": "Python 3", "language": "python"}
-    for name, content in {
-        "kernels/python3/kernel.json": json.dumps(foreign),
-        "profile_default/startup/0.py": "x = 1",
-    }.items():
-        (tmp_path / name).parent.mkdir(parents=True)
-        (tmp_path / name).write_text(content)
-    for variable in ("JUPYTER_PATH", "IPYTHONDIR"):
-        monkeypatch.setenv(variable, str(tmp_path))
+    files = {"kernels/python3/kernel.json": json.dumps(foreign), "profile_default/startup/0.py": "x = 1"}
+    storage.write(home, {name: content.encode() for name, content in files.items()})
+    with pytest.MonkeyPatch.context() as patch:
+        for variable in ("JUPYTER_PATH", "IPYTHONDIR"):
+            patch.setenv(variable, str(home))
+        with contextlib.closing(Kernel()) as kernel:
+            yield kernel
+
+
+def test_the_users_kernels_and_profile_play_no_part(kernel):
+    code = "import os, sys; print(sys.prefix, os.listdir(get_ipython().profile_dir.startup_dir))"
+    assert printed(kernel, code) == [f"{sys.prefix} ['README']"]
+
+
+def test_notebooks_share_a_kernel_but_no_variables(kernel):
+    (process,) = printed(kernel, "import os; secret = 1; print(os.getpid())")
+    assert printed(kernel, "import os; print(os.getpid(), 'secret' in globals())") == [f"{process} False"]
+
+
+def test_a_stage_that_starts_during_a_bar_has_its_own_line_in_a_log(kernel, capsys):
+    code = "from reviewlm.progress import progress; next(bar := iter(progress(range(9), 'Writing')))"
+    kernel.run_code(code).result()
+    log("[6/9] 05_thesis_tables")
+    err = capsys.readouterr().err
+    assert "[6/9] 05_thesis_tables" in err.splitlines() and "Writing   0%" in err and "\r" not in err
+
+
+def test_a_failure_names_its_cell_and_leaves_the_notebook(kernel):
+    with pytest.raises(NotebookError, match=r"in cell \[1\] with ZeroDivisionError"):
+        printed(kernel, "1 / 0")
+    assert b"ZeroDivisionError" in kernel.executed.read_bytes()
+
+
+def test_a_kernel_that_dies_is_told_from_a_cell_that_fails():
+    with contextlib.closing(Kernel()) as kernel, pytest.raises(NotebookError, match="lack of memory"):
+        kernel.run_code("import os; os._exit(1)").result()
+
+
+def test_a_kernel_can_be_closed_while_it_starts():
     with contextlib.closing(Kernel()) as kernel:
-        assert printed(kernel, "import sys; print(sys.prefix, 'x' in dir())", tmp_path) == [f"{sys.prefix} False"]
+        endless = kernel.run_code("import time; time.sleep(100)")
+    assert endless.exception(0)
 
 
 def test_an_edited_notebook_must_take_parameters(tmp_path):
@@ -46,15 +74,10 @@ def test_an_edited_notebook_must_take_parameters(tmp_path):
         notebooks.read("01", tmp_path)
 
 
-def test_it_runs_inside_another_notebook(tmp_path):
+def test_it_runs_inside_another_notebook(kernel):
     async def cell():
         other = asyncio.create_task(asyncio.sleep(0, "untouched"))
-        with contextlib.closing(Kernel()) as kernel:
-            return printed(kernel, "print(1)", tmp_path), await other
+        Kernel().close()
+        return printed(kernel, "print(1)"), await other
 
     assert asyncio.run(cell()) == (["1"], "untouched")
-
-
-def test_the_oldest_jupyter_core_allowed_has_ensure_event_loop():
-    (required,) = (Requirement(line) for line in metadata.requires("reviewlm") if line.startswith("jupyter-core"))
-    assert "5.6.1" not in required.specifier

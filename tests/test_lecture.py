@@ -12,8 +12,6 @@ from bs4 import BeautifulSoup
 from reviewlm import InputError, Run
 from reviewlm.cli import main
 from reviewlm.data import sst2
-from reviewlm.report import plan
-from reviewlm.settings import Settings
 from reviewlm.text.vectors import count_known, counted_vectors, load_vectors
 from reviewlm.text.vocabulary import Vocabulary
 from reviewlm.training.batches import Sequences
@@ -103,15 +101,6 @@ def test_any_model_starts_with_the_distances_between_the_vectors(changes):
     model = new_model(recipe, WORDS, 1, sequences, "cpu", EXPECTED)
     ratios = torch.pdist(model.table.weight[known, :3]) / torch.pdist(torch.from_numpy(EXPECTED[known]))
     assert ratios.std() < 1e-5 and model.loss(*sequences.packed([0])).isfinite()
-
-
-def test_a_report_trains_again_when_the_file_of_vectors_changes(tmp_path):
-    def recipes(content):
-        (tmp_path / "vectors.txt").write_bytes(content)
-        return {step.name: step.recipe for step in plan.plan(Settings(vectors=str(tmp_path / "vectors.txt")))}
-
-    changed = dict(recipes(GLOVE).items() - recipes(GLOVE * 2).items())
-    assert {name.partition("-")[0] for name in changed} == {"03_training"}
 
 
 @pytest.mark.parametrize("source", [".", "train.tsv", "dev.tsv"])

@@ -4,17 +4,15 @@ import itertools
 import json
 import os
 import random
+from pathlib import Path
 
-import nbformat
 import pandas as pd
 import pytest
 
 from reviewlm import InputError, Run
-from reviewlm.report import notebooks, plan
 from reviewlm.run import formats, manifest, storage
-from reviewlm.settings import from_preset
 
-STAGES = ["01_first", "02_model-a", "02_model-b", "03_last"]
+STAGES = ["02_clustering", "03_training-a", "03_training-b", "04_evaluation"]
 
 
 def commit(folder, stage, content=b"same", exhibit="figure"):
@@ -47,19 +45,19 @@ def folder(tmp_path):
 
 
 def test_the_same_result_keeps_later_stages_and_replaces_its_own_files(folder):
-    commit(folder, "01_first", exhibit="renamed")
+    commit(folder, "02_clustering", exhibit="renamed")
     assert list(manifest.records(folder)) == STAGES
-    assert sorted(path.name for path in (folder / "01_first").iterdir()) == ["data", "renamed"]
+    assert sorted(path.name for path in (folder / "02_clustering").iterdir()) == ["data", "renamed"]
 
 
 def test_a_new_result_discards_later_stages_but_not_its_siblings(folder):
     (folder / "report.html").touch()
-    (folder / "03_last/notes.txt").touch()
-    commit(folder, "02_model-a", b"other")
+    (folder / "04_evaluation/notes.txt").touch()
+    commit(folder, "03_training-a", b"other")
     run = Run(folder)
     assert list(run.settings) == STAGES[:3]
     assert run.metrics == {"models": {stage: {"score": None} for stage in STAGES[:3]}}
-    assert [path.name for path in (folder / "03_last").iterdir()] == ["notes.txt"]
+    assert [path.name for path in (folder / "04_evaluation").iterdir()] == ["notes.txt"]
     assert not (folder / "report.html").exists()
 
 
@@ -192,20 +190,20 @@ def test_an_equal_table_from_another_writer_is_no_new_result(tmp_path):
 
 
 def test_a_figure_that_two_stages_saved_stays_until_both_are_gone(tmp_path):
-    for stage in ("03_model-a", "03_model-b"):
+    for stage in ("03_training-a", "03_training-b"):
         manifest.commit(tmp_path, stage, manifest.Record({}), {}, {"figures/diagram.png": b""})
     assert formats.exhibit_names(tmp_path) == ["figures/diagram"]
-    manifest.discard(tmp_path, "03_model-a")
-    assert manifest.is_whole(tmp_path, manifest.records(tmp_path)["03_model-b"])
-    manifest.discard(tmp_path, "03_model-b")
+    manifest.discard(tmp_path, "03_training-a")
+    assert manifest.is_whole(tmp_path, manifest.records(tmp_path)["03_training-b"])
+    manifest.discard(tmp_path, "03_training-b")
     assert not (tmp_path / "figures/diagram.png").exists()
 
 
 def test_a_record_cannot_delete_outside_its_run(tmp_path):
     (tmp_path / "mine.txt").touch()
-    commit(tmp_path / "run", "01_first")
-    (tmp_path / "run/stages/01_first.json").write_text(json.dumps({"settings": {}, "files": ["../mine.txt"]}))
-    manifest.discard(tmp_path / "run", "01_first")
+    commit(tmp_path / "run", "02_clustering")
+    (tmp_path / "run/stages/02_clustering.json").write_text(json.dumps({"settings": {}, "files": ["../mine.txt"]}))
+    manifest.discard(tmp_path / "run", "02_clustering")
     assert (tmp_path / "mine.txt").exists()
 
 
@@ -235,16 +233,16 @@ def test_a_full_disk_leaves_the_run_as_it_was(folder, monkeypatch):
     before, writes = contents(), iter(range(9))
     monkeypatch.setattr(os, "fsync", room_for_one)
     with pytest.raises(OSError, match="No space"):
-        commit(folder, "01_first", b"other")
+        commit(folder, "02_clustering", b"other")
     assert contents() == before
 
 
 @pytest.mark.parametrize("survived", range(16))
 def test_a_commit_that_stops_anywhere_mixes_nothing(folder, monkeypatch, survived):
     with dying(monkeypatch, survived), pytest.raises(SystemExit):
-        commit(folder, "01_first", b"other")
+        commit(folder, "02_clustering", b"other")
     found = {stage: manifest.read(folder, stage, f"{stage}/data") for stage in Run(folder).settings}
-    assert found in [{"01_first": b"other"}, *(dict.fromkeys(STAGES[:n], b"same") for n in range(5))]
+    assert found in [{"02_clustering": b"other"}, *(dict.fromkeys(STAGES[:n], b"same") for n in range(5))]
 
 
 def test_a_folder_in_use_is_refused_but_can_be_read(folder):
@@ -263,29 +261,29 @@ def test_a_missing_stage_is_named(tmp_path):
         Run(tmp_path).generator()
 
 
-def test_a_recipe_changes_with_its_own_settings_data_and_notebook(tmp_path):
-    notebooks.copy_to(edited := tmp_path / "notebooks")
-    (data := tmp_path / "reviews.csv").write_text("text\ngood\n")
+def test_a_stage_discards_only_those_that_build_on_it(trained):
+    for stage in ("05_thesis_tables", "06_decoding", "10_segments", "12_of_another_table"):
+        commit(trained, stage)
+    commit(trained, "04_evaluation", b"other")
+    assert list(manifest.records(trained)) == [*STAGES, "06_decoding", "10_segments"]
+    train(trained, "c", b"new")
+    assert list(manifest.records(trained)) == [*STAGES[:3], "03_training-c", "10_segments"]
 
-    def recipes(**changes):
-        steps = plan.plan(from_preset("quick", {"data": data, **changes}), edited=edited)
-        return {(step.name, step.recipe) for step in steps}
 
-    def changed(**changes):
-        return sorted(name for name, _ in recipes(**changes) - before)
+def test_a_model_can_be_discarded_and_brought_back(trained):
+    with pytest.raises(InputError, match=r"no model 'c'\. It has a, b\."):
+        manifest.discard_model(trained, "c")
+    with storage.locked(trained), pytest.raises(InputError, match="Another run"):
+        manifest.discard_model(trained, "a")
+    manifest.discard_model(trained, "a")
+    assert Run(trained).models == list(weights(trained)) == ["b"] and not manifest.has(trained, "04_evaluation")
+    manifest.restore(trained)
+    assert weights(trained) == {"a": b"old", "b": b"old"} and manifest.has(trained, "04_evaluation")
 
-    before = recipes()
-    assert changed() == []
-    assert changed(clusters=9) == ["02_clustering"]
-    assert changed(wide_size=9) == ["03_training-wide"]
-    data.write_text("text\nbad\n")
-    assert changed() == ["01_data_prep"]
 
-    before = recipes()
-    notebook = nbformat.read(path := edited / "04_evaluation.ipynb", 4)
-    notebook.cells[-2].outputs, notebook.cells[-2].execution_count = [], None
-    nbformat.write(notebook, path)
-    assert changed() == []
-    notebook.cells[-2].source += "\n1"
-    nbformat.write(notebook, path)
-    assert changed() == ["04_evaluation"]
+def test_advice_gives_a_path_that_works_from_anywhere(trained, monkeypatch, capsys):
+    monkeypatch.chdir(trained / "models")
+    train(relative := Path(".."), "a", b"new")
+    assert f"`reviewlm restore {trained}`" in capsys.readouterr().err
+    with pytest.raises(InputError, match=f"`reviewlm report --out {trained}`"):
+        manifest.read(relative, "03_training-a", "missing")

@@ -4,24 +4,26 @@ import contextlib
 import importlib.util
 import io
 import json
+import os
 import re
 import shlex
 import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import nbformat
 import numpy as np
 import pandas as pd
 import pytest
 from bs4 import BeautifulSoup
+from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook
 from test_exports import EXPORTS
 
-from reviewlm import InputError, Run
+from reviewlm import InputError, Run, build_segments
 from reviewlm.cli import main
-from reviewlm.report import plan
-from reviewlm.run import cache, formats, manifest
-from reviewlm.settings import Settings
+from reviewlm.report.notebooks import NOTEBOOKS, PACKAGE
+from reviewlm.run import formats, manifest
 
 pytestmark = pytest.mark.slow
 
@@ -175,7 +177,7 @@ def test_an_edited_notebook_runs_alone_and_a_failure_is_named(data, copy, tmp_pa
     assert stages_run(report(data, copy, "--notebooks", mine)[2]) == ["01_data_prep"]
 
     before = contents(copy)
-    notebook.cells.insert(3, nbformat.v4.new_code_cell("1 / 0"))
+    notebook.cells.insert(3, new_code_cell("1 / 0"))
     nbformat.write(notebook, path)
     status, _, log = report(data, copy, "--notebooks", mine)
     assert status == 1 and re.search(r"01_data_prep failed in cell \[\d\] with ZeroDivisionError", log)
@@ -183,13 +185,37 @@ def test_an_edited_notebook_runs_alone_and_a_failure_is_named(data, copy, tmp_pa
     assert b"ZeroDivisionError" in after.pop(copy / "notebooks/01_data_prep.failed.ipynb") and after == before
 
 
-def test_a_setting_that_a_copy_of_a_notebook_lacks_is_not_ignored(tmp_path):
-    reviewlm("init", tmp_path)
-    for path in tmp_path.glob("*.ipynb"):
-        path.write_bytes(re.sub(rb' *"encoding = .*\n', b"", path.read_bytes()))
-    assert "encoding" not in plan.plan(Settings(), {}, tmp_path)[0].parameters
-    with pytest.raises(InputError, match="older than the setting encoding"):
-        plan.plan(Settings(encoding="cp1251"), {}, tmp_path)
+def test_a_new_notebook_and_one_row_add_a_stage_to_the_report(copy, tmp_path):
+    clone = tmp_path / "clone"
+    shutil.copytree(PACKAGE, clone / "reviewlm")
+    shutil.copytree(NOTEBOOKS, clone / "notebooks")
+    code = """from reviewlm import lab
+stage = lab.Stage("12_lengths", globals())
+lengths = stage.run.reviews["text"].str.len()
+stage.table(lengths.describe().to_frame("letters"), "letters", "The lengths of the reviews.")
+stage.finish(metrics={"longest": lengths.max()})"""
+    cells = [new_markdown_cell("# Lengths"), new_code_cell("out = ''\nseed = 0", metadata={"tags": ["parameters"]})]
+    nbformat.write(new_notebook(cells=[*cells, new_code_cell(code)]), clone / "notebooks/12_lengths.ipynb")
+    table = clone / "reviewlm/run/stages.py"
+    table.write_text(table.read_text().replace("\n]\n", '\n    StageSpec("12_lengths"),\n]\n'))
+
+    command = [sys.executable, "-m", "reviewlm", "report", "--out", copy]
+    environment = os.environ | {"PYTHONPATH": str(clone)}
+    result = subprocess.run(command, cwd=clone, env=environment, capture_output=True, text=True, check=False)
+    assert (result.returncode, stages_run(result.stderr)) == (0, ["12_lengths"]), result.stderr
+    assert "The lengths of the reviews." in (copy / "report.html").read_text(encoding="utf-8")
+    assert Run(copy).metrics["longest"] == Run(copy).reviews["text"].str.len().max()
+
+
+@pytest.mark.parametrize("version", [1, 2])
+def test_a_run_of_an_old_format_takes_a_job_and_then_a_report(data, tmp_path, version):
+    folder = shutil.copytree(Path(__file__).parent / f"runs/format-{version}", tmp_path / "run")
+    models = contents(folder / "models")
+    assert "segments" in build_segments(out=folder, name_model="").metrics and contents(folder / "models") == models
+    status, _, log = report(data, folder, "models=narrow", "epochs=1")
+    assert status == 0 and Run(folder).models == ["narrow"] and (folder / "report.html").exists(), log
+    manifest.restore(folder)
+    assert contents(folder / "models") == models
 
 
 def test_renamed_data_is_up_to_date(data, copy, tmp_path):
@@ -219,7 +245,7 @@ def test_a_report_without_data_never_replaces_the_runs_own(data, copy, tmp_path,
 def test_new_prose_reaches_every_model_before_a_page_shows_them(data, copy, tmp_path):
     reviewlm("init", mine := tmp_path / "mine")
     notebook = nbformat.read(path := mine / "03_training.ipynb", 4)
-    notebook.cells.insert(1, nbformat.v4.new_markdown_cell("A new remark."))
+    notebook.cells.insert(1, new_markdown_cell("A new remark."))
     nbformat.write(notebook, path)
     for stage in ("03_training-wide", "05_thesis_tables"):
         (copy / manifest.notebook_name(stage)).unlink()
@@ -265,20 +291,6 @@ def test_a_model_trained_on_the_cluster_reward_is_labelled_wherever_its_accuracy
         labelled = [name for name in names if name.startswith("M") or "reward" in name]
         assert labelled == ["MRT, trained on the cluster reward", "MIXER, trained on the cluster reward"]
     assert len(remedies["untouched"]["reward_by_seed"]) == 2 and remedies["untouched"]["reward"] > 0.7
-
-
-def test_a_model_folder_that_changes_in_place_is_noticed(tmp_path):
-    def recipes():
-        return {step.name: step.recipe for step in plan.plan(Settings(embedder=str(tmp_path)))}
-
-    (config := tmp_path / "1_Pooling/config.json").parent.mkdir()
-    config.write_text("mean")
-    cache.embedder(tmp_path / ".run", str(tmp_path), save=True).store.add("block", np.arange(1), np.ones((1, 2)))
-    before = recipes()
-    assert cache.embedder(tmp_path / ".run", str(tmp_path)).store.keys
-    config.write_text("cls")
-    assert [name for name, recipe in recipes().items() if recipe != before[name]] == ["02_clustering"]
-    assert not cache.embedder(tmp_path / ".run", str(tmp_path)).store.keys
 
 
 def test_a_wrong_call_in_python_names_its_cause(finished):

@@ -1,11 +1,9 @@
 """Two halves of the cores do what one does."""
 
-import contextlib
 import shutil
 import threading
-import time
-from concurrent.futures import CancelledError
 
+import nbformat
 import pytest
 import torch
 from bs4 import BeautifulSoup
@@ -19,8 +17,8 @@ from reviewlm.decoding.sampling import sample
 from reviewlm.hardware import cores
 from reviewlm.measures import realism
 from reviewlm.report import pipeline
-from reviewlm.report.kernel import Kernel
-from reviewlm.report.kernel_pool import KernelPool, pays_to_pair
+from reviewlm.report.kernel import kernels_for, pays_to_pair
+from reviewlm.report.plan import Step
 from reviewlm.settings import Settings, from_preset
 
 CPU = torch.device("cpu")
@@ -87,47 +85,23 @@ def test_with_patience_two_small_models_are_a_match_for_a_large_one(monkeypatch,
     assert pays_to_pair(from_preset("thesis", {"device": "cpu", "patience": 3, "models": models})) is expected
 
 
-def test_closing_after_a_second_interruption_waits_for_no_cell(tmp_path, monkeypatch):
-    def interrupted(*arguments, **options):
-        while not (tmp_path / "flag").exists():
-            time.sleep(0.1)
-        raise KeyboardInterrupt
+def test_a_failure_in_one_kernel_stops_the_other_and_starts_no_more(tmp_path, monkeypatch, capfd):
+    def step(name, code):
+        return Step(
+            name, nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell(f"import os, time\n{code}")]), {}, ""
+        )
 
     monkeypatch.setenv("OMP_NUM_THREADS", "2")
     monkeypatch.chdir(tmp_path)
-    code = "open('flag', 'w').close(); __import__('time').sleep(100); open('late', 'w').close()"
-    with contextlib.closing(KernelPool(tmp_path, pair=True)) as kernels, monkeypatch.context() as patch:
-        patch.setattr("reviewlm.report.kernel_pool.wait", interrupted)
-        patch.setattr(kernels, "_abandon_until", interrupted)
-        with pytest.raises(KeyboardInterrupt):
-            kernels.run([lambda kernel: kernel.run_code(code)])
-    assert not (tmp_path / "late").exists()
-
-
-def test_a_failure_in_one_kernel_ends_the_wait_for_the_other(tmp_path, monkeypatch, capfd):
-    monkeypatch.setenv("OMP_NUM_THREADS", "2")
-    flag, ended = f"__import__('pathlib').Path({str(tmp_path / 'flag')!r})", []
-
-    def endless(kernel):
-        with pytest.raises(CancelledError):
-            kernel.run_code(f"{flag}.touch()\nwhile True: __import__('time').sleep(1)")
-        ended.append(True)
-
-    def failing(kernel):
-        code = f"while not {flag}.exists(): __import__('time').sleep(0.1)\nclass InputError(Exception): pass\n"
-        kernel.run_code(code + "raise InputError('the cause')")
-
-    with contextlib.closing(KernelPool(tmp_path, pair=True)) as kernels, pytest.raises(InputError, match="the cause"):
-        kernels.run([endless, failing, lambda kernel: ended.append(False)])
-    assert ended == [True] and "died" not in capfd.readouterr().err
-
-
-def test_a_stage_that_starts_during_a_bar_has_its_own_line_in_a_log(capsys):
-    with contextlib.closing(Kernel()) as kernel:
-        kernel.run_code("from reviewlm.progress import progress; next(bar := iter(progress(range(9), 'Writing')))")
-        pipeline.log("[6/9] 05_thesis_tables")
-    log = capsys.readouterr().err
-    assert stages_run(log) == ["05_thesis_tables"] and "Writing   0%" in log and "\r" not in log
+    waits = "while not os.path.exists('flag'): time.sleep(0.05)\nclass InputError(Exception): pass\n"
+    steps = [
+        step("03_training-wide", "open('flag', 'w').close(); time.sleep(100); open('late', 'w').close()"),
+        step("03_training-narrow", waits + "raise InputError('the cause')"),
+        step("03_training-narrow-zero", "open('late', 'w').close()"),
+    ]
+    with pytest.raises(InputError, match="narrow stopped: the cause"), kernels_for(tmp_path, pair=True) as kernels:
+        list(pipeline._run(steps, tmp_path, kernels, None))
+    assert not (tmp_path / "late").exists() and "died" not in capfd.readouterr().err
 
 
 @pytest.mark.slow

@@ -65,7 +65,7 @@ def test_real_reviews_are_judged_like_generated_ones(finished, tmp_path):
     show = "print(*side_by_side(0).query('`written by` == \"real\"')['in the cluster?'], sep=';', end='')"
     notebook.cells = [*cells, nbformat.v4.new_code_cell(f"{wrong_judge}\n{show}")]
     with contextlib.closing(Kernel()) as kernel:
-        shown = kernel.run_notebook(notebook, {"out": str(copy)}, tmp_path / "out.ipynb").cells[-1].outputs
+        shown = kernel.run_notebook(notebook, {"out": str(copy)}).result().cells[-1].outputs
     assert "".join(output.text for output in shown).split(";") == ["no: stars=3"] * 4
 
 

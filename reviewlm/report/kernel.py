@@ -1,23 +1,32 @@
-"""A Python kernel that runs many notebooks, so that libraries and pretrained models are loaded once."""
+"""Python kernels that run many notebooks each, so that libraries and pretrained models are loaded once."""
 
-import asyncio
+import logging
 import os
 import sys
 import tempfile
-from collections.abc import Mapping
-from concurrent.futures import CancelledError
+from collections.abc import Callable, Iterator, Mapping
+from concurrent.futures import Future, ThreadPoolExecutor, wait
+from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
 
-import nbformat
 import papermill
 from jupyter_client.kernelspec import KernelSpecManager
 from jupyter_client.manager import AsyncKernelManager
-from jupyter_core.utils import ensure_event_loop, run_sync
+from jupyter_core.utils import run_sync
+from nbclient.exceptions import DeadKernelError
+from nbformat import NotebookNode, v4
 
-from reviewlm.errors import InputError
+from reviewlm.errors import InputError, NotebookError
+from reviewlm.hardware import cores
 from reviewlm.progress import STAGE, text_bars
+from reviewlm.run import storage
+from reviewlm.settings import Settings
+
+SMALL = 256  # hidden units, up to which an LSTM gains little from more cores
+
+logging.getLogger("papermill").addHandler(logging.NullHandler())  # it would announce each kernel that we stop as dead
 
 
 class _Manager(AsyncKernelManager):
@@ -40,55 +49,62 @@ class _Manager(AsyncKernelManager):
 
 
 class Kernel:
-    """It starts on first use. Each notebook begins without the variables of the last.
+    """It starts on first use, and is waited for in a thread of its own, so Ctrl-C and JupyterLab's loop stay outside.
 
     It runs this very Python, and sees neither the kernels nor the IPython profile that the user has set up.
     A terminal has room for one progress bar, so it shows none while the kernel `quiet_beside` is at work.
     """
 
     def __init__(self, environment: Mapping[str, str] = {}, *, quiet_beside: "Kernel | None" = None) -> None:
-        self._quiet_beside, self._abandoned = quiet_beside, False
-        self._loop: asyncio.AbstractEventLoop | None = None  # while it is at work
-        self._profile, only_ours = tempfile.TemporaryDirectory(), KernelSpecManager(kernel_dirs=[])
+        self._quiet_beside, self._thread, self._home = (
+            quiet_beside,
+            ThreadPoolExecutor(1),
+            tempfile.TemporaryDirectory(),
+        )
+        only_ours = KernelSpecManager(kernel_dirs=[])
         self._manager = _Manager(kernel_name="python3", kernel_spec_manager=only_ours, transport_encryption="auto")
-        self._manager.environment = {**os.environ, **text_bars(), **environment, "IPYTHONDIR": self._profile.name}
+        self._manager.environment = {**os.environ, **text_bars(), **environment, "IPYTHONDIR": self._home.name}
+        self.executed = Path(self._home.name, "executed.ipynb")  # the latest notebook, even if a cell of it failed
+        self._busy = False
 
-    def run_notebook(
-        self, notebook: nbformat.NotebookNode, parameters: Mapping[str, Any], output: Path, stage: str = ""
-    ) -> Any:
-        """The executed notebook, which is also written to `output`, even if a cell fails. Its bars name the `stage`."""
-        self.run_code(f"import os; os.environ[{STAGE!r}] = {stage!r}; get_ipython().reset(new_session=True)")
-        return self._execute(notebook, output, dict(parameters))
+    def run_notebook(self, notebook: NotebookNode, parameters: dict[str, Any], stage: str = "") -> Future[NotebookNode]:
+        """It begins without the variables of the last. Its bars and its errors name the `stage`."""
 
-    def run_code(self, code: str) -> str:
+        def run() -> NotebookNode:
+            self.executed.unlink(missing_ok=True)
+            self._printed(f"import os; os.environ[{STAGE!r}] = {stage!r}; get_ipython().reset(new_session=True)")
+            return self._execute(notebook, self.executed, parameters)
+
+        return self._thread.submit(run)
+
+    def run_code(self, code: str) -> Future[str]:
         """Gives what it printed."""
-        (cell,) = self._execute(nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell(code)]), None, {}).cells
-        return "".join(output.text for output in cell.outputs if output.get("name") == "stdout")
+        return self._thread.submit(self._printed, code)
 
-    def abandon(self) -> None:
-        """From another thread: stop waiting for a cell. It can then only be closed."""
-
-        def cancel() -> None:
-            for task in asyncio.all_tasks() if self._loop else ():
-                task.cancel()
-
-        self._abandoned = True
-        if loop := self._loop:
-            loop.call_soon_threadsafe(cancel)
+    def call(self, function: Callable[..., None], *literals: Any) -> Future[str]:
+        name = function.__name__
+        return self.run_code(f"from {function.__module__} import {name}; {name}(*{literals!r})")
 
     def close(self) -> None:
-        # After Ctrl-C, the wait for a cell would report a dead kernel. A running loop is JupyterLab's, and not ours.
-        if not (loop := ensure_event_loop()).is_running() and (abandoned := asyncio.all_tasks(loop)):
-            for task in abandoned:
-                task.cancel()
-            loop.run_until_complete(asyncio.gather(*abandoned, return_exceptions=True))
+        """It waits for no cell. A kernel may be killed at any moment, since a run's files are written whole."""
+        closed = self._thread.submit(self._shut_down)  # its sockets belong to that thread's event loop
+        while wait([closed], 0.1).not_done:
+            if self._busy and (process := getattr(self._manager.provisioner, "process", None)):
+                process.kill()
+        self._thread.shutdown()
+
+    def _shut_down(self) -> None:
         self._manager.close_client()
         if self._manager.has_kernel:
             run_sync(self._manager.shutdown_kernel)(now=True)
-        self._profile.cleanup()
+        self._home.cleanup()
 
-    def _execute(self, notebook: nbformat.NotebookNode, output: Path | None, parameters: dict[str, Any]) -> Any:
-        self._loop = ensure_event_loop()
+    def _printed(self, code: str) -> str:
+        (cell,) = self._execute(v4.new_notebook(cells=[v4.new_code_cell(code)]), None, {}).cells
+        return "".join(output.text for output in cell.outputs if output.get("name") == "stdout")
+
+    def _execute(self, notebook: NotebookNode, output: Path | None, parameters: dict[str, Any]) -> NotebookNode:
+        self._busy = True
         try:
             return papermill.execute_notebook(
                 notebook,
@@ -102,16 +118,45 @@ class Kernel:
                 stderr_file=SimpleNamespace(write=self._show, flush=sys.stderr.flush),
             )
         except papermill.PapermillExecutionError as error:
+            cause = error.evalue.strip().partition("\n")[0]
             if error.ename == InputError.__name__:
-                raise InputError(error.evalue.strip().partition("\n")[0]) from None
-            raise
+                raise InputError(cause) from None
+            where = f"in cell [{error.exec_count}] " if output else ""
+            raise NotebookError(f"{where}with {error.ename}: {cause}") from None
+        except DeadKernelError:
+            advice = "most likely for lack of memory. Lower the setting max_reviews"
+            raise NotebookError(f"because its kernel died, {advice}") from None
         finally:
-            self._loop = None
-            if self._abandoned:  # which the library takes for a kernel that died
-                raise CancelledError from None
+            self._busy = False
 
     def _show(self, text: str) -> None:
         if not sys.stderr.isatty():  # a bar ends in no line break, so the log's next line would be joined to it
             sys.stderr.write("".join(f"{line}\n" for line in text.splitlines() if line.strip()))
-        elif not (text.startswith("\r") and self._quiet_beside and self._quiet_beside._loop):
+        elif not (text.startswith("\r") and self._quiet_beside and self._quiet_beside._busy):
             sys.stderr.write(text)
+
+
+@contextmanager
+def kernels_for(folder: Path, *, pair: bool) -> Iterator[list[Kernel]]:
+    """They work under our lock on the run in `folder`. Each of a `pair` has half the cores."""
+    environment = storage.lend(folder) | (cores.half() if pair else {})
+    with ExitStack() as stack:
+        first = stack.enter_context(closing(Kernel(environment)))
+        yield [first, stack.enter_context(closing(Kernel(environment, quiet_beside=first)))] if pair else [first]
+
+
+def pays_to_pair(settings: Settings) -> bool:
+    """A GPU is best left to one kernel, and a large model puts all cores to use.
+
+    But with `patience`, small models train for so many more epochs that two of them take as long as a large one.
+    """
+    on_cpu = settings.device == "cpu" or (settings.device == "auto" and not cores.may_have_gpu())
+    small = max(settings.wide_size, settings.narrow_size, settings.steered_size) <= SMALL
+    even = settings.patience > 0 and len(settings.models) > 2
+    return on_cpu and (small or even) and cores.count() > 1
+
+
+def log(line: str) -> None:
+    """On a terminal, the line takes the place of any kernel's progress bar."""
+    if line:
+        print("\r\x1b[K" * sys.stderr.isatty() + line + "\n", end="", file=sys.stderr, flush=True)

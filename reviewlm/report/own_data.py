@@ -1,4 +1,4 @@
-"""A report that is given no data keeps that of its folder."""
+"""What a command takes from the run that its folder holds already."""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -7,28 +7,33 @@ from typing import Any
 from reviewlm.data import sources
 from reviewlm.errors import InputError
 from reviewlm.run import manifest
-from reviewlm.settings import OPEN_ENDED, Settings, from_preset
+from reviewlm.run.stages import PREPARATION, is_job, rows_for
+from reviewlm.settings import OPEN_ENDED, Settings, from_preset, validate
 
-PREPARATION = "01_data_prep"
 READING = ("data", "text_column", "encoding", "split_column", "where", "rating_column", "date_column", "product_column")
 
 
-def settings_for(folder: Path, preset: str | None, overrides: Mapping[str, Any], *, named: bool = True) -> Settings:
-    """With neither data nor a preset, a run of other than the default reviews keeps all its settings.
+def settings_for(
+    command: str, folder: Path, preset: str | None, overrides: Mapping[str, Any], *, named: bool = True
+) -> Settings:
+    """A command that is given no data keeps what the run reads; and without a preset, its other settings too.
 
-    So does any run that is `named` with nothing to change, as in the command that mends one.
+    A job does so also if it is given the same files again. A report on the default reviews keeps the other settings
+    only if its folder is `named` with nothing to change, as in the command that mends one.
     """
-    own = {} if "data" in overrides else manifest.known_settings(folder)
+    row, own, records = rows_for(command)[-1], manifest.known_settings(folder), manifest.records(folder)
+    if row.schema is not Settings:
+        return validate(row.schema, overrides)
     if not isinstance(own.get("data"), list):  # a new folder, or the lecture's
         return from_preset(preset or "standard", overrides)
-    whole = not preset and (own["data"] != Settings.model_fields["data"].default or (named and not overrides))
-    return changed_settings(own, preset, overrides, whole=whole)
-
-
-def changed_settings(
-    own: Mapping[str, Any], preset: str | None, overrides: Mapping[str, Any], *, whole: bool
-) -> Settings:
-    """A run's `own` settings under the overrides: the `whole` of them, or only those that say what to read."""
+    if "data" in overrides:
+        given = from_preset(preset or "standard", overrides)
+        if not (is_job(command) and has_same_files(folder, given.data)):
+            return given
+    if is_job(command):
+        # The columns that a report's `fluent` has learnt are no reason to leave others out of the synthetic table.
+        own |= records[row.notebook].settings if row.notebook in records else {"attributes": []}
+    whole = not preset and (is_job(command) or own["data"] != Settings().data or (named and not overrides))
     kept = {key: own[key] for key in (Settings.model_fields if whole else READING) if key in own}
     settings = from_preset(preset or "standard", kept | dict(overrides))
     if bool(settings.patience) == bool(kept.get("patience")):
@@ -36,6 +41,11 @@ def changed_settings(
     # A number of epochs is a goal without a patience and a limit with one, so it does not carry over.
     kept = {key: value for key, value in kept.items() if key not in OPEN_ENDED}
     return from_preset(preset or "standard", kept | dict(overrides))
+
+
+def has_same_files(folder: Path, data: list[str]) -> bool:
+    record = manifest.records(folder).get(PREPARATION)
+    return bool(record and list(record.inputs.values()) == list(map(sources.checksum, data)))
 
 
 def keeps_saved_reviews(folder: Path, settings: Settings) -> bool:

@@ -3,6 +3,7 @@
 import itertools
 import sys
 from collections.abc import Iterable, Mapping
+from fnmatch import fnmatch
 from pathlib import Path
 from typing import Any
 
@@ -15,11 +16,12 @@ from reviewlm.privacy.screen import Screen
 from reviewlm.report import figures, findings
 from reviewlm.report.cell_order import cell_order
 from reviewlm.report.display import Display
-from reviewlm.report.plan import LECTURE, SECTIONS, check_folder, in_effect, stage_name
+from reviewlm.report.notebooks import check_parameters
 from reviewlm.run import cache, formats, manifest, names, screening, storage
 from reviewlm.run.reader import Run
+from reviewlm.run.stages import PREPARATION, STAGES, TRAINING, builds_on, model_of, spec_of
 from reviewlm.run.uploads import as_sources
-from reviewlm.settings import LectureSettings, Settings, validate
+from reviewlm.settings import validate
 
 
 class Stage(Display):
@@ -28,32 +30,33 @@ class Stage(Display):
     All that it shows passes the `screen`, so no page holds a customer's personal details.
     """
 
-    def __init__(self, notebook: str, parameters: Mapping[str, Any], *, after: str = "") -> None:
-        """`parameters` holds the variables of the parameters cell; `globals()` will do.
-
-        `after` names a notebook whose metrics this one needs.
-        """
-        section, is_training = SECTIONS[notebook], notebook == "03_training"
+    def __init__(self, notebook: str, parameters: Mapping[str, Any]) -> None:
+        """`parameters` holds the variables of the parameters cell; `globals()` will do."""
+        if not (row := STAGES.get(notebook)):
+            raise InputError(f"There is no stage {notebook!r}. Give it a row in the table of reviewlm/run/stages.py.")
+        check_parameters(row, parameters)
         self._variables, shell = parameters, get_ipython()
-        self._given = {key: parameters[key] for key in [*section, "out", *["model"] * is_training]}
-        self._model = self._given.get("model", "")
-        if is_training:
-            recipes.check_name(self._model)
-        self.name = stage_name(notebook, self._model)
+        self._given = {key: parameters[key] for key in [*row.settings(), "out", *["model"] * row.per_model]}
+        if row.per_model:
+            recipes.check_name(parameters["model"])
+        self.name = row.stage(self._given.get("model", ""))
         self.folder = Path(parameters["out"]).expanduser()
-        check_folder(self.folder, lecture=notebook == LECTURE)
+        manifest.check_suits(self.folder, notebook)
 
-        values = {key: self._given[key] for key in section}
-        if notebook == "01_data_prep":
+        values = {key: self._given[key] for key in row.settings()}
+        if notebook == PREPARATION:
             values["data"] = as_sources(values["data"], self.folder, values["text_column"])
-        self.settings: Any = validate(
-            LectureSettings if notebook == LECTURE else Settings, values, formats.model_names(self.folder)
-        )
+        self.settings: Any = validate(row.schema, values, formats.model_names(self.folder))
+        # Reading a setting that the row does not name must fail, for the stage would not run again when that changes.
+        for key in row.schema.model_fields.keys() - values.keys():
+            del vars(self.settings)[key]
         manifest.create(self.folder)
-        if after and not manifest.has(self.folder, after):
-            raise InputError(f"{self.folder} has no results of {after} yet. Run that notebook first.")
-        self._built_on = manifest.earlier_results(self.folder, self.name)
-        self.run = Run(self.folder, device=getattr(self.settings, "device", "auto"))
+        for earlier in row.after:
+            if not STAGES[earlier].per_model and not manifest.has(self.folder, earlier):
+                raise InputError(f"{self.folder} has no results of {earlier} yet. Run that notebook first.")
+        self._built_on = manifest.built_on(self.folder, self.name)
+        self._device = getattr(self.settings, "device", "auto")
+        self.run = Run(self.folder, device=self._device)
         self._exhibits: storage.Files = {}
         self._screen: Screen | None = None
         by_hand = shell and shell.user_ns is parameters and not storage.is_lent(self.folder)
@@ -66,7 +69,7 @@ class Stage(Display):
     def screen(self) -> Screen:
         """It knows the run's reviews, or those that `protect` was given."""
         if self._screen is None:
-            if self.name not in ("01_data_prep", LECTURE) and manifest.has(self.folder, "01_data_prep"):
+            if builds_on(self.name, PREPARATION):
                 self.protect(formats.read_corpus(self.folder), formats.read_originals(self.folder))
             else:
                 self.protect(pd.DataFrame({"text": []}), [])
@@ -74,9 +77,13 @@ class Stage(Display):
 
     def protect(self, reviews: pd.DataFrame, written: Iterable[str]) -> None:
         """Tell the screen of reviews that the run has not saved, and how they were `written`."""
-        settings = self.run.settings | self.settings.model_dump(exclude_unset=True)
-        device, our_words = getattr(self.settings, "device", "auto"), findings.our_words(self.name.partition("-")[0])
-        self._screen = screening.of_reviews(reviews, written, settings, device, our_words)
+        settings, our_words = self.run.settings | vars(self.settings), findings.our_words(spec_of(self.name).notebook)
+        self._screen = screening.of_reviews(reviews, written, settings, self._device, our_words)
+
+    def text(self, part: str, **values: Any) -> str:
+        """Its sentences speak of the settings of the models that it compares, whatever others the run holds."""
+        settings = manifest.merged(self.folder, getattr(self.settings, "models", ()))["settings"]
+        return super().text(part, **{"settings": settings} | values)
 
     def named(self, clusters: pd.DataFrame, reviews: pd.DataFrame) -> pd.DataFrame:
         """New clusters under the names that the user gave to them, or to the clusters that they succeed."""
@@ -88,18 +95,18 @@ class Stage(Display):
 
     def models(self, kind: str = "") -> list[str]:
         """Those of the setting `models` that have been trained, perhaps of one `kind`. All must be trained alike."""
-        trained = [name for name in self.run.models if name in self.settings.models]
-        if not (trained := [name for name in trained if not kind or kind == formats.model_kind(self.folder, name)]):
+        compared = [name for name in self.run.models if name in self.settings.models]
+        if not (trained := [name for name in compared if not kind or kind == formats.model_kind(self.folder, name)]):
             which = f"{', '.join(self.settings.models)} is trained{' and word-level' * (kind == 'words')}"
-            raise InputError(f"None of {which} yet. Run 03_training first.")
+            raise InputError(f"None of {which} yet. Run {TRAINING} first.")
         records = manifest.records(self.folder)
-        used = {name: records[stage_name("03_training", name)].settings for name in self.run.models}
+        used = {name: records[STAGES[TRAINING].stage(name)].settings for name in compared}
         for first, second in itertools.combinations(used, 2):
             for key in sorted(used[first].keys() & used[second].keys() - {"device"}):
                 if used[first][key] != used[second][key]:
                     raise InputError(
                         f"{first} was trained with {key}={used[first][key]}, but {second} with {used[second][key]}. "
-                        "Run 03_training again for one of them, or give each a folder of its own."
+                        f"Run {TRAINING} again for one of them, or take one out of `models`."
                     )
         return trained
 
@@ -107,9 +114,12 @@ class Stage(Display):
         self, files: storage.Files | None = None, *, metrics: Mapping[str, Any] = {}, inputs: Mapping[str, str] = {}
     ) -> None:
         """Save the stage. If `files` or `metrics` differ from last time, the later stages' results are discarded."""
-        record = manifest.Record(
-            in_effect(self.settings.model_dump(exclude_unset=True), self._model), dict(metrics), dict(inputs)
-        )
+        row = spec_of(self.name)
+        used = self.settings.model_dump(include=set(row.settings(model_of(self.name))))
+        record = manifest.Record(used, dict(metrics), dict(inputs))
+        for name, other in itertools.product(files or {}, STAGES.values()):
+            if other is not row and any(fnmatch(name, pattern) for pattern in other.writes.split()):
+                raise InputError(f"Nothing is saved, because {name} belongs to {other.notebook}. Give another name.")
         if self._order:
             self._order.require(self._exhibits)
         with storage.locked(self.folder):
@@ -131,6 +141,6 @@ class Stage(Display):
         for key, before in self._given.items():
             if (now := self._variables.get(key)) is not before and repr(now) != repr(before):
                 return f"{key} has changed since the stage began"
-        if manifest.earlier_results(self.folder, self.name) != self._built_on:
+        if manifest.built_on(self.folder, self.name) != self._built_on:
             return "an earlier notebook has saved new results meanwhile"
         return ""

@@ -1,4 +1,4 @@
-"""`reviewlm report` under `torchrun`.
+"""A command under `torchrun`.
 
 The first process runs the notebooks. Just before one that embeds or trains, all processes do that work together and
 leave it in the run's cache, where the notebook finds it.
@@ -23,6 +23,7 @@ from reviewlm.report import pipeline
 from reviewlm.run import cache, formats
 from reviewlm.run.fitting import fit
 from reviewlm.run.reader import Run
+from reviewlm.run.stages import CLUSTERING, model_of
 from reviewlm.settings import Settings
 from reviewlm.training import distributed
 
@@ -30,8 +31,8 @@ TIMEOUT = timedelta(days=7)  # the others wait while a notebook runs; torchrun s
 _STOP = "stop"
 
 
-def join_report(settings: Settings, folder: Path, **options: Any) -> Path | None:
-    """As `pipeline.update_report` in the first process. The others help, and give None."""
+def join(command: str, settings: Settings, folder: Path, **options: Any) -> Path | None:
+    """As `pipeline.update` in the first process. The others help, and give None."""
     os.environ.update(text_bars())
     with _joined(settings.device) as store:
         turns = (f"stage/{turn}" for turn in itertools.count())
@@ -45,7 +46,7 @@ def join_report(settings: Settings, folder: Path, **options: Any) -> Path | None
             _work_ahead(stage, settings, folder)
 
         try:
-            return pipeline.update_report(settings, folder, before=call_on_all, **options)
+            return pipeline.update(command, settings, folder, before=call_on_all, **options)
         finally:
             store.set(next(turns), _STOP)
 
@@ -68,10 +69,10 @@ def _joined(device: str) -> Iterator[dist.Store]:
 def _work_ahead(stage: str, settings: Settings, folder: Path) -> None:
     if not folder.exists():
         raise InputError(f"Process {distributed.rank()} cannot see {folder}. Give --out a folder that all hosts share.")
-    if stage == "02_clustering":
+    if stage == CLUSTERING:
         _embed(settings, folder)
-    elif stage.startswith("03_training-"):
-        _train(stage.removeprefix("03_training-"), settings, folder)
+    elif model := model_of(stage):
+        list(fit(Run(folder), stage, model, settings).epochs(_label("training")))
     pretrained.unload()
     torch.cuda.empty_cache()
 
@@ -82,10 +83,6 @@ def _embed(settings: Settings, folder: Path) -> None:
     dist.barrier()  # all have seen the same cache, before any adds to it
     embedder.embed(distributed.shard(blocks), label=_label("embedding"))
     dist.barrier()
-
-
-def _train(name: str, settings: Settings, folder: Path) -> None:
-    list(fit(Run(folder), f"03_training-{name}", name, settings).epochs(_label("training")))
 
 
 def _label(work: str) -> str:

@@ -1,8 +1,7 @@
 """Which stages of a run are finished, and which files belong to each.
 
-A stage's name starts with its notebook's number, and it builds on the stages with a lower one, up to the evaluation;
-one of the `JOBS`, on those before training. It is finished once its record is there, which is written last and removed
-first. When what a stage hands on changes, those that build on it are discarded, so a folder never holds stale results.
+A stage is finished once its record is there, which is written last and removed first. When what a stage hands on
+changes, those that build on it are discarded, so a folder never holds stale results.
 Before that costs what was trained or typed, the run is copied to `DISCARDED`. No such copy is ever deleted.
 """
 
@@ -14,6 +13,7 @@ import platform
 import shlex
 import shutil
 import sys
+from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
@@ -23,13 +23,21 @@ from pydantic import TypeAdapter
 
 from reviewlm.errors import InputError
 from reviewlm.run import names, storage
+from reviewlm.run.stages import (
+    LECTURE,
+    PAGE,
+    STAGES,
+    SYNTHETIC,
+    SYNTHETIC_TABLE,
+    TRAINING,
+    builds_on,
+    model_of,
+    spec_of,
+)
 from reviewlm.run.storage import Files, to_json
 
-FORMAT_VERSION = 2
-PAGE, DISCARDED = "report.html", "discarded"
-SEGMENTS, SYNTHETIC, SYNTHETIC_TABLE = "10_segments", "11_synthetic_data", "synthetic.csv"
-JOBS = {SEGMENTS: "segments.html", SYNTHETIC: "synthetic.html"}  # each builds on the clusters alone, and has a page
-_TRAINING, _STUDIES, _SWAPPED = "03", "05", ".discarded.next"
+FORMAT_VERSION = 3
+DISCARDED, _SWAPPED = "discarded", ".discarded.next"
 _WEIGHTS = ("weights.safetensors", "writer.safetensors")
 _REQUEST = "cache/request.json"
 _PACKAGES = ("reviewlm", "torch", "sentence-transformers", "transformers", "scikit-learn", "numpy", "pandas")
@@ -48,11 +56,6 @@ class Record:
     recipe: str = ""  # of all that made the stage; empty if its notebook was run by hand
     seconds: float = 0.0
 
-    @property
-    def results(self) -> bytes:
-        """All that later stages build on."""
-        return to_json([self.checksums, self.metrics])
-
 
 _RECORD = TypeAdapter(Record)
 
@@ -67,6 +70,13 @@ def check_writable(folder: Path) -> None:
             raise InputError(f"{folder} is not a reviewlm run. It is left as it is. Give a new or an empty folder.")
         with storage.locked(folder):
             pass
+
+
+def check_suits(folder: Path, stage: str) -> None:
+    """A report and the lecture have the same names for their page and settings, so they never share a folder."""
+    check_writable(folder)
+    if any((other == LECTURE) != (stage == LECTURE) for other in records(folder)):
+        raise InputError(f"{folder} holds {'a report' if stage == LECTURE else 'the lecture'}. Give another folder.")
 
 
 def check_readable(folder: Path) -> None:
@@ -88,26 +98,28 @@ def has(folder: Path, stage: str) -> bool:
 
 def records(folder: Path) -> dict[str, Record]:
     found = {}
-    for path in sorted(folder.glob("stages/[0-9]*.json")):
+    for path in sorted(folder.glob("stages/[!.]*.json")):
         with suppress(FileNotFoundError):  # a stage beside ours is replacing it
             found[path.stem] = _read_record(path)
     return found
 
 
-def level(stage: str) -> str:
-    """A stage builds on those of a lower level, so those of one level can run side by side."""
-    return _TRAINING if stage in JOBS else min(stage[:2], _STUDIES)
+def built_on(folder: Path, stage: str) -> dict[str, bytes]:
+    """The results that it reads, by their stage."""
+    return {name: _read_by(stage, record) for name, record in records(folder).items() if builds_on(stage, name)}
 
 
-def earlier_results(folder: Path, stage: str) -> dict[str, bytes]:
-    return {name: record.results for name, record in records(folder).items() if _builds_on(stage, name)}
+def merged(folder: Path, compared: Collection[str] = ()) -> dict[str, Any]:
+    """The settings, inputs, versions and metrics of all finished stages.
 
-
-def merged(folder: Path) -> dict[str, Any]:
-    """The settings, inputs, versions and metrics of all finished stages. The report's settings win over a job's."""
-    result: dict[str, Any] = {"settings": {}, "inputs": {}, "versions": {}, "metrics": {}}
+    Where settings differ, those of a job yield to the report's, and so do those of a model that is not `compared`.
+    """
     finished = records(folder)
-    for stage in [*finished, *(name for name in finished if name not in JOBS)]:
+    compared = compared or next((one.settings["models"] for one in finished.values() if "models" in one.settings), ())
+    shown = [name for name in finished if spec_of(name).page == PAGE]
+    winning = [name for name in shown if not compared or model_of(name) in ("", *compared)]
+    result: dict[str, Any] = {"settings": {}, "inputs": {}, "versions": {}, "metrics": {}}
+    for stage in [*finished, *winning]:
         _merge(result, {key: getattr(finished[stage], key) for key in result})
     return result
 
@@ -172,6 +184,15 @@ def discard(folder: Path, stage: str) -> None:
     _summarise(folder)
 
 
+def discard_model(folder: Path, model: str) -> None:
+    """Take it out of the run, with the stages that build on the models. `restore` undoes that."""
+    check_readable(folder)
+    with storage.locked(folder):
+        if model not in (trained := [model_of(stage) for stage in records(folder) if model_of(stage)]):
+            raise InputError(f"{folder} has no model {model!r}. It has {', '.join(trained) or 'none'}.")
+        discard(folder, STAGES[TRAINING].stage(model))
+
+
 def copies(folder: Path) -> list[str]:
     """The folders in a run that hold its discarded results, the newest first. Format 2 may have a last-finished."""
     found = [path for pattern in (f"{DISCARDED}*", "last-finished") for path in folder.glob(pattern) if records(path)]
@@ -213,11 +234,16 @@ def _format_version(folder: Path) -> int | None:
 
 
 def _mend(folder: Path) -> str:
-    return f"Run `reviewlm report --out {shlex.quote(str(folder))}` to mend it."
+    return f"Run `reviewlm report --out {_typed(folder)}` to mend it."
+
+
+def _typed(folder: Path) -> str:
+    """For a command that works from anywhere. A notebook's working folder is not the terminal's."""
+    return shlex.quote(str(folder.resolve()))
 
 
 def _was_a_run(folder: Path) -> bool:
-    return has(folder, "01_data_prep") or has(folder, "09_word_vectors")
+    return any(has(folder, name) for name, row in STAGES.items() if not row.after)
 
 
 def _record_name(stage: str) -> str:
@@ -236,19 +262,19 @@ def _checksum(content: bytes) -> str:
 
 
 def _later(folder: Path, stage: str) -> list[str]:
-    return [name for name in reversed(records(folder)) if _builds_on(name, stage)]
+    return [name for name in reversed(records(folder)) if builds_on(name, stage)]
 
 
-def _builds_on(stage: str, other: str) -> bool:
-    return other[:2] < level(stage)
+def _read_by(stage: str, record: Record) -> bytes:
+    return to_json([sorted(record.checksums.items()), record.metrics if spec_of(stage).reads_metrics else None])
 
 
 def _outdated(folder: Path, stage: str, new: Record) -> list[str]:
-    """The stages that `new` results leave stale. Those up to training and the jobs read only files, and no metrics."""
-    before, later = records(folder).get(stage), _later(folder, stage)
-    if not (before.checksums == new.checksums if before else is_whole(folder, replace(new, files=list(new.checksums)))):
-        return later
-    return [] if before and before.results == new.results else [name for name in later if _builds_on(name, _TRAINING)]
+    """The stages that `new` results leave stale. If only the record was lost, its files still tell what they were."""
+    before = records(folder).get(stage)
+    if not before and is_whole(folder, replace(new, files=list(new.checksums))):
+        before = Record({}, checksums=new.checksums)
+    return [name for name in _later(folder, stage) if not before or _read_by(name, before) != _read_by(name, new)]
 
 
 def _remove(folder: Path, stages: list[str], coming: dict[str, str]) -> None:
@@ -256,10 +282,10 @@ def _remove(folder: Path, stages: list[str], coming: dict[str, str]) -> None:
     _set_aside(folder / _SWAPPED)  # of a `restore` that was given up halfway
     valued = _valued(folder, folder, stages)
     if lost := valued.keys() - coming.items():
-        kept, run = folder / DISCARDED, shlex.quote(str(folder))
+        kept, run = folder / DISCARDED, _typed(folder)
         notice = f"Discarding {', '.join(sorted(valued[file] for file in lost))}. `reviewlm restore {run}` undoes that."
         # A report replaces its models one by one. The first takes the measures with it, and the copy is made then.
-        if _is_measured(folder) or not lost <= _valued(folder, kept, stages).keys():
+        if _later(folder, TRAINING) or not lost <= _valued(folder, kept, stages).keys():
             if earlier := _set_aside(kept):
                 notice += f" `reviewlm restore {run} {earlier}` brings back what was discarded before."
             _copy(folder, kept)
@@ -270,11 +296,10 @@ def _remove(folder: Path, stages: list[str], coming: dict[str, str]) -> None:
 def _valued(folder: Path, run: Path, stages: list[str]) -> dict[tuple[str, str], str]:
     """All that was trained or typed in these stages of `run`, the folder or a copy in it; by file and checksum."""
     valued = {}
-    for record in (record for stage, record in records(run).items() if stage in stages):
-        for file, checksum in record.checksums.items():
+    for stage, record in records(run).items():
+        for file, checksum in record.checksums.items() if stage in stages else ():
             if file.endswith(_WEIGHTS):
-                model = Path(file).parent.name if file.startswith("models/") else "synthetic writer"
-                valued[file, checksum] = f"the trained {model}"
+                valued[file, checksum] = f"the trained {model_of(stage) or 'synthetic writer'}"
             elif file == names.CLUSTERS and len(names.own(folder, run)):
                 valued[file, checksum] = "the clusters that you named"
     if SYNTHETIC in stages and (run / SYNTHETIC_TABLE).is_file():
@@ -288,15 +313,11 @@ def _set_aside(copy: Path) -> str:
     return copy.rename(next(path for path in numbered if not path.exists())).name if copy.exists() else ""
 
 
-def _is_measured(folder: Path) -> bool:
-    return bool(_later(folder, _TRAINING))
-
-
 def _delete(folder: Path, stages: list[str]) -> None:
     finished = records(folder)
     for stage in stages:
         if stage in finished or not storage.is_lent(folder):  # a report's page stands until it has the next
-            (folder / JOBS.get(stage, PAGE)).unlink(missing_ok=True)
+            (folder / spec_of(stage).page).unlink(missing_ok=True)
     for stage in filter(finished.__contains__, stages):
         (folder / _record_name(stage)).unlink()
         files = set(finished.pop(stage).files)
@@ -309,7 +330,7 @@ def _delete(folder: Path, stages: list[str]) -> None:
 def _contents(folder: Path) -> list[str]:
     """The files of the finished stages, each stage's record after them, and the pages."""
     files = [name for stage, record in records(folder).items() for name in [*record.files, _record_name(stage)]]
-    files += [PAGE, *JOBS.values(), SYNTHETIC_TABLE]
+    files += [*(row.page for row in STAGES.values()), SYNTHETIC_TABLE]
     return [name for name in dict.fromkeys(files) if _is_inside(folder, name) and (folder / name).is_file()]
 
 

@@ -1,0 +1,75 @@
+"""Meeting every foreseeable error before the long work, and before an earlier run is touched."""
+
+import sys
+from pathlib import Path
+
+from reviewlm import pretrained
+from reviewlm.data import attributes, language, named, prepare, roles
+from reviewlm.errors import NotebookError
+from reviewlm.report.kernel import Kernel, log
+from reviewlm.report.plan import PRETRAINED
+from reviewlm.run import cache, formats
+from reviewlm.run.stages import PREPARATION, model_of, spec_of
+from reviewlm.settings import STRONG_REVIEWS, Settings
+from reviewlm.text.vectors import locate_vectors
+
+
+def check_input(stages: list[str], settings: Settings, folder: Path, kernels: list[Kernel], *, prepared: bool) -> None:
+    """What is checked follows from the settings that the `stages` read. If `prepared`, the run holds the reviews."""
+    used = {key for stage in stages for key in spec_of(stage).settings(model_of(stage))}
+    if "vectors" in used and settings.vectors:
+        locate_vectors(settings.vectors)
+    if PREPARATION not in stages:
+        return
+    if prepared:
+        reviews, summary = formats.read_corpus(folder), ""
+    else:
+        corpus = prepare.load(settings)
+        reviews, summary = corpus.reviews.assign(split=prepare.split(corpus.reviews, settings.seed)), corpus.summary()
+    prepare.check_enough(reviews, settings.clusters)
+    if "rating_column" in used:
+        roles.Roles.of(reviews, settings, settings.data)
+    language.check(reviews, settings, [key for key in PRETRAINED if key in used], report="models" in used)
+    if "attributes" in used:
+        attributes.learn(reviews, settings.attributes)
+    elif "models" in used and settings.attributes:
+        log("Only fluent learns attributes, and it is not among the models.")
+    if all(map(named.is_name, settings.data)):
+        used.discard("name_model")
+    if (reviews["split"] == "test").sum() < STRONG_REVIEWS:
+        used.discard("detector_model")
+    device = _load_in(kernels, {key for key in PRETRAINED if key in used and getattr(settings, key)}, settings, folder)
+    for line in (summary, roles.described(reviews, settings, settings.data), device):
+        log(line)
+
+
+def _load_in(kernels: list[Kernel], keys: set[str], settings: Settings, folder: Path) -> str:
+    """The kernels need these models anyway. Gives a line on the device."""
+    if sys.stderr.isatty():  # the next line takes its place
+        print("Loading models...", end="\r", file=sys.stderr, flush=True)
+    loading = kernels[0].call(load_models, settings.model_dump(include=keys), settings.device, str(folder))
+    trying = kernels[-1].call(try_judges, settings.model_dump(include=keys), settings.device)
+    try:
+        return (loading.result() + trying.result()).strip()
+    except NotebookError as error:
+        raise NotebookError(f"Loading the pretrained models failed {error}") from None
+
+
+def load_models(models: dict[str, str], device: str, folder: str) -> None:
+    """In a kernel, which keeps them for the first stages."""
+    from reviewlm.fluent.backbone import Backbone
+    from reviewlm.hardware.device import describe
+
+    print(describe(device))
+    for key, load in {"backbone": Backbone.load, "name_model": pretrained.name_finder}.items():
+        if key in models:
+            load(models[key], device)
+    pretrained.sentence_embedder(models["embedder"], device, cache.revision_for(Path(folder), models["embedder"]))
+
+
+def try_judges(models: dict[str, str], device: str) -> None:
+    """In a kernel, which lets them go again, since they are not needed before training has ended."""
+    for key, load in {"fluency_model": pretrained.language_model, "detector_model": pretrained.encoder}.items():
+        if key in models:
+            load(models[key], device)
+            load.cache_clear()
