@@ -3,8 +3,11 @@
 import csv
 import json
 import tempfile
+from collections.abc import Callable
+from concurrent.futures import Future
 from contextlib import closing
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -52,7 +55,7 @@ def measure(bench: Bench, size: int) -> tuple[dict[str, float], float]:
         data, folder = grow(bench.texts, size, Path(scratch, "reviews.csv")), Path(scratch, "run")
         settings = from_preset("standard", {"data": data, "max_reviews": 0, "vocabulary_size": 10_000})
         preparation, clustering = (plan.step(stage, settings, folder) for stage in (PREPARATION, CLUSTERING))
-        stages = {
+        stages: dict[str, Callable[[], Future[Any]]] = {
             "`01_data_prep`": lambda: kernel.run_notebook(preparation.notebook, preparation.parameters),
             "`02_clustering`": lambda: kernel.run_notebook(clustering.notebook, clustering.parameters),
             "Encoding, and an epoch's batches": lambda: kernel.run_code(BATCHING.format(folder=str(folder))),

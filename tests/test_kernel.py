@@ -2,6 +2,8 @@ import asyncio
 import contextlib
 import json
 import sys
+import time
+from unittest.mock import Mock
 
 import nbformat
 import pytest
@@ -57,15 +59,21 @@ def test_a_failure_names_its_cell_and_leaves_the_notebook(kernel):
     assert b"ZeroDivisionError" in kernel.executed.read_bytes()
 
 
-def test_a_kernel_that_dies_is_told_from_a_cell_that_fails():
-    with contextlib.closing(Kernel()) as kernel, pytest.raises(NotebookError, match="lack of memory"):
-        kernel.run_code("import os; os._exit(1)").result()
-
-
 def test_a_kernel_can_be_closed_while_it_starts():
     with contextlib.closing(Kernel()) as kernel:
         endless = kernel.run_code("import time; time.sleep(100)")
     assert endless.exception(0)
+
+
+def test_a_second_interruption_while_closing_leaves_no_cell_running(tmp_path, monkeypatch):
+    kernel = Kernel()
+    endless = kernel.run_code(f"import os, time; os.mkdir({str(tmp_path / 'begun')!r}); time.sleep(100)")
+    while not (tmp_path / "begun").exists():
+        time.sleep(0.01)
+    monkeypatch.setattr("reviewlm.report.kernel.wait", Mock(side_effect=KeyboardInterrupt))
+    with pytest.raises(KeyboardInterrupt):
+        kernel.close()
+    assert "its kernel died, most likely for lack of memory" in str(endless.exception(30))
 
 
 def test_an_edited_notebook_must_take_parameters(tmp_path):

@@ -121,6 +121,7 @@ def test_half_of_sst2_or_a_mistyped_folder_is_refused(glue, source, message):
 def test_the_walkthrough_runs_on_local_files(gensim, glue, tmp_path, capsys):
     (vectors := tmp_path / "my vectors.txt").write_bytes(GLOVE)
     out, small = tmp_path / "out", ["hidden_size=16", "batch_size=16", "learning_rate=0.03", "dropout=0"]
+    small += ["name_model="]
     assert main(["lecture", "--data", str(glue), "--vectors", str(vectors), "--out", str(out), "--set", *small]) == 0
     found = Run(out).metrics["word_vectors"]
     assert found["covered_words"] == 2 and found["prefers_sense"] == 1 and max(found["test_perplexity"].values()) < 4

@@ -11,6 +11,7 @@ import shutil
 import subprocess
 import sys
 from pathlib import Path
+from unittest.mock import Mock
 
 import nbformat
 import numpy as np
@@ -20,8 +21,9 @@ from bs4 import BeautifulSoup
 from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook
 from test_exports import EXPORTS
 
-from reviewlm import InputError, Run, build_segments
+from reviewlm import InputError, Run, build_segments, build_synthetic
 from reviewlm.cli import main
+from reviewlm.report import pipeline
 from reviewlm.report.notebooks import NOTEBOOKS, PACKAGE
 from reviewlm.run import formats, manifest
 
@@ -218,6 +220,12 @@ def test_a_run_of_an_old_format_takes_a_job_and_then_a_report(data, tmp_path, ve
     assert contents(folder / "models") == models
 
 
+def test_build_synthetic_gives_the_run_with_its_table(data, copy, tiny_backbone):
+    small = {"synthetic_rows": 20, "synthetic_words": 10, "detector_model": ""}
+    run = build_synthetic(data, out=copy, backbone=str(tiny_backbone), **small)
+    assert run.models == ["wide", "narrow"] and "synthetic" in run.metrics and (copy / "synthetic.html").exists()
+
+
 def test_renamed_data_is_up_to_date(data, copy, tmp_path):
     status, _, log = report(moved := shutil.copy(data, tmp_path / "may.csv"), copy)
     assert (status, stages_run(log)) == (0, []) and Run(copy).settings["data"] == [str(moved)]
@@ -242,15 +250,14 @@ def test_a_report_without_data_never_replaces_the_runs_own(data, copy, tmp_path,
     assert status == 2 and "Name it with --data" in log and Run(copy).models == ["wide", "narrow"]
 
 
-def test_new_prose_reaches_every_model_before_a_page_shows_them(data, copy, tmp_path):
+def test_a_new_size_retrains_one_model_and_new_prose_reaches_the_other_before_a_page_shows_it(data, copy, tmp_path):
     reviewlm("init", mine := tmp_path / "mine")
     notebook = nbformat.read(path := mine / "03_training.ipynb", 4)
     notebook.cells.insert(1, new_markdown_cell("A new remark."))
     nbformat.write(notebook, path)
-    for stage in ("03_training-wide", "05_thesis_tables"):
-        (copy / manifest.notebook_name(stage)).unlink()
-    status, _, log = report(data, copy, "--notebooks", mine)
-    assert status == 0 and stages_run(log)[0] == "03_training-wide", log
+    status, _, log = report(data, copy, "wide_size=8", "--notebooks", mine)
+    assert (status, stages_run(log)) == (0, ["03_training-wide", *COMPARISONS]), log
+    assert [Run(copy).settings[key] for key in ("wide_size", "narrow_size")] == [8, 16]
     assert (copy / "report.html").read_text(encoding="utf-8").count("A new remark.") == 1
 
 
@@ -265,6 +272,13 @@ def test_discarded_models_are_named_and_one_command_brings_them_back(data, copy,
     assert reviewlm("restore", copy)[0] == 0 and Run(copy).settings["epochs"] == 1
 
 
+def test_a_model_that_is_left_out_goes_only_if_it_was_trained_with_other_settings(data, copy, monkeypatch):
+    monkeypatch.setattr(pipeline, "check_input", lambda *_, **__: None)
+    monkeypatch.setattr(pipeline, "_run", Mock(side_effect=KeyboardInterrupt))
+    for change, models in [("narrow_size=8", ["wide", "narrow"]), ("wide_size=8", ["narrow"])]:
+        assert report(data, copy, "models=narrow", change)[0] == 130 and Run(copy).models == models
+
+
 def test_a_script_without_spaces_is_met_before_any_work(tmp_path):
     status, _, err = reviewlm("report", "--data", EXPORTS / "chinese_280.csv", "--out", tmp_path / "run")
     assert (status, err.count("\n")) == (2, 1) and "tokenizer=characters" in err and not (tmp_path / "run").exists()
@@ -275,12 +289,6 @@ def test_a_smaller_set_of_models_reruns_only_the_comparison(data, copy):
     assert (status, stages_run(log)) == (0, COMPARISONS)
     assert pd.read_csv(copy / "tables/results.csv")["written by"].tolist() == ["narrow", "real"]
     assert Run(copy).models == ["wide", "narrow"]
-
-
-def test_a_new_size_retrains_one_model_and_is_recorded(data, copy):
-    status, _, log = report(data, copy, "narrow_size=8")
-    assert (status, stages_run(log)) == (0, ["03_training-narrow", *COMPARISONS])
-    assert [Run(copy).settings[key] for key in ("wide_size", "narrow_size")] == [32, 8]
 
 
 def test_a_model_trained_on_the_cluster_reward_is_labelled_wherever_its_accuracy_stands(data, copy):

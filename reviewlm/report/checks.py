@@ -61,9 +61,10 @@ def load_models(models: dict[str, str], device: str, folder: str) -> None:
     from reviewlm.hardware.device import describe
 
     print(describe(device))
-    for key, load in {"backbone": Backbone.load, "name_model": pretrained.name_finder}.items():
-        if key in models:
-            load(models[key], device)
+    if "backbone" in models:
+        Backbone.load(models["backbone"], device)
+    if "name_model" in models:
+        pretrained.name_finder(models["name_model"], device)
     pretrained.sentence_embedder(models["embedder"], device, cache.revision_for(Path(folder), models["embedder"]))
 
 

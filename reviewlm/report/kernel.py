@@ -68,7 +68,7 @@ class Kernel:
         self._busy = False
 
     def run_notebook(self, notebook: NotebookNode, parameters: dict[str, Any], stage: str = "") -> Future[NotebookNode]:
-        """It begins without the variables of the last. Its bars and its errors name the `stage`."""
+        """It begins without the variables of the last. Its bars name the `stage`."""
 
         def run() -> NotebookNode:
             self.executed.unlink(missing_ok=True)
@@ -88,10 +88,12 @@ class Kernel:
     def close(self) -> None:
         """It waits for no cell. A kernel may be killed at any moment, since a run's files are written whole."""
         closed = self._thread.submit(self._shut_down)  # its sockets belong to that thread's event loop
-        while wait([closed], 0.1).not_done:
+        while not closed.done():
             if self._busy and (process := getattr(self._manager.provisioner, "process", None)):
                 process.kill()
+            wait([closed], 0.1)
         self._thread.shutdown()
+        closed.result()
 
     def _shut_down(self) -> None:
         self._manager.close_client()

@@ -33,7 +33,8 @@ def settings_for(
     if is_job(command):
         # The columns that a report's `fluent` has learnt are no reason to leave others out of the synthetic table.
         own |= records[row.notebook].settings if row.notebook in records else {"attributes": []}
-    whole = not preset and (is_job(command) or own["data"] != Settings().data or (named and not overrides))
+    is_default = own["data"] == Settings.model_fields["data"].default
+    whole = not preset and (is_job(command) or not is_default or (named and not overrides))
     kept = {key: own[key] for key in (Settings.model_fields if whole else READING) if key in own}
     settings = from_preset(preset or "standard", kept | dict(overrides))
     if bool(settings.patience) == bool(kept.get("patience")):

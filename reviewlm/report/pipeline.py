@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from contextlib import suppress
-from dataclasses import replace
 from pathlib import Path
 
 import nbformat
@@ -143,7 +142,8 @@ def _sign(step: Step, executed: nbformat.NotebookNode, folder: Path) -> None:
     with storage.in_turn(folder):
         if not (record := manifest.records(folder).get(step.name)) or record.recipe:
             raise NotebookError(f"{step.name} ran but saved nothing. Its last code cell must call stage.finish().")
-        manifest.sign(folder, step.name, nbformat.writes(executed).encode(), step.recipe, seconds)
+        notebook = {manifest.notebook_name(step.name): nbformat.writes(executed).encode()}
+        manifest.amend(folder, step.name, notebook, recipe=step.recipe, seconds=round(seconds, 1))
     cache.discard_epochs(folder, step.name)
     log(f"      {step.name} done in {page.duration(seconds)}")
 
@@ -166,7 +166,7 @@ def _follow_renaming(folder: Path, data: list[str]) -> None:
     record = manifest.records(folder)[PREPARATION]
     if record.settings["data"] != data:
         inputs = {source: sources.checksum(source) for source in data}
-        manifest.amend(folder, PREPARATION, replace(record, settings=record.settings | {"data": data}, inputs=inputs))
+        manifest.amend(folder, PREPARATION, {}, settings=record.settings | {"data": data}, inputs=inputs)
 
 
 def _renew_prose(step: Step, folder: Path) -> None:

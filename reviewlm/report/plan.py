@@ -19,7 +19,7 @@ from reviewlm.data import sources, sst2
 from reviewlm.report import findings, notebooks
 from reviewlm.run import manifest, names
 from reviewlm.run.stages import StageSpec, model_of, spec_of
-from reviewlm.settings import Settings
+from reviewlm.settings import Settings, from_preset
 
 PRETRAINED = ("embedder", "name_model", "fluency_model", "detector_model", "backbone")
 # Modules that decide no result, and so count for no stage. The settings count by their values.
@@ -78,7 +78,8 @@ def conflicts(stage: str, settings: Settings, folder: Path) -> list[str]:
     """The settings that it was saved with other values of. A stage that is not asked for stays unless it has some."""
     if not (record := manifest.records(folder).get(stage)):
         return []
-    saved, asked = Settings().model_dump() | record.settings, settings.model_dump()  # an old run lacks the newer ones
+    # An old run lacks the newer settings, and was made as their defaults say.
+    saved, asked = from_preset("standard", {}).model_dump() | record.settings, settings.model_dump()
     keys = [key for key in spec_of(stage).settings(model_of(stage)) if key not in ("data", "device", "name_model")]
     return [key for key in keys if saved[key] != asked[key]]
 

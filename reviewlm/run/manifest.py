@@ -166,16 +166,11 @@ def commit(folder: Path, stage: str, record: Record, handed_on: Files, exhibits:
     _summarise(folder)
 
 
-def sign(folder: Path, stage: str, notebook: bytes, recipe: str, seconds: float) -> None:
-    """Note what made a stage that has just committed, and keep its executed notebook."""
-    record, name = records(folder)[stage], notebook_name(stage)
-    record = replace(record, files=[*record.files, name], recipe=recipe, seconds=round(seconds, 1))
-    storage.write(folder, {name: notebook, _record_name(stage): to_json(asdict(record))})
-
-
-def amend(folder: Path, stage: str, record: Record) -> None:
-    """Change what a record says of its inputs, where the results stand."""
-    storage.write(folder, {_record_name(stage): to_json(asdict(record))})
+def amend(folder: Path, stage: str, more: Files, **changes: Any) -> None:
+    """Add files to a stage whose results stand, or change what its record says of how it was made."""
+    record = records(folder)[stage]
+    record = replace(record, files=[*record.files, *more], **changes)
+    storage.write(folder, more | {_record_name(stage): to_json(asdict(record))})
     _summarise(folder)
 
 
