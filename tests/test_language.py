@@ -10,7 +10,7 @@ import pytest
 
 from reviewlm.cli import main
 from reviewlm.data import language
-from reviewlm.report import pipeline
+from reviewlm.report import checks, pipeline
 
 JOBS = ["report", "segments", "synthetic"]
 
@@ -37,8 +37,8 @@ def start(tmp_path, capsys, monkeypatch):
     def stop(*_):
         raise ChecksPassedError
 
-    monkeypatch.setattr(pipeline, "load_models", lambda *_: "")
-    monkeypatch.setattr(pipeline, "run_steps", stop)
+    monkeypatch.setattr(checks, "_load_in", lambda *_: "")
+    monkeypatch.setattr(pipeline, "_run", stop)
 
     def run(job, texts, *settings, **columns):
         pd.DataFrame({"text": texts, **columns}).to_csv(data := tmp_path / "reviews.csv", index=False)

@@ -12,10 +12,11 @@ import pytest
 from reviewlm import lab
 from reviewlm.report.cell_order import Names
 from reviewlm.report.notebooks import NOTEBOOKS
-from reviewlm.report.plan import SECTIONS, notebook_defaults
+from reviewlm.run.stages import LECTURE, STAGES
+from reviewlm.settings import QUICK_LECTURE, LectureSettings, from_preset
 
 
-@pytest.fixture(params=SECTIONS)
+@pytest.fixture(params=STAGES)
 def name(request):
     return request.param
 
@@ -32,9 +33,11 @@ def tagged(cell, tag):
 def test_parameters_are_the_stages_settings_in_the_quick_preset(name, cells):
     (cell,) = (cell for cell in cells if tagged(cell, "parameters"))
     values = {line.targets[0].id: ast.literal_eval(line.value) for line in ast.parse(cell.source).body}
-    assert values.keys() - {"out", "model"} == set(SECTIONS[name])
-    settings = type(notebook_defaults(name))(**{key: values[key] for key in SECTIONS[name]})
-    assert settings.model_dump(exclude_unset=True).items() <= notebook_defaults(name).model_dump().items()
+    keys = STAGES[name].settings()
+    assert values.keys() - {"out", "model"} == set(keys)
+    quick = LectureSettings(**QUICK_LECTURE) if name == LECTURE else from_preset("quick", {})
+    settings = type(quick)(**{key: values[key] for key in keys})
+    assert settings.model_dump(exclude_unset=True).items() <= quick.model_dump().items()
 
 
 def test_every_cell_has_run_without_a_warning(cells):

@@ -26,7 +26,8 @@ def write(notebook: str, part: str, values: Mapping[str, Any]) -> str:
 
 
 def source(notebook: str) -> list[str]:
-    return [(_FOLDER / f"{name}.jinja").read_text(encoding="utf-8") for name in (notebook, "shared")]
+    paths = [_FOLDER / f"{name}.jinja" for name in (notebook, "shared")]
+    return [path.read_text(encoding="utf-8") for path in paths if path.exists()]
 
 
 def our_words(notebook: str) -> set[str]:

@@ -29,8 +29,8 @@ from pygments.lexers import PythonLexer
 
 from reviewlm.errors import InputError
 from reviewlm.report import findings
-from reviewlm.report.plan import LECTURE
 from reviewlm.run import manifest
+from reviewlm.run.stages import spec_of
 
 
 def build(folder: Path, stages: Sequence[str], coming: Sequence[str] = ()) -> str:
@@ -50,7 +50,7 @@ def build(folder: Path, stages: Sequence[str], coming: Sequence[str] = ()) -> st
     environment = jinja2.Environment(loader=jinja2.PackageLoader("reviewlm.report"), autoescape=True, **options)
     environment.filters |= {"python": _highlight, "duration": duration, "labelled": _labelled}
     records, saved = manifest.records(folder), manifest.merged(folder)
-    return environment.get_template({LECTURE: "lecture.html", **manifest.JOBS}.get(stages[0], manifest.PAGE)).render(
+    return environment.get_template(f"{spec_of(stages[0]).command}.html").render(
         chapters=chapters,
         headings=headings,
         coming=[_subject(stage) for stage in coming],
