@@ -47,10 +47,10 @@ def init(folder: Path) -> None:
 
 def read(paths: Strings, settings: Strings = (), details: bool = False) -> None:
     """Print the cleaned reviews, one a line, and the counts on stderr."""
-    from reviewlm.data import prepare, roles
+    from reviewlm.data import prepare, roles, where
 
     chosen = from_preset("standard", {"max_reviews": 0, **_assignments(settings), "data": paths})
-    corpus = prepare.load(chosen)
+    corpus = prepare.load(where.spelt_out(chosen))
     found = roles.Details(corpus.reviews)
     taken = found.roles(chosen, chosen.data) if details else None
     print(corpus.summary(), found.described(chosen, chosen.data), sep="\n", file=sys.stderr)
@@ -117,7 +117,7 @@ def synthesize(run: str, n: int, seed: int = 0, device: str = "auto") -> None:
 
     os.environ.update(text_bars())
     written = 0
-    for number, block in enumerate(more_rows(reviewlm.Run(run, device=device), n, seed, device)):
+    for number, block in enumerate(more_rows(reviewlm.Run(run, device=device), n, seed)):
         _print_csv(block, header=not number)
         written += len(block)
     if written < n:
@@ -140,10 +140,11 @@ def remove(run: str, model: str) -> None:
 
 def restore(run: str, copy: str = "discarded") -> None:
     """Bring back a model, a table or names that a run has discarded."""
-    from reviewlm.run import formats, manifest
+    from reviewlm.run import manifest
+    from reviewlm.run.results import model_names
 
     manifest.restore(folder := _path(run), copy)
-    trained = ", ".join(formats.model_names(folder))
+    trained = ", ".join(model_names(folder))
     print(f"{folder} has its earlier results again, with {trained or 'no model'}. The same command swaps them back.")
     if others := [other for other in manifest.copies(folder) if other != copy]:
         print(f"For other results, name their copy after the run: {', '.join(others)}.")

@@ -1,6 +1,7 @@
 """A stand-in for a CUDA device. Its tensors lie in marked CPU memory, and it refuses what a GPU would refuse.
 
 It sees every call that Python makes, but not into a backward pass. Gradients count as being where their weights are.
+It cannot show a lack of memory, or a fault in cuDNN.
 """
 
 import contextlib
@@ -12,7 +13,7 @@ from torch import Tensor
 from torch.overrides import TorchFunctionMode
 from torch.utils._pytree import tree_leaves
 
-from reviewlm.hardware import driver
+from reviewlm.hardware.device import obstacle
 from reviewlm.lstm import cell
 
 CUDA, CPU = torch.device("cuda:0"), torch.device("cpu")
@@ -108,7 +109,7 @@ def installed():
         "_maybe_exchange_device": 0,
     }
     replies = {name: lambda *_, answer=answer, **__: answer for name, answer in answers.items()}
-    driver.obstacle.cache_clear()
+    obstacle.cache_clear()
     with (
         mock.patch.multiple(torch.cuda, **replies),
         mock.patch.object(cell, "checked_kernels", lambda device: cell.PLAIN),  # Triton needs the real thing
@@ -118,4 +119,4 @@ def installed():
         StandIn(),
     ):
         yield
-    driver.obstacle.cache_clear()
+    obstacle.cache_clear()

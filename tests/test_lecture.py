@@ -8,15 +8,15 @@ import numpy as np
 import pytest
 import torch
 from bs4 import BeautifulSoup
+from conftest import algorithms
 
 from reviewlm import InputError, Run
 from reviewlm.cli import main
 from reviewlm.data import sst2
 from reviewlm.lstm.recipe import Recipe
 from reviewlm.lstm.vocabulary import Vocabulary
-from reviewlm.report import plan
-from reviewlm.settings import LectureSettings, Settings
-from reviewlm.text.vectors import count_known, counted_vectors, load_vectors
+from reviewlm.settings import LectureSettings
+from reviewlm.text.vectors import count_known, load_vectors
 from reviewlm.training.batches import Sequences
 from reviewlm.training.setup import new_model
 
@@ -88,7 +88,7 @@ def test_a_bad_file_of_vectors_is_named(gensim, tmp_path, content, message):
 
 def test_counted_vectors_put_words_of_one_kind_together(toy_reviews):
     vocabulary = Vocabulary.build(toy_reviews["text"], 100)
-    vectors = counted_vectors(toy_reviews["text"], vocabulary, size=4)
+    vectors = algorithms("09_word_vectors").counted_vectors(toy_reviews["text"], vocabulary, size=4)
     soup, pizza, salty = vectors[vocabulary.encode("soup pizza salty")]
     assert count_known(vectors) == len(vocabulary.words) and np.linalg.norm(soup - pizza) < 0.1 * np.linalg.norm(
         soup - salty
@@ -103,15 +103,6 @@ def test_any_model_starts_with_the_distances_between_the_vectors(changes):
     model = new_model(recipe, WORDS, 1, sequences, "cpu", EXPECTED)
     ratios = torch.pdist(model.table.weight[known, :3]) / torch.pdist(torch.from_numpy(EXPECTED[known]))
     assert ratios.std() < 1e-5 and model.loss(*sequences.packed([0])).isfinite()
-
-
-def test_a_report_trains_again_when_the_file_of_vectors_changes(tmp_path):
-    def recipes(content):
-        (tmp_path / "vectors.txt").write_bytes(content)
-        return {step.name: step.recipe for step in plan.plan(Settings(vectors=str(tmp_path / "vectors.txt")))}
-
-    changed = dict(recipes(GLOVE).items() - recipes(GLOVE * 2).items())
-    assert {name.partition("-")[0] for name in changed} == {"03_training"}
 
 
 @pytest.mark.parametrize("source", [".", "train.tsv", "dev.tsv"])
@@ -132,6 +123,7 @@ def test_half_of_sst2_or_a_mistyped_folder_is_refused(glue, source, message):
 def test_the_walkthrough_runs_on_local_files(gensim, glue, tmp_path, capsys):
     (vectors := tmp_path / "my vectors.txt").write_bytes(GLOVE)
     out, small = tmp_path / "out", ["hidden_size=16", "batch_size=16", "learning_rate=0.03", "dropout=0"]
+    small += ["name_model="]
     assert main(["lecture", "--data", str(glue), "--vectors", str(vectors), "--out", str(out), "--set", *small]) == 0
     found = Run(out).metrics["word_vectors"]
     assert found["covered_words"] == 2 and found["prefers_sense"] == 1 and max(found["test_perplexity"].values()) < 4

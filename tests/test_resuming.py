@@ -12,6 +12,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import torch
+from reviewlm.recipes import STEERED
 from test_report import SETTINGS
 from torch.testing import assert_close
 
@@ -19,7 +20,6 @@ from reviewlm import Run
 from reviewlm.clusters import embedding
 from reviewlm.lstm.recipe import Recipe
 from reviewlm.lstm.vocabulary import Vocabulary
-from reviewlm.recipes import STEERED
 from reviewlm.run import cache
 from reviewlm.run.checkpoints import Checkpoints
 from reviewlm.training.batches import Sequences

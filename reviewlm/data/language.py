@@ -7,7 +7,6 @@ from typing import Any
 import pandas as pd
 import regex
 
-from reviewlm import recipes
 from reviewlm.data import named
 from reviewlm.errors import InputError
 from reviewlm.settings import PRESETS, Settings
@@ -46,7 +45,7 @@ def check(reviews: pd.DataFrame, settings: Settings, used: Iterable[str], *, rep
     if all(map(named.is_name, settings.data)):
         return
     changes = {key: MULTILINGUAL[key] for key in used if getattr(settings, key) in _english(key)}
-    word_level = [name for name in settings.models if report and recipes.find(name).kind == "words"]
+    word_level = [name for name in settings.models if report and name != "fluent"]
     if "backbone" in changes and word_level:
         del changes["backbone"]
         changes["models"] = ",".join(word_level)

@@ -48,7 +48,7 @@ class Sieve:
 
     def _read(self) -> Iterator[pd.DataFrame]:
         self.origins.clear()
-        rows, tests = 0, where.parse(where.spelt_out(self.settings))
+        rows, tests = 0, where.parse(self.settings.where)
         for given in reading.read(self.settings, self.origins):
             block = _under_our_names(given, self.settings, tests).set_axis(range(rows, rows := rows + len(given.cells)))
             if self._as_they_are:

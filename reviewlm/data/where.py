@@ -73,14 +73,14 @@ class Test:
         return found.numbers
 
 
-def spelt_out(settings: Settings) -> str:
-    """`where`, with the column that `rating_column` names in place of the word rating; and so for date and product."""
+def spelt_out(settings: Settings) -> Settings:
+    """In `where`, the column that `rating_column` names takes the place of the word rating; so for date and product."""
 
     def column(word: regex.Match) -> str:
         chosen = getattr(settings, f"{word[0].lower()}_column")
         return word[0] if chosen.lower() in ("", "none") else f"`{chosen}`"
 
-    return _ROLE.sub(column, settings.where)
+    return settings.model_copy(update={"where": _ROLE.sub(column, settings.where)})
 
 
 def parse(where: str) -> list[Test]:

@@ -15,20 +15,36 @@ from IPython.display import display
 from matplotlib.figure import Figure
 from matplotlib.text import Text
 
+from reviewlm.jobs.comparisons import ALPHA
+from reviewlm.measures.novelty import BIGRAMS, SELF_BLEU_REVIEWS
 from reviewlm.measures.reference import LABELS, STYLES
 from reviewlm.privacy.concordance import WORD
+from reviewlm.privacy.copies import COPIED_RUN
+from reviewlm.privacy.nearness import LIMIT
 from reviewlm.privacy.screen import Screen
 from reviewlm.report import figures, findings, tables
-from reviewlm.run import formats, manifest, storage
+from reviewlm.run import manifest, storage
 from reviewlm.run.reader import Run
+
+# The package's constants that sentences state.
+_LIMITS = {
+    "alpha": ALPHA,
+    "copied": COPIED_RUN,
+    "nearness_limit": LIMIT,
+    "pairs": BIGRAMS,
+    "compared_reviews": SELF_BLEU_REVIEWS,
+}
 
 
 class Display(ABC):
     """The half of `Stage` that shows results."""
 
+    GREY = figures.GREY
+
     name: str
     folder: Path
     run: Run
+    settings: Any
 
     @property
     @abstractmethod
@@ -54,7 +70,8 @@ class Display(ABC):
 
     def text(self, part: str, **values: Any) -> str:
         """A `part` of this notebook's template in findings/, filled in from the run's `metrics` and these `values`."""
-        return findings.write(self.name, part, manifest.merged(self.folder) | {"show": self.say} | values)
+        saved = manifest.merged(self.folder, getattr(self.settings, "models", ()))  # whatever other models it holds
+        return findings.write(self.name, part, saved | _LIMITS | {"show": self.say} | values)
 
     def findings(self, part: str = "findings", **values: Any) -> None:
         """Show the paragraphs that such a part says."""
@@ -84,7 +101,8 @@ class Display(ABC):
         table = table.replace(changed).set_axis(self.screen.mask_words(list(table)), axis="columns")
         lead, rest = _split_caption("Table", number, *self.screen.mask_words([caption]))
         latex = tables.to_latex(table, styles, f"{lead} {rest}")
-        self._keep(formats.table_files(_file_name(number, name), tables.to_csv(table), latex))
+        file = f"tables/{_file_name(number, name)}"
+        self._keep({f"{file}.csv": tables.to_csv(table).encode(), f"{file}.tex": latex.encode()})
         if rows != 0:
             _show(tables.to_html(table[:rows], styles, _paragraph("caption", lead, rest)), f"[table: {name}]")
 
@@ -97,7 +115,8 @@ class Display(ABC):
         self._mask_labels(figure)
         png, pdf = figures.render(figure)
         plt.close(figure)
-        self._keep(formats.figure_files(_file_name(number, name), png, pdf))
+        file = f"figures/{_file_name(number, name)}"
+        self._keep({f"{file}.png": png, f"{file}.pdf": pdf})
         lead, rest = _split_caption("Figure", number, *self.screen.mask_words([caption]))
         image = {"image/png": base64.b64encode(png).decode(), "text/plain": lead}
         display(image, raw=True, metadata={"image/png": {"width": figures.shown_width(png)}})

@@ -1,11 +1,8 @@
 """The look that all figures share."""
 
 import io
-import textwrap
-from collections import defaultdict
 from collections.abc import Iterable
 
-import pandas as pd
 import seaborn as sns
 from matplotlib.figure import Figure
 from matplotlib.image import imread
@@ -16,7 +13,6 @@ INK, GREY = "#1f2933", "#7b8794"
 # From seaborn's colour-blind palette. The spare ones are far from these.
 _COLOURS = {"wide": "#0173b2", "narrow": "#de8f05", "narrow-zero": "#029e73", "steered": "#cc78bc", "fluent": "#d55e00"}
 _SPARE_COLOURS = ("#332288", "#882255", "#117733", "#56b4e9", "#000000")
-MODEL_COLOURS = defaultdict(lambda: _SPARE_COLOURS[0], _COLOURS)
 
 
 def colours(models: Iterable[str]) -> dict[str, str]:
@@ -44,11 +40,6 @@ def use_theme() -> None:
             "pdf.fonttype": 42,
         },
     )
-
-
-def cluster_labels(clusters: pd.DataFrame, width: int = 32) -> list[str]:
-    """Each cluster's id and name, short enough for an axis."""
-    return [f"{row.cluster} {textwrap.shorten(row.name, width, placeholder='…')}" for row in clusters.itertuples()]
 
 
 def render(figure: Figure) -> tuple[bytes, bytes]:

@@ -1,9 +1,11 @@
 """The folder `cache/` of a run: work that need not be done twice, under a hash of all that it depends on."""
 
 import hashlib
+import json
 import shutil
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import safetensors.numpy
@@ -12,7 +14,8 @@ from safetensors import SafetensorError, safe_open
 from reviewlm import pretrained
 from reviewlm.clusters.embedding import Embedder, Store
 from reviewlm.errors import InputError
-from reviewlm.run import formats
+from reviewlm.run import manifest
+from reviewlm.run.stages import CLUSTERING
 from reviewlm.run.storage import write
 
 
@@ -26,10 +29,15 @@ def embedder(
     return Embedder(name, device, _FileStore(folder / f"cache/embeddings-{key}", save), revision, prefix)
 
 
+def saved_embedder(folder: Path) -> dict[str, Any]:
+    """The name, revision and prefix of the one that made the clusters. Format 1 has only the name."""
+    return {"revision": ""} | json.loads(manifest.read(folder, CLUSTERING, "clusters/embedder.json"))
+
+
 def revision_for(folder: Path, name: str) -> str:
     """A run stays with the commit of a hub's model that it began with, so a change there costs it no trained model."""
     with suppress(InputError):  # it has no clusters yet
-        if (saved := formats.read_embedder(folder))["name"] == name and saved["revision"] and not Path(name).is_dir():
+        if (saved := saved_embedder(folder))["name"] == name and saved["revision"] and not Path(name).is_dir():
             return saved["revision"]
     return pretrained.embedder_revision(name)
 

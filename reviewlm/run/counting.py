@@ -11,8 +11,9 @@ from reviewlm.data.roles import Roles
 from reviewlm.data.sifting import COPY, TOTAL, TRIMMED, VALUE, WHY, Sieve
 from reviewlm.data.where import WANTED
 from reviewlm.errors import InputError
-from reviewlm.run import formats, manifest
-from reviewlm.run.reader import Run
+from reviewlm.run import manifest
+from reviewlm.run.results import Results
+from reviewlm.run.stages import PREPARATION
 from reviewlm.settings import Settings
 from reviewlm.text.cleaning import clean
 
@@ -35,13 +36,13 @@ class Rows:
         return rows.assign(written=written).loc[[row for row, text in written.items() if clean(text, max_words=1)]]
 
 
-def every_row(run: Run, roles: Roles) -> Rows:
+def every_row(run: Results, roles: Roles) -> Rows:
     """Those that pass the run's `where`, less copies and totals. A rating counts though it came without a text."""
-    record = manifest.records(run.path)["01_data_prep"]
+    record = manifest.records(run.path)[PREPARATION]
     with suppress(InputError):  # a file is gone
         if record.inputs and all(sources.checksum(source) == saved for source, saved in record.inputs.items()):
             return of_files(Settings.model_validate(record.settings), run.reviews, roles)
-    sample, originals = roles.read(run.reviews), formats.read_originals(run.path)
+    sample, originals = roles.read(run.reviews), run.originals
     return Rows(sample.assign(has_text=True), sample, False, 0, lambda rows: originals[rows])
 
 

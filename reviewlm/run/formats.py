@@ -12,8 +12,9 @@ import safetensors.numpy
 from reviewlm import pretrained
 from reviewlm.clusters.assignment import Clustering
 from reviewlm.data.columns import unique
-from reviewlm.run import manifest, models
+from reviewlm.run import models
 from reviewlm.run.names import CLUSTERS
+from reviewlm.run.stages import SYNTHETIC_TABLE
 from reviewlm.run.storage import Files, to_json
 from reviewlm.text.words import Words
 from reviewlm.writer.generator import Generator
@@ -49,7 +50,7 @@ def model_files(generator: Generator, history: pd.DataFrame, samples: pd.DataFra
 
 def synthetic_files(writer: Generator, table_csv: str) -> Files:
     files = models.files_of(writer, "synthetic", "writer.safetensors", with_examples=True)
-    return files | {manifest.SYNTHETIC_TABLE: table_csv.encode()}
+    return files | {SYNTHETIC_TABLE: table_csv.encode()}
 
 
 def as_saved_if_equal(folder: Path, files: Files) -> Files:
@@ -74,11 +75,3 @@ def _same_centroids(saved: bytes, new: bytes) -> bool:
     old, now = safetensors.numpy.load(saved), safetensors.numpy.load(new)
     alike = {key: old[key].shape for key in old} == {key: now[key].shape for key in now}
     return alike and all(np.allclose(old[key], now[key], rtol=0, atol=1e-6) for key in old)
-
-
-def figure_files(name: str, png: bytes, pdf: bytes) -> Files:
-    return {f"figures/{name}.png": png, f"figures/{name}.pdf": pdf}
-
-
-def table_files(name: str, csv: str, latex: str) -> Files:
-    return {f"tables/{name}.csv": csv.encode(), f"tables/{name}.tex": latex.encode()}

@@ -17,13 +17,16 @@ from reviewlm.lstm.recipe import BUILT_IN, Recipe
 from reviewlm.run import manifest, storage
 from reviewlm.run.names import save as save_names
 from reviewlm.run.results import Results, model_names, part
+from reviewlm.run.stages import CLUSTERING, STAGES, TRAINING
 from reviewlm.settings import Settings, validate
 from reviewlm.text.notices import own_words
 
 if TYPE_CHECKING:
     from reviewlm.clusters.placement import Placement
+    from reviewlm.data.roles import Roles
     from reviewlm.jobs.synthesis import Synthesizer
     from reviewlm.privacy.screen import Screen
+    from reviewlm.run.counting import Rows
     from reviewlm.run.fitting import Fitting
     from reviewlm.writer.generator import Generator
 
@@ -53,10 +56,10 @@ class Run(Results):
                 remedy = "Let `reviewlm report` finish, or bring back the discarded ones with `reviewlm restore`."
             raise InputError(f"{self.path} has no saved model. {remedy}")
         name = self._known(model or next(name for name in (*MOST_READABLE, *self.models) if name in self.models))
-        built_on = manifest.records(self.path)["02_clustering"].checksums
+        built_on = manifest.records(self.path)[CLUSTERING].checksums
 
         def unchanged() -> Run:
-            if getattr(manifest.records(self.path).get("02_clustering"), "checksums", None) != built_on:
+            if getattr(manifest.records(self.path).get(CLUSTERING), "checksums", None) != built_on:
                 raise InputError(f"{self.path} has other clusters than {name} learnt. Call generator() again.")
             return self
 
@@ -88,6 +91,23 @@ class Run(Results):
 
         return pd.concat(more_rows(self, n, seed), ignore_index=True)
 
+    def roles(self, settings: Any) -> Roles:
+        """The columns of the rating, the date and the product: those that the settings name, or else the usual ones."""
+        from reviewlm.data.roles import Roles
+
+        return Roles.of(self.reviews, settings, self.settings["data"])
+
+    def every_row(self, roles: Roles) -> Rows:
+        """Those columns for every row of the run's files, of which its reviews may be a sample."""
+        from reviewlm.run.counting import every_row
+
+        return every_row(self, roles)
+
+    def settings_of(self, models: list[str]) -> Settings:
+        """The run's, as these models were trained with them."""
+        saved = manifest.merged(self.path, models)["settings"]
+        return validate(Settings, {key: saved[key] for key in saved.keys() & Settings.model_fields.keys() - {"models"}})
+
     def recipe(self, model: str, settings: Any = None, **own: Any) -> Recipe:
         """That of a built-in model, under the run's settings or these.
 
@@ -96,14 +116,14 @@ class Run(Results):
         from reviewlm.lstm.custom_cell import trace
 
         if model in BUILT_IN:
-            return Recipe.of(model, settings or self._training_settings)
+            return Recipe.of(model, settings or self.settings_of([model]))
         return replace(self.recipe("narrow", settings), **own | ({"cell": trace(own["cell"])} if "cell" in own else {}))
 
     def fit(self, model: str, recipe: Recipe | None = None, settings: Any = None, *, stage: str = "python") -> Fitting:
         """A model that is ready to be trained, and is not saved. Its epochs are kept until `stage` finishes."""
         from reviewlm.run.fitting import fit
 
-        return fit(self, model, recipe or self.recipe(model, settings), settings or self._training_settings, stage)
+        return fit(self, model, recipe or self.recipe(model, settings), settings or self.settings_of([model]), stage)
 
     def fit_writer(
         self, settings: Any, reviews: pd.DataFrame, columns: list[str], *, by_cluster: bool = True
@@ -129,16 +149,11 @@ class Run(Results):
     def remove(self, model: str) -> None:
         """Discard a model, and the measures that rest on it. `restore` brings them back."""
         with storage.locked(self.path):
-            manifest.discard(self.path, f"03_training-{self._known(model)}")
+            manifest.discard(self.path, STAGES[TRAINING].stage(self._known(model)))
 
     def restore(self, copy: str = manifest.DISCARDED) -> None:
         """Swap the run's results with those that it has discarded; by default, the latest."""
         manifest.restore(self.path, copy)
-
-    @property
-    def _training_settings(self) -> Settings:
-        saved = {key: self.settings[key] for key in self.settings.keys() & Settings.model_fields.keys() - {"models"}}
-        return validate(Settings, saved)
 
     @part
     def _screen(self) -> Screen:

@@ -15,6 +15,7 @@ import safetensors.numpy
 from reviewlm.errors import InputError
 from reviewlm.lstm.recipe import BUILT_IN
 from reviewlm.run import cache, manifest, names
+from reviewlm.run.stages import CLUSTERING, PREPARATION, SYNTHETIC, TRAINING, model_of
 from reviewlm.settings import Settings, validate
 from reviewlm.text.cleaning import clean
 from reviewlm.text.original import as_written
@@ -40,7 +41,7 @@ def part(read: Callable[[Any], Any]) -> Any:
 
 def model_names(folder: Path) -> list[str]:
     """Those that are trained: first the built-in ones in their order, then those of the user's own recipes."""
-    saved = {path.stem.removeprefix("03_training-") for path in folder.glob("stages/03_training-*.json")}
+    saved = {model_of(path.stem) for path in folder.glob(f"stages/{TRAINING}-*.json")}
     return [name for name in BUILT_IN if name in saved] + sorted(saved - set(BUILT_IN))
 
 
@@ -114,8 +115,8 @@ class Results:
         """It says which cluster a cleaned text is in."""
         from reviewlm.clusters.assignment import Clustering
 
-        embedder = {"revision": ""} | json.loads(self._file("clusters/embedder.json"))  # format 1 has only the name
-        return Clustering(cache.embedder(self.path, device=self.device, **embedder), **self._judge_weights)
+        embedder = cache.embedder(self.path, device=self.device, **cache.saved_embedder(self.path))
+        return Clustering(embedder, **self._judge_weights)
 
     @property
     def models(self) -> list[str]:
@@ -135,7 +136,7 @@ class Results:
 
     def writer(self) -> Generator:
         """The model of whole reviews behind the synthetic table."""
-        if not (record := manifest.records(self.path).get(manifest.SYNTHETIC)):
+        if not (record := manifest.records(self.path).get(SYNTHETIC)):
             raise InputError(f"{self.path} has no synthetic table yet. Run `reviewlm synthetic --out {self.path}`.")
         return self._generator("fluent", "synthetic", sentences=0, max_words=record.settings["synthetic_words"])
 
@@ -165,7 +166,7 @@ class Results:
         return {file: stage for stage, record in manifest.records(self.path).items() for file in record.checksums}
 
     def _file(self, name: str) -> bytes:
-        first = "01_data_prep" if name.startswith("corpus/") else "02_clustering"  # to run, if nothing has saved it
+        first = PREPARATION if name.startswith("corpus/") else CLUSTERING  # to run, if nothing has saved it
         return manifest.read(self.path, self._owners.get(name, first), name)
 
     def _table(self, name: str) -> pd.DataFrame:

@@ -16,6 +16,7 @@ from reviewlm.privacy.nearness import Nearness
 from reviewlm.privacy.screen import Screen
 from reviewlm.run import manifest, screening
 from reviewlm.run.results import Results
+from reviewlm.run.stages import SYNTHETIC, SYNTHETIC_TABLE
 from reviewlm.settings import Settings, validate
 from reviewlm.text.cleaning import clean
 from reviewlm.writer.generator import MAX_GENERATED
@@ -42,10 +43,10 @@ def more_rows(run: Results, n: int, seed: int) -> Iterator[pd.DataFrame]:
     if not isinstance(n, Integral) or not 1 <= n <= MAX_GENERATED:
         raise InputError(f"Cannot write {n} rows. Ask for 1 to {MAX_GENERATED:,}.")
     rng = np.random.default_rng([validate(Settings, {"seed": seed}).seed, 1])
-    writer, record = run.writer(), manifest.records(run.path)[manifest.SYNTHETIC]
+    writer, record = run.writer(), manifest.records(run.path)[SYNTHETIC]
     screen = screening.of_reviews(run.corpus, run.originals, run.settings | record.settings, run.device)
     more = synthesizer(run, writer, screen, record.metrics["synthetic"]["date_column"])
     with suppress(OSError, ValueError, KeyError):  # the table is the user's to move or edit
-        texts = pd.read_csv(run.path / manifest.SYNTHETIC_TABLE, dtype=str, keep_default_na=False)["text"]
+        texts = pd.read_csv(run.path / SYNTHETIC_TABLE, dtype=str, keep_default_na=False)["text"]
         more.seen.update(clean(text, tokenizer=run.cleaning["tokenizer"]) for text in texts)
     return more.table(n, rng)

@@ -4,7 +4,6 @@ import contextlib
 import importlib.util
 import io
 import zlib
-from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -54,24 +53,6 @@ def load_vectors(source: str, vocabulary: Vocabulary) -> np.ndarray:
 
 def count_known(vectors: np.ndarray) -> int:
     return int(np.isfinite(vectors).all(1).sum())
-
-
-def counted_vectors(texts: Iterable[str], vocabulary: Vocabulary, size: int = 50, window: int = 2) -> np.ndarray:
-    """A stand-in that needs no download: the positive mutual information of nearby words, compressed by SVD."""
-    from scipy.sparse import coo_array
-    from sklearn.utils.extmath import randomized_svd
-
-    ids = np.array([i for text in texts for i in (*vocabulary.encode(text), *[0] * window)])
-    pairs = np.concatenate([np.stack([ids[:-gap], ids[gap:]]) for gap in range(1, window + 1)], axis=1)
-    pairs = np.concatenate([pairs, pairs[::-1]], axis=1)
-    counts = coo_array((np.ones(pairs.shape[1]), tuple(pairs)), shape=(len(vocabulary),) * 2)
-    counts.sum_duplicates()
-    totals = counts.sum(1)
-    counts.data = np.log(counts.data * totals.sum() / (totals[counts.row] * totals[counts.col])).clip(min=0)
-    directions, strengths, _ = randomized_svd(counts.tocsr(), size, random_state=0)
-    vectors = (directions * strengths**0.5).astype(np.float32)
-    vectors[: len(SPECIAL_TOKENS)] = np.nan
-    return vectors
 
 
 def _spellings(word: str) -> tuple[str, ...]:
