@@ -9,8 +9,7 @@ $(foreach name,DATA OUT VECTORS SET,$(eval override $(name) := $$(value $(name))
 export DATA PRESET OUT VECTORS SET
 
 .PHONY: help report segments synthetic lecture test test-slow test-lowest lab bench gpu-check lint notebooks setup
-.PHONY: test-units test-notebooks test-models test-steering test-studies test-lecture test-reports test-synthetic
-.PHONY: test-old-transformers
+.PHONY: test-units test-notebooks test-reports test-synthetic test-old-transformers
 
 help: ## List these commands
 	@awk -F':.*## ' '/^[a-z-]+:.*## / { printf "make %-11s %s\n", $$1, $$2 }' Makefile
@@ -63,49 +62,41 @@ test-old-transformers: $(SETUP)
 		"$(BIN)/python" -m pytest -q tests/test_backbone.py tests/test_pretrained.py
 
 # nbval runs a notebook in its own folder. It gets copies, so that it starts from nothing and leaves reports/ alone.
-# The arguments: a folder of build/test, the notebooks' numbers, and the folder whose run they go on from.
+# The arguments: a folder of build/test, the notebooks' numbers, and which bounds then hold.
 define nbval
-	@rm -rf build/test/$1 && mkdir -p build/test/$1/notebooks $(if $3,&& cp -R build/test/$3/reports build/test/$1)
+	@rm -rf build/test/$1 && mkdir -p build/test/$1/notebooks
 	@cp $(patsubst %,notebooks/%_*.ipynb,$2) build/test/$1/notebooks
-	"$(BIN)/python" -m pytest -q -p no:cacheprovider --nbval --nbval-current-env build/test/$1/notebooks
+	"$(BIN)/python" -m pytest -q -p tests.notebook_runs --nbval $(SAVE) build/test/$1/notebooks tests/bounds.py -k "$3"
 endef
 
-test-notebooks: test-steering test-studies test-lecture
-	"$(BIN)/python" -m pytest -q tests/bounds.py -k "not synthetic"
-test-models: $(SETUP)
-	$(call nbval,models,01 02 03 04)
-test-steering: test-models
-	$(call nbval,steering,05 07,models)
-test-studies: test-models
-	$(call nbval,studies,06 08 10,models)
-test-lecture: $(SETUP)
-	$(call nbval,lecture,09)
+test-notebooks: $(SETUP)
+	$(call nbval,report,01 02 03 04 05 06 07 08 09 10,not synthetic_table)
 test-synthetic: $(SETUP)
-	$(call nbval,synthetic,01 02 11)
-	"$(BIN)/python" -m pytest -q tests/bounds.py -k synthetic
+	$(call nbval,synthetic,01 02 11,ipynb or synthetic_table)
 
 lab: $(SETUP) ## Open the notebooks in JupyterLab
 	"$(BIN)/jupyter" lab notebooks
 
-bench: $(SETUP) ## Measure speed beside baselines, for docs/speed.md, and fluent beside its rivals: [PARTS="training writers ..."] [OUT=run]
+bench: $(SETUP) ## Measure speed beside baselines, for docs/results.md, and fluent beside its rivals: [PARTS="training writers ..."] [OUT=run]
 	@mkdir -p build/bench && "$(BIN)/reviewlm" read movies > build/bench/reviews.txt
-	"$(BIN)/python" -m benchmarks build/bench/reviews.txt --docs docs/speed.md $(if $(OUT),--run "$$OUT") \
+	"$(BIN)/python" -m benchmarks build/bench/reviews.txt --docs docs/results.md $(if $(OUT),--run "$$OUT") \
 		$(if $(PARTS),--parts $(PARTS))
 
-gpu-check: $(SETUP) ## Run the tests and benchmarks that need a GPU, and write their tables into docs/speed.md
+gpu-check: $(SETUP) ## Run the tests and benchmarks that need a GPU
 	@"$(BIN)/python" -c 'import sys; from reviewlm import device; print(device.describe("auto")); \
 		device.resolve("auto").type == "cuda" or sys.exit("make gpu-check needs a GPU that PyTorch can use.")'
 	"$(BIN)/python" -m pytest -q -m gpu tests
 	@mkdir -p build/bench && "$(BIN)/reviewlm" read movies > build/bench/reviews.txt
-	"$(BIN)/python" -m benchmarks build/bench/reviews.txt --docs docs/speed.md --device cuda --parts training race sampling
+	"$(BIN)/python" -m benchmarks build/bench/reviews.txt --device cuda --parts training race sampling
 
-lint: $(SETUP) ## Run ruff on code, tests and notebooks, and mypy on the source
+lint: $(SETUP) ## Run ruff on code, tests and notebooks, and mypy and import-linter on the source
 	"$(BIN)/ruff" check .
 	"$(BIN)/ruff" format --check .
 	"$(BIN)/mypy"
+	"$(BIN)/lint-imports"
 
-notebooks: $(SETUP) ## Save fresh outputs of the quick preset into the notebooks
-	"$(BIN)/python" scripts/refresh_notebooks.py
+notebooks: $(SETUP) ## Run the notebooks as they stand, and save their outputs for the tests
+	@$(PAIRED) SAVE=--save-outputs test-notebooks test-synthetic
 
 setup: $(SETUP) ## Only build .venv, which the other commands do when they need it
 

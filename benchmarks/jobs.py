@@ -1,4 +1,4 @@
-"""The checks behind docs/segments.md, synthetic.md and privacy.md that are too slow for a test. Each prints JSON."""
+"""The checks behind docs/results.md that are too slow for a test. Each prints JSON."""
 
 import argparse
 import json
@@ -13,9 +13,8 @@ import numpy as np
 
 from reviewlm import Run
 from reviewlm.measures import control
-from reviewlm.run import formats, screening
+from reviewlm.run import screening
 from reviewlm.text.original import running_text
-from reviewlm.text.spelling import spell
 
 SENTIMENT = "distilbert/distilbert-base-uncased-finetuned-sst-2-english"
 ASKED, QUOTED = 150, 1_000
@@ -47,20 +46,20 @@ def sentiment(folder: str) -> dict[str, Any]:
     from transformers import pipeline
 
     run, classify = Run(folder), pipeline("text-classification", SENTIMENT)
-    fluent, clustering = run.generator("fluent", cleaned=True), formats.read_clustering(run.path)
-    test, spellings, found = run.reviews[run.reviews["split"] == "test"], formats.read_spellings(run.path), {}
+    fluent, clustering = run.generator("fluent", cleaned=True), run.judge
+    test, found = run.reviews[run.reviews["split"] == "test"], {}
     for stars, label in {1: "NEGATIVE", 5: "POSITIVE"}.items():
         real = test[test["rating"] == stars]
         asked = real["cluster"].sample(ASKED, replace=True, random_state=0).tolist()
         written = fluent.generate(asked, 1, where={"rating": stars})
         agrees = {
             side: np.mean(
-                [one["label"] == label for one in classify([spell(text.split(), spellings) for text in table["text"]])]
+                [one["label"] == label for one in classify([run.vocabulary.spell(text) for text in table["text"]])]
             )
             for side, table in {"real": real, "synthetic": written}.items()
         }
         judged = control.by_value(fluent.attributes[0], run.reviews, written, clustering.embedder).loc[str(stars)]
-        hits = control.cluster_accuracy(written.assign(assigned=clustering.assign(written["text"])))
+        hits = control.Control(written.assign(assigned=clustering.assign(written["text"]))).accuracy
         found[str(stars)] = {
             "sentiment": agrees,
             "judge": judged.to_dict(),
@@ -73,8 +72,8 @@ def sentiment(folder: str) -> dict[str, Any]:
 def masked(folder: str) -> dict[str, Any]:
     """How many of a run's reviews would be quoted with a mask. Each goes to stderr, for a reader to judge."""
     run = Run(folder)
-    texts = formats.read_originals(run.path).sample(QUOTED, random_state=0).map(running_text).tolist()
-    found = screening.of_run(run.path, run.settings, "auto").details(texts)
+    texts = run.originals.sample(QUOTED, random_state=0).map(running_text).tolist()
+    found = screening.of_reviews(run.corpus, run.originals, run.settings, "auto").details(texts)
     for text, details in zip(texts, found, strict=True):
         if details:
             print([text[one.start : one.end] for one in details], text[:200], file=sys.stderr)

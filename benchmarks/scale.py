@@ -13,10 +13,11 @@ import numpy as np
 
 from benchmarks.harness import Bench, against
 from benchmarks.markdown import table
+from reviewlm import Run
 from reviewlm.clusters.embedding import BLOCK, text_keys
 from reviewlm.report import plan
 from reviewlm.report.kernel import Kernel
-from reviewlm.run import cache, formats
+from reviewlm.run import cache
 from reviewlm.run.stages import CLUSTERING, PREPARATION
 from reviewlm.settings import from_preset
 
@@ -24,11 +25,11 @@ SIZES, DIMENSIONS, TOPICS = (100_000, 1_000_000), 384, 200
 IMPORTS = "import seaborn, sklearn.cluster, sklearn.manifold, reviewlm.report.stage, reviewlm.training.batches"
 BATCHING = """
 import numpy as np, pathlib, resource, sys
-from reviewlm.run import formats
+from reviewlm import Run
 from reviewlm.training.batches import Sequences
 folder = pathlib.Path({folder!r})
-reviews = formats.read_reviews(folder)
-sequences = Sequences.encode(reviews["text"], reviews["cluster"], formats.read_vocabulary(folder))
+reviews = (run := Run(folder)).reviews
+sequences = Sequences.encode(reviews["text"], reviews["cluster"], run.vocabulary)
 for rows in sequences.batches(100, np.random.default_rng(0)):
     sequences.packed(rows)
 peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
@@ -85,7 +86,7 @@ def grow(texts: list[str], size: int, path: Path) -> Path:
 def invent_vectors(folder: Path, embedder: str) -> None:
     """Fill the cache with overlapping clouds of unit vectors, so that the embedder is never called."""
     rng, store = np.random.default_rng(0), cache.embedder(folder, embedder, save=True).store
-    centres, keys = rng.standard_normal((TOPICS, DIMENSIONS)), np.unique(text_keys(formats.read_corpus(folder)["text"]))
+    centres, keys = rng.standard_normal((TOPICS, DIMENSIONS)), np.unique(text_keys(Run(folder).corpus["text"]))
     for start in range(0, len(keys), BLOCK):
         block = keys[start : start + BLOCK]
         vectors = rng.choice(centres, len(block)) + 2 * rng.standard_normal((len(block), DIMENSIONS))

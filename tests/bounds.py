@@ -1,4 +1,4 @@
-"""What the notebooks must reach on their defaults, where trained weights keep nbval from comparing their outputs.
+"""What the notebooks must reach on their defaults, on any processor, and whatever outputs they have saved.
 
 `make test` calls for these by name, once nbval has left its runs in build/test. Of the models, those have `wide` alone.
 On other data a poor result is a finding, and no error.
@@ -22,11 +22,11 @@ def table(run, name):
 
 
 def test_the_clusters_are_slices_of_one_cloud():
-    assert 0 < left_by("models").metrics["clustering"]["silhouette"] < 0.2
+    assert 0 < left_by("report").metrics["clustering"]["silhouette"] < 0.2
 
 
 def test_the_model_learns_and_its_start_token_steers_it():
-    run = left_by("models")
+    run = left_by("report")
     history, wide = run.history("wide"), run.metrics["models"]["wide"]
     assert history["training_loss"].is_monotonic_decreasing and history["validation_loss"].min() < 4
     assert (
@@ -37,7 +37,7 @@ def test_the_model_learns_and_its_start_token_steers_it():
 
 
 def test_real_reviews_pass_for_real_and_sampling_narrows_the_language():
-    metrics = left_by("models").metrics
+    metrics = left_by("report").metrics
     wide, real = metrics["models"]["wide"], metrics["real"]
     assert 0.4 < real["detector_auc"] < 0.6 and 0.6 < real["fluency_ratio"] < 1.6
     assert min(wide["novelty"], real["novelty"]) > 0.9 and wide["fluency_ratio"] < 3
@@ -45,7 +45,7 @@ def test_real_reviews_pass_for_real_and_sampling_narrows_the_language():
 
 
 def test_some_clusters_are_easy_and_each_claim_is_tested():
-    run = left_by("steering")
+    run = left_by("report")
     by_cluster = run.samples("wide").groupby("cluster").apply(lambda g: g["assigned"].eq(g.name).mean())
     assert by_cluster.max() > max(0.6, by_cluster.min() + 0.1)
     claims = run.metrics["chapter"]["claims"]
@@ -54,7 +54,7 @@ def test_some_clusters_are_easy_and_each_claim_is_tested():
 
 
 def test_safer_decoders_write_likelier_and_duller_text():
-    run = left_by("studies")
+    run = left_by("report")
     found, samplers = run.metrics["decoding"], table(run, "samplers")
     decoders = pd.DataFrame(found["decoders"]).T
     assert found["cluster_guess"] > 0.33 and samplers["text"].is_unique
@@ -65,14 +65,14 @@ def test_safer_decoders_write_likelier_and_duller_text():
 
 
 def test_a_review_is_likelier_forwards_than_backwards():
-    run = left_by("studies")
+    run = left_by("report")
     texts = run.reviews.query("split == 'validation'")["text"].head(20)
     forwards, backwards = (run.generator().score(t, 0) for t in (texts, texts.str.split().str[::-1].str.join(" ")))
     assert backwards["perplexity"].median() > 3 * forwards["perplexity"].median()
 
 
 def test_each_part_of_steering_buys_what_it_should():
-    run = left_by("steering")
+    run = left_by("report")
     ablation, curve, results = (
         pd.DataFrame(run.metrics["steering"][key]).T for key in ("ablation", "curve", "results")
     )
@@ -89,7 +89,7 @@ def test_each_part_of_steering_buys_what_it_should():
 
 
 def test_a_reward_is_won_at_a_price():
-    found = left_by("studies").metrics["exposure_bias"]
+    found = left_by("report").metrics["exposure_bias"]
     remedies = pd.DataFrame(found["remedies"]).T
     before, reward, perplexity = remedies.loc["untouched"], remedies["reward"], remedies["perplexity"]
     assert abs(found["gap"]) < 0.1 and 0.4 < found["discriminator_accuracy"] < 0.9 and reward.between(0.5, 10).all()
@@ -99,14 +99,14 @@ def test_a_reward_is_won_at_a_price():
 
 
 def test_a_planted_bias_is_found_and_professor_forcing_acts_on_it():
-    found = left_by("studies").metrics["exposure_bias"]
+    found = left_by("report").metrics["exposure_bias"]
     planted = found["planted"]["gaps"]["planted"]
     assert planted["gap"] - planted["gap_margin"] > max(0.03, found["gap"])
     assert found["planted"]["trusted_batches"] > 0.1
 
 
 def test_word_vectors_help_and_the_model_prefers_sense():
-    run = left_by("lecture", "lab-lecture")
+    run = left_by("report", "lab-lecture")
     found = run.metrics["word_vectors"]
     assert pd.Series(found["test_perplexity"]).idxmin() == "word vectors" and found["prefers_sense"] > 0.9
     assert (
@@ -117,7 +117,7 @@ def test_word_vectors_help_and_the_model_prefers_sense():
 
 
 def test_all_low_ratings_fall_into_ten_themes():
-    themes = left_by("studies").metrics["segments"]["themes"]
+    themes = left_by("report").metrics["segments"]["themes"]
     assert len(themes) == 10 and sum(theme["reviews"] for theme in themes) > 1_900
 
 

@@ -132,12 +132,12 @@ def rng():
 
 @pytest.fixture
 def load(tmp_path):
-    from reviewlm.data import prepare
+    from reviewlm.data import prepare, where
     from reviewlm.settings import Settings
 
     def write_and_load(content, name="reviews.csv", **settings):
         (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
-        return prepare.load(Settings(data=tmp_path / name, **settings))
+        return prepare.load(where.spelt_out(Settings(data=tmp_path / name, **settings)))
 
     return write_and_load
 

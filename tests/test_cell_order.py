@@ -17,11 +17,11 @@ pytestmark = pytest.mark.slow
 SMALL = {"clusters": 3, "wide_size": 16, "narrow_size": 8, "epochs": 3, "epoch_samples": 2, "test_samples": 4}
 # Has the kernel interrupt itself, as the stop button does, once the first epoch is saved.
 INTERRUPT = """
-import signal, reviewlm.measures.novelty as _novelty
-def _interrupt(*arguments, plain=_novelty.novelty):
-    _novelty.novelty = plain
+import signal, reviewlm.measures.control as _control
+def _interrupt(*arguments, plain=_control.Control.confusion):
+    _control.Control.confusion = plain
     signal.raise_signal(signal.SIGINT)
-_novelty.novelty = _interrupt
+_control.Control.confusion = _interrupt
 """
 
 
@@ -148,7 +148,7 @@ def test_interrupted_training_is_neither_shown_nor_saved(opened, clean, tmp_path
 @pytest.mark.parametrize(
     ("number", "change", "user"),
     [
-        ("01", {"vocabulary_size": 20}, "Vocabulary.build"),
+        ("01", {"vocabulary_size": 20}, "Words.build"),
         ("02", {"clusters": 2}, "lab.Clustering("),
         ("03", {"epochs": 2}, "history = pd"),
         ("03", {"model": "narrow"}, "history = pd"),

@@ -45,6 +45,7 @@ def test_texts_past_the_window_are_counted():
 
 def saved_with(embedder, folder):
     files = formats.cluster_files(pd.DataFrame(), pd.DataFrame(), Clustering(embedder, np.eye(2, 384)))
+    manifest.create(folder)
     manifest.commit(folder, "02_clustering", manifest.Record({}), files, {})
 
 

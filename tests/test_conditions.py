@@ -1,13 +1,14 @@
 """A column in place of k-means, and names of the user's own."""
 
-from dataclasses import replace
+import shutil
+from hashlib import sha256
+from pathlib import Path
 
 import numpy as np
-import pandas as pd
 import pytest
 from sklearn.linear_model import LogisticRegression
 
-from reviewlm import InputError
+from reviewlm import InputError, Run
 from reviewlm.clusters import names
 from reviewlm.clusters.assignment import Clustering
 from reviewlm.clusters.embedding import Embedder
@@ -71,15 +72,17 @@ def test_a_value_that_the_users_split_holds_out_is_no_cluster(tmp_path):
     assert corpus.conditions == ["rating=1", "rating=2"] and sum(corpus.dropped.values()) == 1
 
 
-def test_a_saved_value_without_a_training_review_is_not_offered(make, tmp_path, rng):
+def test_a_saved_value_without_a_training_review_is_not_offered(tmp_path, rng):
+    run = Run(shutil.copytree(Path(__file__).parent / "runs/format-2", tmp_path / "run"))
     judge = Clustering.of_labels(Embedder("any"), rng.normal(size=(20, 5)), np.arange(20) % 2 * 2, 3)
-    manifest.commit(
-        tmp_path, "02_clustering", manifest.Record({}), formats.cluster_files(*[pd.DataFrame()] * 2, judge), {}
-    )
-    generator = replace(make(), unlearnt=formats.read_unlearnt(tmp_path))
-    assert generator.generate("all", 1)["cluster"].tolist() == [0]
-    with pytest.raises(InputError, match="No training review is in the cluster 'sound'"):
-        generator.generate("sound")
+    files = formats.cluster_files(run.reviews, run.clusters, judge)
+    checksums = manifest.records(run.path)["02_clustering"].checksums | {
+        name: sha256(content).hexdigest() for name, content in files.items()
+    }
+    manifest.amend(run.path, "02_clustering", files, checksums=checksums)
+    assert run.generator("narrow").generate("all", 1)["cluster"].tolist() == [0, 2]
+    with pytest.raises(InputError, match="No training review is in the cluster"):
+        run.generator("narrow").generate(1)
 
 
 def test_one_value_is_too_few(load):

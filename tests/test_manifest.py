@@ -192,7 +192,7 @@ def test_an_equal_table_from_another_writer_is_no_new_result(tmp_path):
 def test_a_figure_that_two_stages_saved_stays_until_both_are_gone(tmp_path):
     for stage in ("03_training-a", "03_training-b"):
         manifest.commit(tmp_path, stage, manifest.Record({}), {}, {"figures/diagram.png": b""})
-    assert formats.exhibit_names(tmp_path) == ["figures/diagram"]
+    assert list(tmp_path.glob("figures/*")) == [tmp_path / "figures/diagram.png"]
     manifest.discard(tmp_path, "03_training-a")
     assert manifest.is_whole(tmp_path, manifest.records(tmp_path)["03_training-b"])
     manifest.discard(tmp_path, "03_training-b")
@@ -271,11 +271,11 @@ def test_a_stage_discards_only_those_that_build_on_it(trained):
 
 
 def test_a_model_can_be_discarded_and_brought_back(trained):
-    with pytest.raises(InputError, match=r"no model 'c'\. It has a, b\."):
-        manifest.discard_model(trained, "c")
+    with pytest.raises(InputError, match=r"no model 'c'\. Choose one of: a, b\."):
+        Run(trained).remove("c")
     with storage.locked(trained), pytest.raises(InputError, match="Another run"):
-        manifest.discard_model(trained, "a")
-    manifest.discard_model(trained, "a")
+        Run(trained).remove("a")
+    Run(trained).remove("a")
     assert Run(trained).models == list(weights(trained)) == ["b"] and not manifest.has(trained, "04_evaluation")
     manifest.restore(trained)
     assert weights(trained) == {"a": b"old", "b": b"old"} and manifest.has(trained, "04_evaluation")

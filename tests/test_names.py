@@ -25,7 +25,7 @@ def run(tmp_path):
 
 def cluster_again(run, clusters, *, new_data=False):
     """As notebook 02 does, where `clusters` gives each review's new cluster from the old ones."""
-    reviews, clustering = run.reviews[int(new_data) :], formats.read_clustering(run.path)
+    reviews, clustering = run.reviews[int(new_data) :], run.judge
     reviews = reviews.assign(cluster=clusters(reviews["cluster"]))
     table = reviews.groupby("cluster").size().rename("size").reset_index()
     table["keywords"] = reviews.groupby("cluster")["text"].first().to_numpy()

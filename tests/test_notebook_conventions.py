@@ -1,7 +1,6 @@
 """What keeps the notebooks plain, and nbval's comparison from passing by default."""
 
 import ast
-import inspect
 import re
 import statistics
 from pathlib import Path
@@ -10,7 +9,7 @@ import nbformat
 import pytest
 
 from reviewlm import lab
-from reviewlm.report.cell_order import Names
+from reviewlm.report.cell_order import variables
 from reviewlm.report.notebooks import NOTEBOOKS
 from reviewlm.run.stages import LECTURE, STAGES
 from reviewlm.settings import QUICK_LECTURE, LectureSettings, from_preset
@@ -62,23 +61,19 @@ def test_the_notebooks_use_the_documented_surface_and_all_of_it():
     cells = [cell for path in NOTEBOOKS.glob("*.ipynb") for cell in nbformat.read(path, 4).cells]
     code = "\n".join(cell.source for cell in cells if cell.cell_type == "code")
     assert set(re.findall(r"(?m)^(?:from|import) reviewlm.*", code)) == {"from reviewlm import lab"}
-    found = re.findall(r"\blab\.(\w+)(\.\w+)?", code)
-    used = {name + member * inspect.ismodule(getattr(lab, name)) for name, member in found}
     surface = (Path(__file__).parents[1] / "docs/notebooks.md").read_text(encoding="utf-8").partition("## `lab`")[2]
-    documented = set()
-    for names in re.findall(r"(?m)^\| (`.*?) \|", surface):
-        module, _, members = names.rpartition(": ")
-        documented |= {f"{module}.{member}".replace("`", "").lstrip(".") for member in members.split(", ")}
-    assert used == documented
-    assert {name.partition(".")[0] for name in used} == {name for name in vars(lab) if not name.startswith("_")}
+    documented = set(re.findall(r"`(\w+)`", "".join(re.findall(r"(?m)^\| (`.*?) \|", surface))))
+    assert set(re.findall(r"\blab\.(\w+)", code)) == documented
+    assert documented == {name for name in vars(lab) if not name.startswith("_")}
 
 
 def test_no_cell_changes_a_variable_that_cells_hand_on(cells):
     """Or a cell that is run again could give something else."""
-    names = [Names.of(cell.source) for cell in cells]
-    handed_on = set().union(*(one.read for one in names))
-    assert [name for name in handed_on if sum(name in one.written for one in names) > 1] == []
-    for cell, own in zip(cells, names, strict=True):
+    functions = {}
+    names = [variables(cell.source, functions) for cell in cells]
+    handed_on = set().union(*(read for read, _ in names))
+    assert [name for name in handed_on if sum(name in written for _, written in names) > 1] == []
+    for cell, (read, _) in zip(cells, names, strict=True):
         stores = [node for node in ast.walk(ast.parse(cell.source)) if isinstance(getattr(node, "ctx", 0), ast.Store)]
         assert (
             not {
@@ -86,5 +81,5 @@ def test_no_cell_changes_a_variable_that_cells_hand_on(cells):
                 for node in stores
                 if not isinstance(node, ast.Name)
             }
-            & own.read
+            & read
         )

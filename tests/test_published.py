@@ -11,7 +11,6 @@ import pytest
 
 from reviewlm.measures import curves
 from reviewlm.measures.estimates import Estimate
-from reviewlm.report import chapter
 from reviewlm.settings import from_preset
 from scripts.publish_run import page_without_sst2, without_folders
 from scripts.write_results import RESULTS, blocks, read
@@ -82,7 +81,7 @@ def test_a_published_run_has_the_default_settings_but_for_those_of_its_command(n
     assert saved.items() <= from_preset("standard", changed).model_dump(mode="json").items()
 
 
-@pytest.mark.parametrize("model", chapter.MODELS)
+@pytest.mark.parametrize("model", ["wide", "narrow", "narrow-zero"])
 def test_each_model_of_the_replication_is_past_its_best_epoch(model):
     history = pd.read_csv(REPLICATION / f"training-{model}.csv").rename(columns=lambda name: name.replace(" ", "_"))
     best = read(REPLICATION)["models"][model]["best_epoch"]

@@ -25,7 +25,7 @@ from reviewlm import InputError, Run, build_segments, build_synthetic
 from reviewlm.cli import main
 from reviewlm.report import pipeline
 from reviewlm.report.notebooks import NOTEBOOKS, PACKAGE
-from reviewlm.run import formats, manifest
+from reviewlm.run import manifest
 
 pytestmark = pytest.mark.slow
 
@@ -92,7 +92,7 @@ def test_a_reopened_run_assigns_the_same_clusters_and_writes_the_same_reviews(co
     run = Run(copy, device="cpu")
     assert run.assign(run.reviews["text"].str.upper()) == run.reviews["cluster"].tolist()
     for name in run.models:
-        saved = formats.read_samples(copy, name)
+        saved = run.samples(name)
         assert run.generator(name, cleaned=True).generate("all", 20)["text"].tolist() == saved["text"].tolist()
         assert run.assign(saved["text"]) == saved["assigned"].tolist()
 

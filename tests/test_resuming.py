@@ -12,13 +12,12 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import torch
-from reviewlm.recipes import STEERED
 from test_report import SETTINGS
 from torch.testing import assert_close
 
 from reviewlm import Run
 from reviewlm.clusters import embedding
-from reviewlm.lstm.recipe import Recipe
+from reviewlm.lstm.recipe import MODELS, Recipe
 from reviewlm.lstm.vocabulary import Vocabulary
 from reviewlm.run import cache
 from reviewlm.run.checkpoints import Checkpoints
@@ -27,7 +26,7 @@ from reviewlm.training.loop import keep_best, train
 from reviewlm.training.setup import new_model
 
 CHAPTERS = Recipe(hidden_size=8, epochs=4, batch_size=32, learning_rate=0.01, learned_state=False)
-OURS = replace(CHAPTERS, **STEERED | {"sampled_softmax": 5})
+OURS = replace(CHAPTERS, **MODELS["steered"] | {"hidden_size": 8, "epochs": 4, "sampled_softmax": 5})
 
 
 @pytest.fixture

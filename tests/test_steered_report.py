@@ -5,19 +5,17 @@ import io
 import json
 import re
 import shutil
-from types import SimpleNamespace
 
 import nbformat
 import pandas as pd
 import pytest
 from bs4 import BeautifulSoup
+from conftest import algorithms
 from test_report import report, reviewlm, stages_run
 
 from reviewlm import InputError, Run
-from reviewlm.report import chapter
 from reviewlm.report.kernel import Kernel
 from reviewlm.report.notebooks import NOTEBOOKS
-from reviewlm.run import formats
 
 pytestmark = pytest.mark.slow
 
@@ -71,11 +69,11 @@ def test_real_reviews_are_judged_like_generated_ones(finished, tmp_path):
 
 @pytest.mark.parametrize(("data", "expected"), [(["amazon"], True), (["amazon:Books"], False), (["movies"], False)])
 def test_the_chapters_corpus_is_known_by_its_name(data, expected):
-    assert chapter.has_its_corpus(SimpleNamespace(settings={"data": data})) == expected
+    assert algorithms("05_thesis_tables").is_its_corpus(data) == expected
 
 
 def test_the_saved_guidance_writes_the_measured_reviews_again(finished):
-    measured = formats.read_samples(finished, "steered")["text"]
+    measured = Run(finished).samples("steered")["text"]
     assert Run(finished).generator(cleaned=True).generate("all", 20)["text"].equals(measured)
     assert Run(finished).generator().generate("all", 20)["text"].str.fullmatch(r"[A-Z].*[^ ]\.?").all()
 

@@ -24,6 +24,7 @@ def contrast(step: Step, scores: Tensor, strengths: Tensor, hastens_end: bool = 
 
     A word scores log p(w | condition) + (g - 1) (log p(w | condition) - log p(w | null)).
     """
+    assert step.null is not None
     gain = (scores - step.null).nan_to_num_(neginf=0)  # a word that is barred stays so
     if not hastens_end:
         gain[:, EOR].clamp_(max=0)

@@ -50,7 +50,7 @@ class Hypotheses:
 
     def __init__(self, policy: Policy, forced: Tensor) -> None:
         model, self._guidance, self._forced = policy.model, policy.guidance, forced.to(policy.model.device)
-        self._rules = [partial(bar, ids=[PAD, *policy.banned]), *policy.rules, *model.rules]
+        self._rules: Processors = [partial(bar, ids=[PAD, *policy.banned]), *policy.rules, *model.rules]
         self._any_forced: list[bool] = (forced != FREE).any(0).tolist()  # by position
         self._conditions, self._ends = self._forced[:, 0] - model.outputs, (self._forced == EOR).int().argmax(1)
         self._state = model.start(self._conditions)

@@ -142,10 +142,10 @@ class Stage(Display):
     def finish(self, *results: Any, metrics: Mapping[str, Any] = {}, inputs: Mapping[str, str] = {}) -> None:
         """Save the stage. If `results` or `metrics` differ from last time, the later stages' are discarded.
 
-        `results` are the arguments of the stage's function in `_FILES`; or else a dict of files, if it has any.
+        `results` are a dict of the files to hand on, if any; or else the arguments of the stage's function in `_FILES`.
         """
         row = spec_of(self.name)
-        files = _FILES.get(row.notebook, dict)(*results)
+        files = _FILES[row.notebook](*results) if results[1:] else dict(*results)
         used = self.settings.model_dump(include=set(row.settings(model_of(self.name))))
         record = manifest.Record(used, dict(metrics), dict(inputs))
         for name, other in itertools.product(files, STAGES.values()):

@@ -7,7 +7,7 @@ def to_format_3(description: dict[str, Any], tensors: dict[str, Any]) -> tuple[d
     """Formats 1 and 2 have only those fields of a recipe that shape the model, and guidance as one set of options."""
     if "recipe" in description:
         return description, tensors
-    new = {"kind": "words", "barred": []} | description
+    new: dict[str, Any] = {"kind": "words", "barred": []} | description
     recipe = new["recipe"] = new.pop("architecture")
     if new["kind"] == "words":
         new["sizes"] = {key: recipe.pop(key) for key in ("outputs", "start_tokens", "vector_size")}

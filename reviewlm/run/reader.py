@@ -117,7 +117,9 @@ class Run(Results):
 
         if model in BUILT_IN:
             return Recipe.of(model, settings or self.settings_of([model]))
-        return replace(self.recipe("narrow", settings), **own | ({"cell": trace(own["cell"])} if "cell" in own else {}))
+        if "cell" in own:
+            own["cell"] = trace(own["cell"])
+        return replace(self.recipe("narrow", settings), **own)
 
     def fit(self, model: str, recipe: Recipe | None = None, settings: Any = None, *, stage: str = "python") -> Fitting:
         """A model that is ready to be trained, and is not saved. Its epochs are kept until `stage` finishes."""

@@ -5,6 +5,7 @@ import itertools
 import math
 import time
 from collections.abc import Iterable, Iterator
+from typing import Any
 
 import numpy as np
 import torch
@@ -185,7 +186,7 @@ def learning_rate(done: float, recipe: Recipe, stalled: int = 0) -> float:
 
 
 @torch.no_grad()
-def mean_loss(model: LanguageModel, sequences: Sequences, **options: float) -> float:
+def mean_loss(model: LanguageModel, sequences: Sequences, **options: Any) -> float:
     """The model's `loss` per word, with no dropout. For an LSTM of words, its exponential is the perplexity."""
     model.eval()
     sequences, total = sequences.to(model.device), torch.zeros((), dtype=torch.float64, device=model.device)

@@ -23,7 +23,8 @@ class ScheduledSampling(Objective):
     def forward(self, batch: Batch) -> Tensor:
         real = batch.padded()
         targets, hidden = real[:, 1:], self.model.hidden_states(self.mixed(real, self.most * batch.done))
-        return summed_loss(hidden[targets != PAD], *self.model.softmax_layer(), targets[targets != PAD])
+        weight, bias = self.model.softmax_layer()
+        return summed_loss(hidden[targets != PAD], weight, bias, targets[targets != PAD])
 
     def mixed(self, real: Tensor, chance: float) -> Tensor:
         """The reviews, with each word replaced at that chance by a draw from the model, given the words before it."""
