@@ -11,8 +11,8 @@ from benchmarks.harness import against
 from benchmarks.markdown import replace_block
 from benchmarks.race import StockTwin
 from reviewlm import InputError
-from reviewlm.decoding.hypotheses import forced_tokens
-from reviewlm.decoding.sampling import sample
+from reviewlm.decoding.hypotheses import Policy, forced_tokens
+from reviewlm.decoding.sampling import Sample, sample
 from reviewlm.lstm.recipe import Recipe
 from reviewlm.lstm.vocabulary import EOR, PAD, Vocabulary
 from reviewlm.settings import from_preset
@@ -47,7 +47,7 @@ def test_stock_with_our_weights_scores_and_writes_as_ours_does(random_model, seq
     ours.output_bias.data[[PAD, EOR]] = -30  # which ours would not write first, and stock might
     stock, starts = baselines.with_weights_of(ours), torch.tensor([9, 10])
     assert baselines.perplexity(stock, sequences) == pytest.approx(torch.e ** mean_loss(ours, sequences))
-    greedy = sample(ours, forced_tokens([[9], [10]], 8), top_k=1)[0][:, 1:-1]
+    greedy = sample(Policy(ours), forced_tokens([[9], [10]], 8), Sample(top_k=1).choose)[0][:, 1:-1]
     assert_close(baselines.sample(stock, starts, 8, top_k=1), greedy)
 
 

@@ -81,7 +81,9 @@ def test_a_combination_of_one_review_is_no_likelier_than_one_of_none(rng):
 
 def synthesizer(rng, real, draft, prompt=""):
     """Its writer gives `draft(n)`, and its screen knows no review, so only the test stands in a copy's way."""
-    writer = SimpleNamespace(cluster_names=["all"], attributes=(), tokenizer="words")
+    writer = SimpleNamespace(
+        cluster_names=["all"], attributes=(), tokenizer=SimpleNamespace(cleaning={"tokenizer": "words"})
+    )
     ways = {WORDS: Nearness.of_texts(real, str), COLUMNS: Nearness.of_columns(real, ["cluster"])}
     made = Synthesizer(writer, Screen([], "", public=True), ways=ways)
     made._candidates = lambda wanted, _: draft(wanted[0,]).assign(condition=[(0,)] * wanted[0,], prompt=prompt)

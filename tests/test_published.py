@@ -85,7 +85,8 @@ def test_a_published_run_has_the_default_settings_but_for_those_of_its_command(n
 def test_each_model_of_the_replication_is_past_its_best_epoch(model):
     history = pd.read_csv(REPLICATION / f"training-{model}.csv").rename(columns=lambda name: name.replace(" ", "_"))
     best = read(REPLICATION)["models"][model]["best_epoch"]
-    assert curves.converged(history) and best == curves.overfitting_epoch(history) <= len(history) - curves.SETTLED
+    curve = curves.Curve(history)
+    assert curve.converged and best == curve.overfitting_epoch <= len(history) - curves.SETTLED
 
 
 def test_each_verdict_of_the_replication_follows_from_its_metrics():

@@ -3,6 +3,7 @@
 import contextlib
 import itertools
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -33,20 +34,20 @@ OURS = replace(CHAPTERS, **MODELS["steered"] | {"hidden_size": 8, "epochs": 4, "
 def start(toy_reviews):
     vocabulary = Vocabulary.build(toy_reviews["text"], 99)
     reviews = Sequences.encode(toy_reviews["text"], toy_reviews["topic"], vocabulary)
-    return lambda recipe: (new_model(recipe, vocabulary, 3, reviews, "cpu"), reviews, reviews, recipe)
+    return lambda recipe: (new_model(recipe, vocabulary, 3, reviews, "cpu"), reviews, reviews)
 
 
 @pytest.mark.parametrize("recipe", [CHAPTERS, OURS])
 @pytest.mark.parametrize("stops", [[1], [2, 3], [4]])
 def test_training_that_is_resumed_equals_unbroken_training(start, tmp_path, recipe, stops):
     unbroken = start(recipe)
-    expected = [epoch["validation_loss"] for epoch in keep_best(unbroken[0], train(*unbroken))]
+    expected = [epoch["validation_loss"] for epoch in keep_best(unbroken[0], train(*unbroken, recipe))]
     for stop in stops:
-        for epoch in Checkpoints(tmp_path, "stage", *start(recipe)).train():
+        for epoch in Checkpoints(tmp_path, *start(recipe)).train():
             torch.rand(stop)
             if epoch["epoch"] == stop:
                 break
-    saved = Checkpoints(tmp_path, "stage", *(resumed := start(recipe)))
+    saved = Checkpoints(tmp_path, *(resumed := start(recipe)))
     assert saved.done == stops[-1]
     assert [epoch["validation_loss"] for epoch in keep_best(resumed[0], saved.train())] == expected
     assert_close(resumed[0].state_dict(), unbroken[0].state_dict(), rtol=0, atol=0)
@@ -55,8 +56,8 @@ def test_training_that_is_resumed_equals_unbroken_training(start, tmp_path, reci
 @pytest.mark.parametrize("stop", [1, 5, 99])
 def test_patience_and_passages_go_on_where_they_stopped(start, tmp_path, stop):
     def saved(folder):
-        model, reviews, _, recipe = start(replace(OURS, epochs=99, patience=2, cooldown=0.5, learning_rate=0.1))
-        return Checkpoints(tmp_path / folder, "stage", model, reviews.take(range(40)), reviews, recipe, reviews)
+        model, reviews, _ = start(replace(OURS, epochs=99, patience=2, cooldown=0.5, learning_rate=0.1))
+        return Checkpoints(tmp_path / folder, model, reviews.take(range(40)), reviews, reviews)
 
     expected = [epoch["validation_loss"] for epoch in saved("unbroken").train()]
     list(itertools.islice(saved("broken").train(), stop))
@@ -66,24 +67,24 @@ def test_patience_and_passages_go_on_where_they_stopped(start, tmp_path, stop):
 @pytest.mark.parametrize("first", ["whole", "interrupted", "saved and discarded"])
 def test_training_a_second_time_starts_from_the_first_weights(start, tmp_path, first):
     unbroken = start(OURS)
-    expected = [epoch["validation_loss"] for epoch in train(*unbroken)]
-    saved = Checkpoints(tmp_path, "stage", *(twice := start(OURS)))
+    expected = [epoch["validation_loss"] for epoch in train(*unbroken, OURS)]
+    saved = Checkpoints(tmp_path, *(twice := start(OURS)))
     list(itertools.islice(saved.train(), 2 if first == "interrupted" else None))
     if first == "saved and discarded":
-        cache.discard_epochs(tmp_path, "stage")
+        shutil.rmtree(tmp_path)
     assert [epoch["validation_loss"] for epoch in saved.train()] == expected
     assert_close(twice[0].state_dict(), unbroken[0].state_dict(), rtol=0, atol=0)
 
 
 def test_saved_epochs_serve_no_other_training_and_not_when_damaged(start, tmp_path):
-    def done(model, training, validation, recipe):
-        return Checkpoints(tmp_path, "stage", model, training, validation, recipe).done
+    def done(model, training, validation):
+        return Checkpoints(tmp_path, model, training, validation).done
 
-    list(Checkpoints(tmp_path, "stage", *(trained := start(CHAPTERS))).train())
+    list(Checkpoints(tmp_path, *(trained := start(CHAPTERS))).train())
     model, reviews, *_ = start(CHAPTERS)
     assert done(*start(CHAPTERS)) == 4
     assert done(*trained) == done(*start(replace(CHAPTERS, dropout=0.1))) == 0
-    assert done(model, replace(reviews, tokens=reviews.tokens.flip(0)), reviews, CHAPTERS) == 0
+    assert done(model, replace(reviews, tokens=reviews.tokens.flip(0)), reviews) == 0
     os.truncate(next(tmp_path.rglob("weights-2.*")), 900)
     assert done(*start(CHAPTERS)) == 0
 

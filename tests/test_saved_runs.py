@@ -59,7 +59,8 @@ def test_a_saved_run_still_assigns_writes_to_order_and_synthesizes(in_float32):
     assert run.assign(expected["texts"], details=True)["unusual"].tolist() == expected["unusual"]
     for rating, then in expected["by_rating"].items():
         assert run.generator("fluent").generate(0, decoder="greedy", where={"rating": rating})["text"].tolist() == then
-    assert run.writer().generate("all", decoder="greedy")["text"].tolist() == expected["writer"]
+    measured = replace(run.writer(), cleaned=True)
+    assert measured.generate("all", decoder="greedy")["text"].tolist() == expected["writer"]
     rows = run.synthesize(2)
     assert len(rows) == 2 and list(rows) == ["text", "rating", "date", "cluster", "cluster_name", "synthetic"]
 

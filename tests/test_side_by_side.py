@@ -12,7 +12,7 @@ from torch.testing import assert_close
 
 from reviewlm import InputError, Run
 from reviewlm.clusters.embedding import Embedder
-from reviewlm.decoding.hypotheses import forced_tokens
+from reviewlm.decoding.hypotheses import Policy, forced_tokens
 from reviewlm.decoding.sampling import sample
 from reviewlm.hardware import cores
 from reviewlm.measures import realism
@@ -58,7 +58,7 @@ def test_reviews_vectors_and_perplexity_do_not_depend_on_the_cores(on_cores, ran
     def results(count):
         on_cores(count)
         forced, texts = forced_tokens([[10, 4], [9]] * 350, 12), toy_reviews["text"].tolist()[:90]
-        written = sample(random_model(), forced, rng=torch.Generator().manual_seed(0))
+        written = sample(Policy(random_model()), forced, rng=torch.Generator().manual_seed(0))
         return written, Embedder(Settings().embedder)(texts), realism.outside_perplexity(texts, str(tiny_backbone))
 
     assert_close(alone := results(1), results(2), rtol=1e-4, atol=1e-5)

@@ -48,7 +48,7 @@ def has_finding(table, path, segment_of):
     counted = counting.of_files(settings, corpus.reviews, Roles.of(corpus.reviews, Settings()))
     sample = counted.sample.assign(segment=corpus.raw.map(segment_of))
     low = counted.with_texts(counted.table.query("low == 1"), 2_000)
-    return len(comparisons.findings(sample, low.assign(segment=low["written"].map(segment_of)), counted.table)) > 0
+    return len(comparisons.differences(sample, low.assign(segment=low["written"].map(segment_of)), counted.table)) > 0
 
 
 def test_repeated_rows_with_random_ratings_give_no_finding(tmp_path, monkeypatch):
