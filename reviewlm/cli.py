@@ -38,30 +38,21 @@ def build(name: str, settings: Strings = (), **given: Any) -> None:
 
 def init(folder: Path) -> None:
     """Copy the notebooks into a folder, for editing. None there is overwritten."""
-    from reviewlm.report import notebooks
-
-    copied, kept = notebooks.copy_to(folder)
+    copied, kept = reviewlm.copy_notebooks(folder)
     print(f"Copied {len(copied)} notebooks to {folder}" + (f", and left {len(kept)} as they were" if kept else ""))
     print(f"To run them: reviewlm report --notebooks {shlex.quote(str(folder))}")
 
 
 def read(paths: Strings, settings: Strings = (), details: bool = False) -> None:
     """Print the cleaned reviews, one a line, and the counts on stderr."""
-    from reviewlm.data import prepare, roles, where
-
-    chosen = from_preset("standard", {"max_reviews": 0, **_assignments(settings), "data": paths})
-    corpus = prepare.load(where.spelt_out(chosen))
-    found = roles.Details(corpus.reviews)
-    taken = found.roles(chosen, chosen.data) if details else None
-    print(corpus.summary(), found.described(chosen, chosen.data), sep="\n", file=sys.stderr)
-    if not taken:
-        sys.stdout.writelines(text + "\n" for text in corpus.reviews["text"])
+    from_preset("standard", chosen := _assignments(settings))  # which refuses a key that is no setting, as details is
+    table = reviewlm.read_reviews(*paths, details=details, **chosen)
+    print(table.attrs["summary"], file=sys.stderr)
+    if not details:
+        sys.stdout.writelines(text + "\n" for text in table["text"])
         return
-    known = found.table(taken)
-    rating = known["rating"].map("{:g}".format, na_action="ignore")
-    known = known.assign(rating=rating, low=known["low"].astype("Int64"), date=known["date"].dt.strftime("%Y-%m-%d"))
-    known.insert(0, "text", corpus.raw)
-    _print_csv(known)
+    rating, day = table["rating"].map("{:g}".format, na_action="ignore"), table["date"].dt.strftime("%Y-%m-%d")
+    _print_csv(table.assign(rating=rating, low=table["low"].astype("Int64"), date=day))
 
 
 def assign(run: str, paths: Strings, settings: Strings = (), device: str = "auto") -> None:

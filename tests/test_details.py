@@ -11,6 +11,7 @@ from unittest.mock import Mock
 import pandas as pd
 import pytest
 
+from reviewlm import read_reviews
 from reviewlm.cli import main
 from reviewlm.data import dates, ratings, reading
 from reviewlm.data.roles import Details, Roles
@@ -64,6 +65,10 @@ def test_details_are_five_columns_with_the_text_as_written_and_need_no_torch(tmp
         "Columns: rating in 'stars' (out of 5, low up to 2, 1 without one); "
         "date in 'date' (2024-03-05 to 2024-03-05); product in 'product'"
     )
+    table = read_reviews(path, details=True)
+    assert table.iloc[0].tolist() == ["One. Two, Three. Four", 1, 1, pd.Timestamp("2024-03-05"), "Mug"]
+    assert table.attrs["summary"] + "\n" == result.stderr
+    assert read_reviews(path, sentences=1)["text"].tolist() == ["one .", "ok"]
 
 
 @pytest.mark.parametrize(

@@ -129,6 +129,11 @@ def test_a_given_strength_holds_for_every_cluster_and_1_is_the_plain_model(steer
     assert steered.generate(n=50, guidance=1).equals(replace(steered, guidance=()).generate(n=50))
 
 
+@pytest.mark.parametrize("strength", [1, 2])
+def test_the_next_word_is_certain_to_be_some_word_under_any_strength(steered, strength):
+    assert np.exp(steered.next_word(0, ["a"], strength)).sum() == pytest.approx(1)
+
+
 def test_guidance_is_refused_where_it_cannot_work(make, steered):
     with pytest.raises(InputError, match="toy takes no guidance"):
         make().generate(guidance=2)

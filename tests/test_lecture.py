@@ -10,7 +10,7 @@ import torch
 from bs4 import BeautifulSoup
 from conftest import algorithms
 
-from reviewlm import InputError, Run
+from reviewlm import InputError, Run, build_lecture
 from reviewlm.cli import main
 from reviewlm.data import sst2
 from reviewlm.lstm.recipe import Recipe
@@ -129,6 +129,10 @@ def test_the_walkthrough_runs_on_local_files(gensim, glue, tmp_path, capsys):
     assert found["covered_words"] == 2 and found["prefers_sense"] == 1 and max(found["test_perplexity"].values()) < 4
     page = BeautifulSoup((out / "report.html").read_bytes(), "html.parser")
     assert "LSTM from random vectors" in page.select_one(".findings").text and "my vectors.txt" in page.text
+
+    settings, before = dict(pair.split("=") for pair in small), (out / "stages/09_word_vectors.json").stat().st_mtime_ns
+    assert build_lecture(data=str(glue), vectors=str(vectors), out=out, **settings).metrics["word_vectors"] == found
+    assert (out / "stages/09_word_vectors.json").stat().st_mtime_ns == before
 
     assert main(["report", "--out", str(out)]) == 2 and "holds the lecture" in capsys.readouterr().err
     assert (

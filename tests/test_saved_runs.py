@@ -2,13 +2,14 @@
 
 `runs/format-N` is a report on the reviews of `toy_reviews`, less its page, notebooks, figures, tables and cache.
 `runs/format-N.json` holds what it gave when it was saved. Never make either again: a new format gets a new pair.
-`format-2-jobs` is such a pair for a run with `attributes=rating`, segments and a synthetic table.
+`format-2-jobs` is such a pair for a run with `attributes=rating`, segments and a synthetic table; `format-3` has those too.
 """
 
 import json
 import shutil
 from dataclasses import replace
 from pathlib import Path
+from unittest.mock import patch
 
 import pytest
 from test_report import reviewlm
@@ -29,12 +30,12 @@ def open_whole(folder):
     return run, parts
 
 
-@pytest.fixture
-def in_float32(monkeypatch):
+@pytest.fixture(scope="module")
+def in_float32():
     """In which a backbone gives the same on any processor."""
-    monkeypatch.setitem(TUNINGS, "cpu", replace(TUNINGS["cpu"], training_products=None))
     pretrained.unload()
-    yield
+    with patch.dict(TUNINGS, cpu=replace(TUNINGS["cpu"], training_products=None)):
+        yield
     pretrained.unload()
 
 
@@ -53,8 +54,9 @@ def test_a_run_of_each_format_opens_whole(version, in_float32):
         assert model.score(expected["texts"], 0)["log_likelihood"].tolist() == pytest.approx(then["scores"], abs=1e-3)
 
 
-def test_a_saved_run_still_assigns_writes_to_order_and_synthesizes(in_float32):
-    saved = SAVED.with_name("format-2-jobs")
+@pytest.mark.parametrize("version", ["2-jobs", 3])
+def test_a_saved_run_still_assigns_writes_to_order_and_synthesizes(version, in_float32):
+    saved = SAVED.with_name(f"format-{version}")
     run, expected = Run(saved, device="cpu"), json.loads(saved.with_suffix(".json").read_bytes())
     assert run.assign(expected["texts"], details=True)["unusual"].tolist() == expected["unusual"]
     for rating, then in expected["by_rating"].items():

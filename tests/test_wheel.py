@@ -1,14 +1,17 @@
-"""A wheel in a clean environment, far from the clone, on reviews that are full of markup."""
+"""A wheel in an environment of its requirements alone, far from the clone, on reviews that are full of markup."""
 
 import os
 import shutil
 import subprocess
 import sys
+import venv
+from importlib.metadata import distribution
 from pathlib import Path
 
 import pandas as pd
 import pytest
 from bs4 import BeautifulSoup
+from packaging.requirements import Requirement
 from test_report import SETTINGS
 
 from reviewlm import Run
@@ -23,6 +26,20 @@ NAMES = [
 ]
 
 
+def link_requirements(packages, name="reviewlm", extras=("",), seen=None):
+    """What the wheel requires, and nothing else, so that an import of an undeclared package fails."""
+    seen = set() if seen is None else seen
+    for need in map(Requirement, distribution(name).requires or ()):
+        wanted = not need.marker or any(need.marker.evaluate({"extra": extra}) for extra in extras)
+        if wanted and (key := (need.name, *sorted(need.extras))) not in seen:
+            seen.add(key)
+            installed = distribution(need.name)
+            for top in {file.parts[0] for file in installed.files} - {"..", "__pycache__"}:
+                if not (packages / top).exists():
+                    (packages / top).symlink_to(installed.locate_file(top))
+            link_requirements(packages, need.name, ("", *need.extras), seen)
+
+
 @pytest.fixture(scope="module")
 def folder(toy_reviews, tmp_path_factory):
     home = tmp_path_factory.mktemp("installed")
@@ -32,9 +49,12 @@ def folder(toy_reviews, tmp_path_factory):
         result = subprocess.run(command, cwd=home, env=environment, capture_output=True, text=True, check=False)
         assert result.returncode == 0, result.stderr
 
-    run(sys.executable, "-m", "venv", "env")
-    run("env/bin/pip", "wheel", "--no-deps", ROOT)
-    run("env/bin/pip", "install", "--no-compile", "--constraint", ROOT / "constraints.txt", *home.glob("*.whl"))
+    venv.create(home / "env", symlinks=True)
+    (packages,) = home.glob("env/lib/*/site-packages")
+    link_requirements(packages)
+    pip = sys.executable, "-m", "pip"
+    run(*pip, "wheel", "--no-deps", ROOT)
+    run(*pip, "--python", "env/bin/python", "install", "--no-index", *home.glob("*.whl"))
     run("env/bin/reviewlm", "init", "mine")
     assert {path.name for path in (home / "mine").iterdir()} == {path.name for path in ROOT.glob("notebooks/*.ipynb")}
 
@@ -43,8 +63,7 @@ def folder(toy_reviews, tmp_path_factory):
     table.to_csv(home / "shop's reviews.csv", index=False)
     changes = ["models=narrow,steered", "steered_size=16", "condition=kind", "tokenizer=whitespace"]
     run("env/bin/reviewlm", "report", "--data", "shop's reviews.csv", "--set", *SETTINGS, *changes)
-    yield home / "reports/standard"
-    shutil.rmtree(home / "env")
+    return home / "reports/standard"
 
 
 def test_names_and_reviews_stay_text_on_the_page(folder):

@@ -38,26 +38,30 @@ def build_synthetic(
     return _build("synthetic", data, out, preset, notebooks, settings)
 
 
-def update(
-    command: str, overrides: dict[str, Any], out: Folder, preset: str | None, notebooks: Path | None
-) -> Path | None:
+def build_lecture(*, out: Folder = None, notebooks: Folder = None, **settings: Any) -> Run:
+    """Run the lecture's walkthrough in `out`. `data` and `vectors` are among its settings."""
+    update("lecture", settings, out, None, notebooks)
+    return Run(_folder(out, "lecture"))
+
+
+def update(command: str, overrides: dict[str, Any], out: Folder, preset: str | None, notebooks: Folder) -> Path | None:
     """What the commands report, segments, synthetic and lecture do. Gives the page, but in a helper of `torchrun`."""
     folder = _folder(out, "lecture" if command == "lecture" else preset)
     settings, own_data = settings_for(command, folder, preset, overrides, named=bool(out)), "data" not in overrides
+    edited = Path(notebooks).expanduser() if notebooks else None
     if "TORCHELASTIC_RUN_ID" not in os.environ:  # which torchrun sets
-        return pipeline.update(command, settings, folder, edited=notebooks, own_data=own_data)
+        return pipeline.update(command, settings, folder, edited=edited, own_data=own_data)
     from reviewlm.report import torchrun
 
-    return torchrun.join(command, settings, folder, edited=notebooks, own_data=own_data)
+    return torchrun.join(command, settings, folder, edited=edited, own_data=own_data)
 
 
 def _build(command: str, data: Any, out: Folder, preset: str | None, notebooks: Folder, given: dict[str, Any]) -> Run:
-    folder, edited = _folder(out, preset), Path(notebooks).expanduser() if notebooks else None
+    folder = _folder(out, preset)
     if data is not None:  # the settings are checked first, so that a wrong one leaves no folder
         given["data"] = as_sources(data, folder, from_preset(preset or "standard", given).text_column)
-    settings = settings_for(command, folder, preset, given, named=bool(out))
-    pipeline.update(command, settings, folder, edited=edited, own_data=data is None)
-    return Run(folder, device=settings.device)
+    update(command, given, out, preset, notebooks)
+    return Run(folder, device=Run(folder).settings["device"])
 
 
 def _folder(out: Folder, name: str | None) -> Path:

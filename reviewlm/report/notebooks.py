@@ -46,8 +46,9 @@ def check_parameters(row: StageSpec, given: Collection[str]) -> None:
         )
 
 
-def copy_to(folder: Path) -> tuple[list[str], list[str]]:
+def copy_notebooks(folder: str | Path) -> tuple[list[str], list[str]]:
     """The names of the notebooks that were copied, and of those that were there already and are left alone."""
+    folder = Path(folder).expanduser()
     shipped = sorted(NOTEBOOKS.glob("*.ipynb"))
     new = {path.name: path.read_bytes() for path in shipped if not (folder / path.name).exists()}
     storage.write(folder, new)

@@ -154,7 +154,8 @@ class Generator:
         review = Hypotheses(Policy(self.model.eval(), (UNK, *self.barred), guidance=guided), forced)
         for word in forced[0, 1:-2, None].to(self.model.device):
             review.append(word, review.next_words()[0, word])
-        log_p = review.next_words()[0].double().cpu().numpy()
+        scores = review.next_words()[0].double()
+        log_p = (scores if guidance is None else scores.log_softmax(0)).cpu().numpy()  # as any strength leaves them
         return pd.Series(log_p, list(map(self.tokenizer.token, range(len(log_p)))))[np.isfinite(log_p)]
 
     def score(
