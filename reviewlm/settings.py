@@ -166,7 +166,7 @@ class LectureSettings(Settings):
 
 PRESETS: dict[str, dict[str, Any]] = {
     "quick": {
-        "data": "movies:imdb",
+        "data": "movies:imdb",  # the notebooks save quotes, and we know of no licence to pass on Rotten Tomatoes'
         "max_reviews": 3_000,
         "max_words": 30,
         "vocabulary_size": 1_500,

@@ -2,7 +2,7 @@
 
 `runs/format-N` is a report on the reviews of `toy_reviews`, less its page, notebooks, figures, tables and cache.
 `runs/format-N.json` holds what it gave when it was saved. Never make either again: a new format gets a new pair.
-`format-2-jobs` is such a pair for a run with `attributes=rating`, segments and a synthetic table; `format-3` has those too.
+`format-2-jobs` is such a pair for a run with `attributes=rating`, segments and a synthetic table, as is `format-3`.
 """
 
 import json

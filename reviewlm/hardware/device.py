@@ -14,7 +14,10 @@ ALIGNED = 16  # columns of a product. With a number that is no multiple of this,
 
 @dataclass(frozen=True)
 class Tuning:
-    """Choices that change the speed, and the results only by rounding. Each is valid on any device."""
+    """Choices that change the speed, and the results only by rounding. Each is valid on any device.
+
+    Weights, the peephole cell and the judges stay float32. cuDNN may use TF32, which keeps about three digits.
+    """
 
     logits_at_once: int  # elements of the softmax layer's output that training holds at a time
     training_products: torch.dtype | None  # a narrower type for that layer's matrix products, and for a backbone

@@ -1,4 +1,7 @@
-"""A table as HTML, CSV and LaTeX. In each of them, text stays text."""
+"""A table as HTML, CSV and LaTeX. In each of them, text stays text.
+
+pdfLaTeX prints a character beyond Latin-1 as its code point.
+"""
 
 import zlib
 from collections.abc import Mapping

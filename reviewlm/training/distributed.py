@@ -1,4 +1,7 @@
-"""The processes that `torchrun` started. Without it, there is this process alone."""
+"""The processes that `torchrun` started. Without it, there is this process alone.
+
+With no dropout and no sampled softmax, they train the weights of one process, to within rounding.
+"""
 
 from typing import TypeVar
 
