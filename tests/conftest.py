@@ -42,6 +42,45 @@ def algorithms(notebook):
     return SimpleNamespace(**names)
 
 
+@pytest.fixture(scope="session")
+def warm_kernel():
+    """Gives the kernel of the last report again, if it would start in the same surroundings, and has not failed."""
+    from reviewlm.report.kernel import Kernel, kernels_for
+    from reviewlm.run import storage
+
+    warm = {}
+
+    @contextlib.contextmanager
+    def shared(folder, *, pair):
+        if pair:
+            with kernels_for(folder, pair=True) as kernels:
+                yield kernels
+            return
+        surroundings = Path.cwd(), *(item for item in sorted(os.environ.items()) if item[0] != "PYTEST_CURRENT_TEST")
+        kernel = warm.pop(surroundings, None) or Kernel()
+        with contextlib.ExitStack() as on_failure:
+            on_failure.callback(kernel.close)
+            kernel.run_code(f"import os; os.environ.update({storage.lend(folder)})")
+            yield [kernel]
+            on_failure.pop_all()
+        while warm:
+            warm.popitem()[1].close()
+        warm[surroundings] = kernel
+
+    yield shared
+    for kernel in warm.values():
+        kernel.close()
+
+
+@pytest.fixture(scope="module", autouse=True)
+def reports_share_a_kernel(request):
+    """Most of a toy report's time goes on imports. Reports in a subprocess, and pairs of kernels, start their own."""
+    with pytest.MonkeyPatch.context() as patch:
+        if "reviewlm.report.pipeline" in sys.modules:
+            patch.setattr("reviewlm.report.pipeline.kernels_for", request.getfixturevalue("warm_kernel"))
+        yield
+
+
 TOPICS = [
     (["pizza", "soup", "pasta", "curry", "salad"], ["tasty", "salty", "spicy", "delicious", "bland"]),
     (["guitar", "piano", "drum", "violin", "flute"], ["loud", "melodic", "tuneful", "resonant", "shrill"]),

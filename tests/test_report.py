@@ -302,8 +302,9 @@ def test_a_model_trained_on_the_cluster_reward_is_labelled_wherever_its_accuracy
 
 
 def test_a_wrong_call_in_python_names_its_cause(finished):
+    assert Run(finished).assign(["fine", None])[1] is None
     with pytest.raises(InputError, match="Cannot use None"):
-        Run(finished).assign(["fine", None])
+        Run(finished).generator().score(["fine", None])
     for call in (Run(finished).assign, Run(finished).generator().score):
         with pytest.raises(InputError, match="Cannot use a dict"):
             call({"first": "The soup was salty."})
@@ -347,7 +348,7 @@ def test_under_torchrun_the_notebooks_pick_up_what_the_processes_made(data, copy
     }
     assert Run(copy).reviews["cluster"].equals(clusters) and not list(copy.glob("cache/epochs/*"))
     assert Run(copy).metrics["models"]["narrow"]["cluster_accuracy"] > 0.8
-    assert Run(copy).generator("narrow").lstm.architecture.vector_size == 8 * len(with_vectors)
+    assert Run(copy).generator("narrow").model.saved()[0]["sizes"]["vector_size"] == 8 * len(with_vectors)
 
 
 @pytest.mark.parametrize(

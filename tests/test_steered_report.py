@@ -40,8 +40,7 @@ def finished(data, tmp_path_factory):
 def test_the_values_are_the_clusters_and_the_judge_is_measured(finished):
     run = Run(finished)
     assert run.clusters["name"].tolist() == NAMES and run.assign(["A salty soup!", "The loud drum"]) == [2, 0]
-    with pytest.raises(InputError, match="no word in the text at position 1"):
-        run.assign(["soup", "?!"])
+    assert run.assign(["soup", "?!"]) == [2, None]
     assert run.metrics["corpus"]["dropped"] == {"without a value for stars": 7}
     assert (
         run.metrics["clustering"]["judge_accuracy"] == 1 and run.metrics["models"]["steered"]["cluster_accuracy"] > 0.9

@@ -42,6 +42,7 @@ def update(
         settings = where.spelt_out(settings)
     stages, left_out = plan.choose(rows_for(command), settings)
     manifest.check_suits(folder, stages[-1])
+    manifest.mend(folder)
     standing = _standing(command, settings, folder, own_data=own_data)
     steps = [_step(command, stage, settings, folder, edited) for stage in stages if stage not in standing]
     shown = [stage for stage in stages if spec_of(stage).page == spec_of(stages[-1]).page]

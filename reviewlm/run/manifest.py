@@ -81,7 +81,7 @@ def check_suits(folder: Path, stage: str) -> None:
 
 def check_readable(folder: Path) -> None:
     if _format_version(folder) is None and _was_a_run(folder):
-        raise InputError(f"The run {folder} is damaged: its settings.json cannot be read. {_mend(folder)}")
+        raise InputError(f"The run {folder} is damaged: its settings.json cannot be read. {_remedy(folder)}")
     if _format_version(folder) is None:
         raise InputError(f"{folder} is not a reviewlm run. Give a folder that `reviewlm report` wrote.")
 
@@ -90,6 +90,12 @@ def create(folder: Path) -> None:
     check_writable(folder)
     with storage.locked(folder):
         _summarise(folder)
+
+
+def mend(folder: Path) -> None:
+    """A settings.json that is lost or damaged is written anew from the stages' records."""
+    if _format_version(folder) is None and _was_a_run(folder):
+        create(folder)
 
 
 def has(folder: Path, stage: str) -> bool:
@@ -145,7 +151,7 @@ def read(folder: Path, stage: str, name: str) -> bytes:
     path, record = folder / name, _read_record(folder / _record_name(stage))
     if path.is_file() and _checksum(content := path.read_bytes()) == record.checksums.get(name):
         return content
-    raise InputError(f"The run {folder} is damaged: {name} is missing or was changed. {_mend(folder)}")
+    raise InputError(f"The run {folder} is damaged: {name} is missing or was changed. {_remedy(folder)}")
 
 
 def is_whole(folder: Path, record: Record) -> bool:
@@ -219,7 +225,7 @@ def _format_version(folder: Path) -> int | None:
     return version if {"settings", "inputs", "versions"} <= set(summary) else None
 
 
-def _mend(folder: Path) -> str:
+def _remedy(folder: Path) -> str:
     return f"Run `reviewlm report --out {_typed(folder)}` to mend it."
 
 

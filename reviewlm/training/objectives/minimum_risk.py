@@ -40,6 +40,7 @@ class MinimumRisk(Objective):
             hidden = self.model.hidden_states(pool)
 
         given, rewards = given[owners], self.task.rewards(pool, real[owners], given[owners]).clamp(max=self.ceiling)
+        # Counting the real review's unknown words would ruin the perplexity.
         targets = pool[:, 1:].where(self.task.chosen(pool, given) & (pool[:, 1:] != UNK), PAD)
         log_p = self.model.log_probabilities(hidden, targets, BANNED).sum(1)
         sizes = owners.bincount().tolist()
