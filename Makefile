@@ -38,7 +38,7 @@ test-slow: $(SETUP) ## Build whole reports: from a wheel, with kills, on hard co
 	@$(PAIRED) test-reports test-synthetic test-old-transformers
 
 test-reports: $(SETUP)
-	"$(BIN)/python" -m pytest -q -m slow --numprocesses 2 --dist loadfile tests
+	"$(BIN)/python" -m pytest -q -m slow --numprocesses 2 --dist worksteal tests
 
 # The second install adds the test tools, which have no floors, and leaves the rest as it is.
 TESTS = $(patsubst %,tests/test_%.py,backbone pretrained fluent generation saved_runs playground files values tables clusters \
