@@ -212,15 +212,6 @@ PRESETS: dict[str, dict[str, Any]] = {
         "tuning_seeds": 3,
     },
 }
-# The defaults of the lecture's notebook.
-QUICK_LECTURE: dict[str, Any] = {
-    "max_reviews": 3_000,
-    "vocabulary_size": 1_500,
-    "hidden_size": 100,
-    "dropout": 0.3,
-    "epochs": 3,
-    "learning_rate": 0.01,
-}
 
 Validated = TypeVar("Validated")
 

@@ -12,7 +12,7 @@ from reviewlm import lab
 from reviewlm.report.cell_order import variables
 from reviewlm.report.notebooks import NOTEBOOKS
 from reviewlm.run.stages import LECTURE, STAGES
-from reviewlm.settings import QUICK_LECTURE, LectureSettings, from_preset
+from reviewlm.settings import from_preset
 
 
 @pytest.fixture(params=STAGES)
@@ -34,9 +34,9 @@ def test_parameters_are_the_stages_settings_in_the_quick_preset(name, cells):
     values = {line.targets[0].id: ast.literal_eval(line.value) for line in ast.parse(cell.source).body}
     keys = STAGES[name].settings()
     assert values.keys() - {"out", "model"} == set(keys)
-    quick = LectureSettings(**QUICK_LECTURE) if name == LECTURE else from_preset("quick", {})
-    settings = type(quick)(**{key: values[key] for key in keys})
-    assert settings.model_dump(exclude_unset=True).items() <= quick.model_dump().items()
+    settings = STAGES[name].schema(**{key: values[key] for key in keys})
+    if name != LECTURE:  # which has no presets
+        assert settings.model_dump(exclude_unset=True).items() <= from_preset("quick", {}).model_dump().items()
 
 
 def test_every_cell_has_run_without_a_warning(cells):
