@@ -83,7 +83,7 @@ bench: $(SETUP) ## Measure speed beside baselines, for docs/results.md, and flue
 		$(if $(PARTS),--parts $(PARTS))
 
 gpu-check: $(SETUP) ## Run the tests and benchmarks that need a GPU
-	@"$(BIN)/python" -c 'import sys; from reviewlm import device; print(device.describe("auto")); \
+	@"$(BIN)/python" -c 'import sys; from reviewlm.hardware import device; print(device.describe("auto")); \
 		device.resolve("auto").type == "cuda" or sys.exit("make gpu-check needs a GPU that PyTorch can use.")'
 	"$(BIN)/python" -m pytest -q -m gpu tests
 	@mkdir -p build/bench && "$(BIN)/reviewlm" read movies > build/bench/reviews.txt

@@ -1,6 +1,8 @@
 """That the benchmark compares like with like. Nothing here is timed."""
 
 import itertools
+import re
+from pathlib import Path
 
 import pytest
 import torch
@@ -73,3 +75,12 @@ def test_a_sheet_hides_who_wrote_what_and_the_tally_knows(tmp_path):
     sheets[1].with_suffix(".labels").unlink()
     with pytest.raises(InputError, match="each number from 0 to 399"):
         blind.tally(tmp_path)
+
+
+def test_the_gpu_check_gets_as_far_as_asking_for_a_gpu(monkeypatch):
+    (code,) = re.findall(
+        r"(?s)-c '(import sys; from reviewlm.*?)'", (Path(__file__).parents[1] / "Makefile").read_text()
+    )
+    monkeypatch.setattr("reviewlm.hardware.device.obstacle", lambda device: "" if device == "cpu" else "none is here")
+    with pytest.raises(SystemExit, match="needs a GPU"):
+        exec(re.sub(r"\\\s+", "", code))

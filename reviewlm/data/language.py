@@ -53,7 +53,7 @@ def check(reviews: pd.DataFrame, settings: Settings, used: Iterable[str], *, rep
         cause = "These reviews are in a script without spaces between its words, such as Chinese, Japanese or Thai"
         changes["tokenizer"] = "characters"
     elif changes and (found := foreign(reviews["text"]))[0] >= FOREIGN_SHARE:
-        cause = f"The default models know only English, and at least {found[0]:.0%} of these reviews are not English"
+        cause = f"The default models know only English, and about {found[0]:.0%} of these reviews are not English"
         cause += f" (mostly {found[1]!r})"
     else:
         return
