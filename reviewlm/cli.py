@@ -127,6 +127,7 @@ def remove(run: str, model: str) -> None:
     """Take a model out of a run."""
     reviewlm.Run(run).remove(model)
     print(f"Removed {model}. `reviewlm restore {shlex.quote(run)}` brings it back.")
+    print("The report's page has gone with it. To build another, give `reviewlm report` the models that are left.")
 
 
 def restore(run: str, copy: str = "discarded") -> None:

@@ -76,8 +76,10 @@ def warm_kernel():
 def reports_share_a_kernel(request):
     """Most of a toy report's time goes on imports. Reports in a subprocess, and pairs of kernels, start their own."""
     with pytest.MonkeyPatch.context() as patch:
-        if "reviewlm.report.pipeline" in sys.modules:
-            patch.setattr("reviewlm.report.pipeline.kernels_for", request.getfixturevalue("warm_kernel"))
+        with contextlib.suppress(ImportError):  # the GPU tests do without papermill
+            from reviewlm.report import pipeline
+
+            patch.setattr(pipeline, "kernels_for", request.getfixturevalue("warm_kernel"))
         yield
 
 

@@ -78,9 +78,8 @@ def test_a_sheet_hides_who_wrote_what_and_the_tally_knows(tmp_path):
 
 
 def test_the_gpu_check_gets_as_far_as_asking_for_a_gpu(monkeypatch):
-    (code,) = re.findall(
-        r"(?s)-c '(import sys; from reviewlm.*?)'", (Path(__file__).parents[1] / "Makefile").read_text()
-    )
+    recipes = (Path(__file__).parents[1] / "Makefile").read_text(encoding="utf-8")
+    (code,) = re.findall(r"(?s)-c '(import sys; from reviewlm.*?)'", recipes)
     monkeypatch.setattr("reviewlm.hardware.device.obstacle", lambda device: "" if device == "cpu" else "none is here")
     with pytest.raises(SystemExit, match="needs a GPU"):
         exec(re.sub(r"\\\s+", "", code))

@@ -134,6 +134,12 @@ def test_the_next_word_is_certain_to_be_some_word_under_any_strength(steered, st
     assert np.exp(steered.next_word(0, ["a"], strength)).sum() == pytest.approx(1)
 
 
+def test_a_cluster_that_a_model_lacks_has_no_next_word(make, steered):
+    for model, cluster, strength in [(make(), None, None), (steered, None, 2), (steered, 2, None)]:
+        with pytest.raises(InputError, match="cluster"):
+            model.next_word(cluster, guidance=strength)
+
+
 def test_guidance_is_refused_where_it_cannot_work(make, steered):
     with pytest.raises(InputError, match="toy takes no guidance"):
         make().generate(guidance=2)

@@ -276,6 +276,7 @@ def test_a_model_can_be_discarded_and_brought_back(trained):
     with storage.locked(trained), pytest.raises(InputError, match="Another run"):
         Run(trained).remove("a")
     Run(trained).remove("a")
+    assert not (trained / "models/a").exists()
     assert Run(trained).models == list(weights(trained)) == ["b"] and not manifest.has(trained, "04_evaluation")
     manifest.restore(trained)
     assert weights(trained) == {"a": b"old", "b": b"old"} and manifest.has(trained, "04_evaluation")

@@ -15,7 +15,7 @@ import pytest
 from reviewlm import InputError
 from reviewlm.report import notebooks, plan
 from reviewlm.run import cache, manifest
-from reviewlm.run.stages import STAGES, rows_for, spec_of
+from reviewlm.run.stages import STAGES, SYNTHETIC, StageSpec, rows_for, spec_of
 from reviewlm.settings import from_preset
 
 WORD_LEVEL = {f"03_training-{model}" for model in ("wide", "narrow", "narrow-zero", "steered")}
@@ -104,6 +104,9 @@ def test_prose_and_plumbing_change_no_stage(changed_by, file, old, new):
     [
         ("measures/a_new_measure", {"04_evaluation"}, TRAINING),
         ("decoding/a_new_decoder", {"06_decoding"}, TRAINING | FIRST),
+        ("writer/toy", {"06_decoding"}, TRAINING | FIRST),
+        ("decoding/scoring", {"03_training-fluent"}, FIRST),
+        ("data/attributes", {"03_training-fluent"}, set()),
         ("privacy/screen", {"01_data_prep"}, TRAINING),
         ("report/tables", {"01_data_prep"}, TRAINING),
         ("training/loop", TRAINING, FIRST),
@@ -158,3 +161,14 @@ def test_a_setting_that_a_copy_of_a_notebook_lacks_is_not_ignored(tmp_path):
 def test_the_table_loads_no_large_library():
     code = "import sys, reviewlm.run.stages; assert not {'torch', 'pandas', 'nbformat'} & set(sys.modules)"
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+def test_a_new_decoder_costs_no_synthetic_table():
+    counted = {f"{path.parent.name}/{path.stem}" for path in plan.modules(STAGES[SYNTHETIC].code)}
+    assert {"fluent/prompts", "jobs/synthesis", "privacy/nearness", "decoding/sampling"} <= counted
+    assert not {"decoding/decoders", "decoding/beam", "objectives/mixer"} & counted
+
+
+def test_a_hyphen_in_a_notebooks_name_is_refused():
+    with pytest.raises(InputError, match="12_word-lengths without a hyphen"):
+        StageSpec("12_word-lengths")

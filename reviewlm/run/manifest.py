@@ -182,6 +182,8 @@ def amend(folder: Path, stage: str, more: Files, **changes: Any) -> None:
 
 def discard(folder: Path, stage: str) -> None:
     _remove(folder, [*_later(folder, stage), stage], {})
+    with suppress(OSError):  # it is no model's, or the user keeps something there
+        (folder / "models" / model_of(stage)).rmdir()
     _summarise(folder)
 
 

@@ -5,6 +5,7 @@ A stage is one execution of a notebook. It has the notebook's name, and after a 
 
 from dataclasses import dataclass
 
+from reviewlm.errors import InputError
 from reviewlm.lstm.recipe import MODELS, unused_settings
 from reviewlm.settings import LectureSettings, Settings
 
@@ -17,10 +18,11 @@ _COMPARING = "seed device models fluency_model"
 _STRONG_JUDGES = "fluency_samples detector_model"
 _COLUMNS = "rating_column date_column product_column"
 _BEFORE_MODELS = "data/* text/* lstm/vocabulary clusters/* measures/* privacy/* pretrained run/* report/*"
-# All that decides a model's weights and saved samples. A new measure, decoder or remedy is a file that is not here.
-_TRAINING_CODE = (
-    "lstm/* {model}/* training/* training/objectives/__init__ text/* run/fitting run/models "
-    "decoding/sampling decoding/choice decoding/guidance decoding/processors decoding/hypotheses writer/*"
+# What trains a model and writes with it. A new measure, decoder or remedy is a file that is not here.
+_WRITING = (
+    "lstm/* training/* training/objectives/__init__ text/* data/attributes run/fitting run/models decoding/sampling "
+    "decoding/choice decoding/guidance decoding/processors decoding/hypotheses decoding/scoring "
+    "writer/calibration writer/generator writer/rejection writer/request"
 )
 
 
@@ -41,6 +43,10 @@ class StageSpec:
     shows_names: bool = True  # so it runs again when a cluster is renamed
     long: bool = False  # so it starts first, where two kernels share the work
     schema: type[Settings] = Settings
+
+    def __post_init__(self) -> None:
+        if "-" in self.notebook:
+            raise InputError(f"Write {self.notebook} without a hyphen, which in a stage's name comes before a model's.")
 
     def stage(self, model: str = "") -> str:
         return f"{self.notebook}-{model}" if model else self.notebook
@@ -76,7 +82,7 @@ _ROWS = [
         "top_k top_p temperature generated_words allow_unknown epoch_samples test_samples",
         after=(CLUSTERING,),
         writes="models/*",
-        code=_TRAINING_CODE,
+        code=f"{_WRITING} {{model}}/* measures/control measures/curves measures/estimates",
         per_model=True,
         reads_metrics=False,
         shows_names=False,
@@ -119,6 +125,7 @@ _ROWS = [
         "synthetic_words",
         after=(CLUSTERING,),
         writes=f"synthetic/* {SYNTHETIC_TABLE}",
+        code=f"{_BEFORE_MODELS} {_WRITING} fluent/* jobs/synthesis",
         command="synthetic",
         page="synthetic.html",
         reads_metrics=False,

@@ -148,7 +148,9 @@ class Generator:
     @torch.inference_mode()
     def next_word(self, cluster: int | None, words: Sequence[str] = (), guidance: float | None = None) -> pd.Series:
         """The log-probability of each token that may come next, perhaps under guidance. None is the null cluster."""
-        start = self.model.outputs + (len(self.cluster_names) if cluster is None else cluster)
+        if cluster is None and (guidance is not None or not self.model.recipe.every_step):
+            raise InputError("Only a model such as steered has a null cluster, and it takes no guidance.")
+        start = self.model.outputs + (len(self.cluster_names) if cluster is None else self._ids(cluster)[0])
         forced = forced_tokens([[start, *(self.tokenizer.encode(" ".join(words)) if words else ())]], 1)
         guided = () if guidance is None else self._guidance(guidance)
         review = Hypotheses(Policy(self.model.eval(), (UNK, *self.barred), guidance=guided), forced)
