@@ -57,15 +57,17 @@ def warm_kernel():
                 yield kernels
             return
         surroundings = Path.cwd(), *(item for item in sorted(os.environ.items()) if item[0] != "PYTEST_CURRENT_TEST")
-        kernel = warm.pop(surroundings, None) or Kernel()
-        with contextlib.ExitStack() as on_failure:
-            on_failure.callback(kernel.close)
+        if kernel := warm.pop(surroundings, None):
             kernel.run_code(f"import os; os.environ.update({storage.lend(folder)})")
+        kernel = kernel or Kernel(storage.lend(folder))
+        with contextlib.ExitStack() as closing:
+            closing.callback(kernel.close)
             yield [kernel]
-            on_failure.pop_all()
-        while warm:
-            warm.popitem()[1].close()
-        warm[surroundings] = kernel
+            if kernel._manager.has_kernel:
+                closing.pop_all()
+                closing.callback(warm.update, {surroundings: kernel})
+                while warm:
+                    warm.popitem()[1].close()
 
     yield shared
     for kernel in warm.values():
