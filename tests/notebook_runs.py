@@ -65,7 +65,8 @@ def pytest_sessionfinish(session):
         for item in cells(session.items):
             outputs = nbval.plugin.coalesce_streams(item.test_outputs)
             item.cell.outputs = [output for output in outputs if output.get("data") != {}]  # as a progress bar leaves
-            item.cell.execution_count = item.cell_num + 1
+            for numbered in (item.cell, *(output for output in item.cell.outputs if "execution_count" in output)):
+                numbered.execution_count = item.cell_num + 1
         for notebook in {item.parent for item in cells(session.items)}:
             notebook.nb.metadata["arithmetic"] = arithmetic()
             nbformat.write(nbformat.from_dict(notebook.nb), session.config.rootpath / "notebooks" / notebook.path.name)
