@@ -53,6 +53,7 @@ def screen(planted):
         ("help!kim@gmail.com😀 or 邮箱：kim88@qq.com。", "help![e-mail]😀 or 邮箱：[e-mail]。"),
         ("It is kim7 at gmail.com, kim7 @ web.de or kim7@gmail.con", "It is [e-mail], [e-mail] or [e-mail]"),
         ("Ring 020 - 7946 - 0958 or (030) / 901 820 11.", "Ring [number] or [number]."),
+        ("We stayed 12/03/2024 - 15/03/2024, and again 2024-05-01 - 2024-05-03.", None),
         ("It lasts 1000 - 2000 hours.", None),
         ("Ring 020–7946–0958.", "Ring [number]."),
         ("I got 2 @ 3.99 each, and a kit at amazon.com.", None),

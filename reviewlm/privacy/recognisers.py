@@ -23,7 +23,8 @@ _LOOSE_ADDRESS = re.compile(
     r"|(?<!\w)@[^\W\d]\w\w+|(?<![\w.+-])\w[\w.+-]{2,63}+@[a-z]{3,}"
 )
 _LONG_NUMBER = re.compile(r"\+?\(?\d(?:(?:[ ()./\u2010-\u2015-]{0,4}\d){8,}|(?:[ ()./\u2010-\u2015-]{0,2}\d){6,})")
-_DATES = re.compile(r"\(?(?:(?:(?:19|20)\d\d[ ./-]{0,3}){2}|\d\d?([./-])\d\d?\1\d{4}|\d{4}-\d\d-\d\d)(?:[ .(]+\d\d?)?")
+_DAY = r"(?:\d\d?(?:\.\d\d?\.|/\d\d?/|-\d\d?-)\d{4}|\d{4}-\d\d-\d\d)"
+_DATES = re.compile(rf"\(?(?:(?:(?:19|20)\d\d[ ./-]{{0,3}}){{2}}|{_DAY}(?: ?[–-] ?{_DAY})?)(?:[ .(]+\d\d?)?")
 # Around the places that the model finds: a house's number before or after its street, and a postcode.
 _HOUSE = re.compile(r"(?i)(?:\b(?:flat|apt\.?|unit|suite) \w+,? )?(?<![\w.,$])\d{1,5}[a-z]?,? (?:[nsew]{1,2}\.? )?$")
 _NUMBERED = re.compile(
