@@ -50,6 +50,10 @@ def warm_kernel():
 
     warm = {}
 
+    def close_warm():
+        while warm:
+            warm.popitem()[1].close()
+
     @contextlib.contextmanager
     def shared(folder, *, pair):
         if pair:
@@ -60,18 +64,19 @@ def warm_kernel():
         if kernel := warm.pop(surroundings, None):
             kernel.run_code(f"import os; os.environ.update({storage.lend(folder)})")
         kernel = kernel or Kernel(storage.lend(folder))
-        with contextlib.ExitStack() as closing:
-            closing.callback(kernel.close)
+        try:
             yield [kernel]
-            if kernel._manager.has_kernel:
-                closing.pop_all()
-                closing.callback(warm.update, {surroundings: kernel})
-                while warm:
-                    warm.popitem()[1].close()
+        except BaseException:
+            kernel.close()
+            raise
+        if kernel._manager.has_kernel:
+            close_warm()
+            warm[surroundings] = kernel
+        else:
+            kernel.close()
 
     yield shared
-    for kernel in warm.values():
-        kernel.close()
+    close_warm()
 
 
 @pytest.fixture(scope="module", autouse=True)

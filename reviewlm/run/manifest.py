@@ -80,7 +80,7 @@ def check_suits(folder: Path, stage: str) -> None:
 
 
 def check_readable(folder: Path) -> None:
-    if _format_version(folder) is None and _was_a_run(folder):
+    if _has_lost_its_settings(folder):
         raise InputError(f"The run {folder} is damaged: its settings.json cannot be read. {_remedy(folder)}")
     if _format_version(folder) is None:
         raise InputError(f"{folder} is not a reviewlm run. Give a folder that `reviewlm report` wrote.")
@@ -94,7 +94,7 @@ def create(folder: Path) -> None:
 
 def mend(folder: Path) -> None:
     """A settings.json that is lost or damaged is written anew from the stages' records."""
-    if _format_version(folder) is None and _was_a_run(folder):
+    if _has_lost_its_settings(folder):
         create(folder)
 
 
@@ -238,6 +238,10 @@ def _typed(folder: Path) -> str:
 
 def _was_a_run(folder: Path) -> bool:
     return any(has(folder, name) for name, row in STAGES.items() if not row.after)
+
+
+def _has_lost_its_settings(folder: Path) -> bool:
+    return _format_version(folder) is None and _was_a_run(folder)
 
 
 def _record_name(stage: str) -> str:
