@@ -8,16 +8,17 @@ SETUP := $(if $(filter .venv,$(ENV)),.venv/ready)
 $(foreach name,DATA OUT VECTORS SET,$(eval override $(name) := $$(value $(name))))
 export DATA PRESET OUT VECTORS SET
 
-.PHONY: help report segments synthetic lecture test test-slow test-lowest lab bench gpu-check lint notebooks setup
+.PHONY: help report studies segments synthetic lecture test test-slow test-lowest lab bench gpu-check lint notebooks setup
 .PHONY: test-units test-notebooks test-reports test-synthetic test-old-transformers
 
 help: ## List these commands
 	@awk -F':.*## ' '/^[a-z-]+:.*## / { printf "make %-11s %s\n", $$1, $$2 }' Makefile
 
 report: ## Build the report: [DATA=files|folder|name] [PRESET=quick|standard|thesis] [OUT=folder] [SET="key=value ..."]
+studies: ## Add steered, and the studies of decoding, steering and exposure bias, to a report; takes the same
 segments: ## Build a short page on what customers say; takes the same
 synthetic: ## Write a synthetic table of reviews, and a page that measures it; takes the same
-report segments synthetic: $(SETUP)
+report studies segments synthetic: $(SETUP)
 	@"$(BIN)/reviewlm" $@ $(if $(DATA),--data "$$DATA") $(if $(PRESET),--preset "$$PRESET") \
 		$(if $(OUT),--out "$$OUT") $(if $(SET),--set-all "$$SET")
 
@@ -77,10 +78,10 @@ test-synthetic: $(SETUP)
 lab: $(SETUP) ## Open the notebooks in JupyterLab
 	"$(BIN)/jupyter" lab notebooks
 
-bench: $(SETUP) ## Measure speed beside baselines, for docs/results.md, and fluent beside its rivals: [PARTS="training writers ..."] [OUT=run]
+bench: $(SETUP) ## Measure speed beside baselines, for docs/results.md, and fluent beside its rivals: [PARTS="commands writers ..."] [DATA=file] [OUT=run]
 	@mkdir -p build/bench && "$(BIN)/reviewlm" read movies > build/bench/reviews.txt
 	"$(BIN)/python" -m benchmarks build/bench/reviews.txt --docs docs/results.md $(if $(OUT),--run "$$OUT") \
-		$(if $(PARTS),--parts $(PARTS))
+		$(if $(DATA),--data "$$DATA") $(if $(PARTS),--parts $(PARTS))
 
 gpu-check: $(SETUP) ## Run the tests and benchmarks that need a GPU
 	@"$(BIN)/python" -c 'import sys; from reviewlm.hardware import device; print(device.describe("auto")); \

@@ -32,6 +32,7 @@ class Bench:
     vocabulary: Vocabulary
     training: Sequences
     validation: Sequences
+    data: str = "movies"  # the source of the files that the jobs and commands read
     headlines: dict[str, str] = field(default_factory=dict)  # the figures that the parts give to the summary
 
     @classmethod
@@ -79,7 +80,7 @@ class Bench:
 @contextmanager
 def cpu_in_float32() -> Iterator[None]:
     """The baselines and the limit are in float32, so the targets are for that type, whatever the processor offers."""
-    with mock.patch.dict(TUNINGS, cpu=replace(TUNINGS["cpu"], training_products=None)):
+    with mock.patch.dict(TUNINGS, cpu=replace(TUNINGS["cpu"], narrow_products=None)):
         yield
 
 

@@ -2,11 +2,7 @@
 
 import argparse
 import json
-import subprocess
 import sys
-import tempfile
-import time
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -18,27 +14,6 @@ from reviewlm.text.original import running_text
 
 SENTIMENT = "distilbert/distilbert-base-uncased-finetuned-sst-2-english"
 ASKED, QUOTED = 150, 1_000
-_PLAIN = """import json, sys
-from sentence_transformers import SentenceTransformer
-SentenceTransformer(sys.argv[1]).encode(json.load(open(sys.argv[2], encoding="utf-8")))"""
-
-
-def segments(data: str) -> dict[str, Any]:
-    """Seconds of `reviewlm segments` in a new folder, and of a process that only embeds the same reviews."""
-
-    def seconds(*arguments: object) -> float:
-        started = time.perf_counter()
-        subprocess.run([sys.executable, *map(str, arguments)], check=True, stdout=sys.stderr)
-        return round(time.perf_counter() - started, 1)
-
-    with tempfile.TemporaryDirectory() as scratch:
-        found = {
-            "segments": seconds("-m", "reviewlm", "segments", "--data", data, "--out", folder := Path(scratch, "run"))
-        }
-        run, texts = Run(folder), Path(scratch, "texts.json")
-        texts.write_text(json.dumps(run.reviews["text"].tolist()), encoding="utf-8")
-        found["openings"] = seconds("-c", _PLAIN, run.settings["embedder"], texts)
-        return found | {"reviews": len(run.reviews)}
 
 
 def sentiment(folder: str) -> dict[str, Any]:
@@ -81,9 +56,9 @@ def masked(folder: str) -> dict[str, Any]:
 
 
 if __name__ == "__main__":
-    checks = {check.__name__: check for check in (segments, sentiment, masked)}
+    checks = {check.__name__: check for check in (sentiment, masked)}
     parser = argparse.ArgumentParser(prog="python -m benchmarks.jobs", description=__doc__)
     parser.add_argument("check", choices=checks)
-    parser.add_argument("arguments", nargs="+", help="segments: FILE; sentiment, masked: RUN")
+    parser.add_argument("arguments", nargs="+", help="the run's folder")
     chosen = parser.parse_args()
     print(json.dumps(checks[chosen.check](*chosen.arguments), indent=1))

@@ -25,7 +25,7 @@ def prompted(training: pd.DataFrame, asked: Sequence[int], device: torch.device,
     torch.manual_seed(0)
     tokenizer = AutoTokenizer.from_pretrained(name, padding_side="left")
     tokenizer.pad_token = tokenizer.eos_token
-    model = AutoModelForCausalLM.from_pretrained(name, dtype=tuning(device).training_products or torch.float32)
+    model = AutoModelForCausalLM.from_pretrained(name, dtype=tuning(device).narrow_products or torch.float32)
     speed_up(model.to(device))
     rng, members = np.random.default_rng(0), dict(list(training.groupby("cluster")["text"]))
     examples = [members[cluster].sample(frac=1, random_state=rng).head(EXAMPLES) for cluster in asked]
@@ -78,7 +78,7 @@ def _train_for_an_epoch(model: Any, reviews: list[torch.Tensor]) -> None:
     words_per_batch, device = sum(map(len, reviews)) / len(starts), model.device
     for start in progress(starts, "fine-tuning"):
         ids = pad_sequence(reviews[start : start + BATCH], batch_first=True, padding_value=-100).to(device)
-        with torch.autocast(device.type, torch.bfloat16, enabled=bool(tuning(device).training_products)):
+        with torch.autocast(device.type, torch.bfloat16, enabled=bool(tuning(device).narrow_products)):
             logits = model(ids[:, :-1].clamp(min=0), use_cache=False).logits[:, 1:]
             loss = torch.nn.functional.cross_entropy(logits.flatten(0, 1), ids[:, 2:].flatten(), reduction="sum")
         (loss / words_per_batch).backward()

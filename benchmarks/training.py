@@ -66,7 +66,7 @@ def contenders(bench: Bench, recipe: Recipe) -> dict[str, Callable[[], float]]:
         return 5 * 2 * len(left) ** 3 / operations_per_word
 
     ours = turn(bench, our_steps(bench, recipe), 10)  # more, since batches of like length differ in size
-    has_bfloat16 = bench.device.type == "cpu" and TUNINGS["cpu"].training_products
+    has_bfloat16 = bench.device.type == "cpu" and TUNINGS["cpu"].narrow_products
     return {
         "stock": turn(bench, baselines.steps(stock, bench.training), 3),
         "packed": turn(bench, baselines.steps(packed, bench.training), 3),

@@ -7,12 +7,12 @@ from reviewlm.errors import InputError, NotebookError
 
 if TYPE_CHECKING:
     from reviewlm.data.preview import read_reviews
-    from reviewlm.report.build import build_lecture, build_report, build_segments, build_synthetic
+    from reviewlm.report.build import build_lecture, build_report, build_segments, build_studies, build_synthetic
     from reviewlm.report.notebooks import copy_notebooks
     from reviewlm.run.reader import Run
 
 __all__ = ["InputError", "NotebookError", "Run", "copy_notebooks", "read_reviews"]
-__all__ += ["build_lecture", "build_report", "build_segments", "build_synthetic"]
+__all__ += ["build_lecture", "build_report", "build_segments", "build_studies", "build_synthetic"]
 _HOMES = {"Run": "run.reader", "read_reviews": "data.preview", "copy_notebooks": "report.notebooks"}
 
 

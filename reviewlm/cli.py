@@ -1,11 +1,14 @@
 """The commands. Each gets the arguments that were given, and imports what it needs, so that `--help` is quick."""
 
 import argparse
+import gc
 import importlib.metadata
 import io
 import json
 import os
+import select
 import shlex
+import stat
 import sys
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
@@ -16,12 +19,14 @@ from typing import Any, NoReturn
 
 import reviewlm
 from reviewlm.errors import InputError, NotebookError
+from reviewlm.hardware import process
 from reviewlm.settings import PRESETS, from_preset
 
 Strings = Sequence[str]
 
 _BUILDS = {
     "report": "Run the notebooks that are out of date, and build report.html.",
+    "studies": "Add steered, and the studies of decoding, steering and exposure bias, to a report.",
     "segments": "Build segments.html: what customers say, by rating, product and month.",
     "synthetic": "Write synthetic.csv, a stand-in for the reviews, and measure it.",
     "lecture": "Run the lecture's walkthrough: an LSTM with and without word vectors.",
@@ -46,10 +51,11 @@ def init(folder: Path) -> None:
 def read(paths: Strings, settings: Strings = (), details: bool = False) -> None:
     """Print the cleaned reviews, one a line, and the counts on stderr."""
     from_preset("standard", chosen := _assignments(settings))  # which refuses a key that is no setting, as details is
+    first = [] if details else _opening(paths, chosen)
     table = reviewlm.read_reviews(*paths, details=details, **chosen)
     print(table.attrs["summary"], file=sys.stderr)
     if not details:
-        sys.stdout.writelines(text + "\n" for text in table["text"])
+        sys.stdout.writelines(text + "\n" for text in table["text"].tolist()[len(first) :])
         return
     rating, day = table["rating"].map("{:g}".format, na_action="ignore"), table["date"].dt.strftime("%Y-%m-%d")
     _print_csv(table.assign(rating=rating, low=table["low"].astype("Int64"), date=day))
@@ -142,6 +148,14 @@ def restore(run: str, copy: str = "discarded") -> None:
         print(f"For other results, name their copy after the run: {', '.join(others)}.")
 
 
+def script() -> NoReturn:
+    """`main` as a process of its own."""
+    process.tune()
+    status = main()
+    gc.freeze()  # or Python would go through every object of the libraries before it ends
+    sys.exit(status)
+
+
 def main(argv: Strings | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", errors="surrogateescape")
@@ -197,7 +211,7 @@ def _parser() -> argparse.ArgumentParser:
             add(argument, **shared[argument])
         return add
 
-    for name in ("report", "segments", "synthetic"):
+    for name in ("report", "studies", "segments", "synthetic"):
         add = command(partial(build, name), "--set", "--set-all", "--notebooks", name=name)
         add("--data", **many, metavar="PATH_OR_NAME", help=f"{sources} (default: the run's own, or movies)")
         add("--preset", choices=PRESETS, help="(default: standard)")
@@ -266,6 +280,22 @@ def _assignments(pairs: Strings, what: str = "the setting", form: str = "key=val
             quoted = form.replace("=", "='", 1) + " with spaces'"
             raise InputError(f"Cannot read {what} {pair!r}. Write it as {form}, or in quotes of its own: {quoted}")
     return dict(pair.split("=", 1) for pair in pairs)
+
+
+def _opening(paths: Strings, settings: dict[str, str]) -> list[str]:
+    """Into a pipe, the first reviews go at once. A reader such as `head` may want no more."""
+    from reviewlm.data.preview import opening
+
+    if sys.stdout is not sys.__stdout__ or not (hasattr(select, "poll") and stat.S_ISFIFO(os.fstat(1).st_mode)):
+        return []
+    texts, columns = opening(*paths, **settings)
+    with suppress(BrokenPipeError):
+        print("".join(text + "\n" for text in texts), end="", flush=True)
+    (closing := select.poll()).register(1, select.POLLERR)
+    if texts and closing.poll(100):
+        print(f"Only the first rows were read: {columns}", file=sys.stderr)
+        raise BrokenPipeError
+    return texts
 
 
 def _generator(run: str, model: str | None, device: str, clusters: Strings) -> Any:

@@ -4,7 +4,7 @@ import gc
 import hashlib
 import itertools
 import logging
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from functools import cache, partial
 from pathlib import Path
@@ -12,32 +12,33 @@ from typing import Any
 
 from reviewlm.errors import InputError
 from reviewlm.hardware.cores import release_memory
+from reviewlm.networks.files import Files, is_offline
 
 ENCODER_LAYERS = 8  # the strong detector reads the last of these
 
 
 @cache
 def sentence_embedder(name: str, device: str = "auto", revision: str = "") -> Any:
-    from reviewlm.hardware.device import resolve
-    from reviewlm.hardware.linear import speed_up
+    """A `SentenceBERT`, or its like."""
+    from reviewlm.hardware.device import for_judges
+    from reviewlm.networks.embedders import LibraryEmbedder, SentenceBERT
 
-    target = str(resolve(device))  # first, since a wrong device is quicker to find than the library is to import
+    target = for_judges(device)
     _folder_revision("embedder", name := located(name), revision)
-    from sentence_transformers import SentenceTransformer
-
-    with _loading("embedder", name):
-        model = SentenceTransformer(name, device=target, revision=revision or None, local_files_only=_offline(name))
-    speed_up(model)
-    return model
+    with loading("embedder", name):
+        if target.type == "cpu" and SentenceBERT.suits(files := Files(name, revision)):
+            return SentenceBERT(files)
+        _transformers()
+        return LibraryEmbedder(name, revision, target)
 
 
 def embedder_revision(name: str) -> str:
     """The newest commit of a hub's model, or a hash of a folder's files. Empty if there is no such model."""
     if revision := _folder_revision("embedder", name := located(name)):
         return revision
-    repositories, offline = [name] if "/" in name else [f"sentence-transformers/{name}", name], _offline(name)
+    repositories, offline = [name] if "/" in name else [f"sentence-transformers/{name}", name], is_offline(name)
     for repository, file in itertools.product(repositories, ["modules.json", "config.json"]):
-        with suppress(InputError), _loading("embedder", name):
+        with suppress(InputError), loading("embedder", name):
             return _commit(repository, file, offline)
     return ""
 
@@ -72,58 +73,77 @@ def encoder(name: str, device: str = "auto") -> tuple[Any, Any]:
 
 @cache
 def name_finder(name: str, device: str = "auto") -> Any:
-    """A pipeline that finds the named entities of a text."""
-    from transformers import pipeline
+    """A function from texts to the named entities of each."""
+    from reviewlm.hardware.device import for_judges
+    from reviewlm.networks.entities import OVERLAP, EntityFinder
 
-    from reviewlm.hardware.device import tuning
-
-    with _tried_out("name_model", name, "AutoModelForTokenClassification", device) as (model, tokenizer):
-        if not any(label.endswith(("PER", "PERSON")) for label in model.config.label2id):
+    def check(labels: Iterable[str]) -> None:
+        if not any(label.endswith(("PER", "PERSON")) for label in labels):
             raise ValueError("it has no label for a person")
-        model.to(tuning(model.device).training_products or model.dtype)
+
+    on_cpu = for_judges(device).type == "cpu"
+    with loading("name_model", name := located(name)):
+        if on_cpu and EntityFinder.suits(files := _newest(name)):
+            check((finder := EntityFinder(files)).labels)
+            return finder
+    with _tried_out("name_model", name, "AutoModelForTokenClassification", device) as (model, tokenizer):
+        check(model.config.label2id)
         tokenizer.model_max_length = min(tokenizer.model_max_length, 512)  # a longer text is read in parts
-        return pipeline("ner", model, tokenizer=tokenizer, device=model.device, aggregation_strategy="first", stride=16)
+        options = {"tokenizer": tokenizer, "device": model.device, "aggregation_strategy": "first", "stride": OVERLAP}
+        return partial(_transformers().pipeline("ner", model, **options), batch_size=16)
 
 
 @contextmanager
 def _tried_out(setting: str, name: str, kind: str, device: str) -> Iterator[tuple[Any, Any]]:
     """A model of `transformers` and its tokenizer, for the block to refuse. If it does not, the model is sped up."""
     import torch
-    import transformers
 
-    from reviewlm.hardware.device import resolve
+    from reviewlm.hardware.device import for_judges
     from reviewlm.hardware.linear import speed_up
 
-    target = resolve(device)
-    with _loading(setting, name := located(name)):
+    target, transformers = for_judges(device), _transformers()
+    with loading(setting, name := located(name)):
         # The tokenizer comes first: offline, one that a broken download left out would load as an empty one.
-        tokenizer = transformers.AutoTokenizer.from_pretrained(name, local_files_only=(offline := _offline(name)))
+        tokenizer = transformers.AutoTokenizer.from_pretrained(name, local_files_only=(offline := is_offline(name)))
         # Left to itself, the library would compute in whatever narrow type the weights were saved in.
         model = getattr(transformers, kind).from_pretrained(name, dtype=torch.float32, local_files_only=offline)
         model.to(target)
         yield model, tokenizer
-    speed_up(model)
+    speed_up(model, narrow=True)
+    release_memory()
 
 
 def backbone_revision(name: str, saved: str | None) -> str:
     """The one that a run was trained with, or else the newest: a hub's commit, or a hash of a folder's files."""
     if revision := _folder_revision("backbone", name, saved) or saved:
         return revision
-    with _loading("backbone", name):
-        return _commit(name, "config.json", _offline(name))
+    with loading("backbone", name):
+        return _commit(name, "config.json", is_offline(name))
 
 
 @cache
-def backbone(name: str, revision: str, device: str, build: Callable[..., Any]) -> Any:
-    """What `build` makes of the name, the revision, a function that loads the network, the tokenizer and the device."""
-    from transformers import AutoModelForCausalLM, AutoTokenizer
+def backbone(name: str, revision: str, device: str, build: Callable[[Files, str], Any]) -> Any:
+    """What `build` makes of its files on the device."""
+    with loading("backbone", name):
+        return build(Files(name, revision), device)
 
-    with _loading("backbone", name):
-        where = {"revision": revision, "local_files_only": _offline(name)}
-        tokenizer = AutoTokenizer.from_pretrained(name, **where)
-        loaded = build(name, revision, partial(AutoModelForCausalLM.from_pretrained, name, **where), tokenizer, device)
-    release_memory()
-    return loaded
+
+def library_tokenizer(files: Files) -> Any:
+    where = {"revision": files.revision, "local_files_only": is_offline(files.name)}
+    return _transformers().AutoTokenizer.from_pretrained(files.name, **where)
+
+
+def library_backbone(files: Files) -> Any:
+    """With the plain attention, since the others leave out what they lack, such as Gemma 2's soft cap."""
+    options = {"revision": files.revision, "local_files_only": is_offline(files.name), "attn_implementation": "eager"}
+    return _transformers().AutoModelForCausalLM.from_pretrained(files.name, dtype="float32", **options)
+
+
+def fetch(setting: str, name: str) -> None:
+    """Download a model that is known to serve, and load nothing."""
+    with loading(setting, name):
+        if not _newest(name).have("tokenizer.json", "model.safetensors"):
+            raise ValueError("its files are not all there")
 
 
 def located(name: str) -> str:
@@ -162,6 +182,10 @@ def _folder_revision(setting: str, name: str, saved: str | None = None) -> str:
     return revision
 
 
+def _newest(name: str) -> Files:
+    return Files(name, "" if Path(name).is_dir() else _commit(name, "config.json", is_offline(name)))
+
+
 def _commit(name: str, file: str, offline: bool) -> str:
     from huggingface_hub import hf_hub_download
 
@@ -173,28 +197,22 @@ def unload() -> None:
     for loader in (sentence_embedder, language_model, encoder, name_finder, backbone):
         loader.cache_clear()
     gc.collect()
+    release_memory()
 
 
-def _offline(name: str) -> bool:
-    """With no network, the libraries retry each file for minutes before they turn to their cache."""
-    from huggingface_hub import constants, get_session
+def _transformers() -> Any:
+    """Loading draws a bar and gives advice on stderr each time, which would end up in the notebooks."""
+    import transformers
 
-    if Path(name).exists():
-        return True
-    try:
-        get_session().head(constants.ENDPOINT, timeout=10)
-    except Exception:  # of whichever HTTP client the hub's library has
-        return True
-    return False
+    transformers.logging.disable_progress_bar()
+    transformers.logging.set_verbosity_error()
+    return transformers
 
 
 @contextmanager
-def _loading(setting: str, name: str) -> Iterator[None]:
-    import transformers
+def loading(setting: str, name: str) -> Iterator[None]:
+    import huggingface_hub.utils  # noqa: F401 (it sets its logger's level, so that must come first)
 
-    # Loading draws a bar and gives advice on stderr each time, which would end up in the notebooks.
-    transformers.logging.disable_progress_bar()
-    transformers.logging.set_verbosity_error()
     for library in ("huggingface_hub", "sentence_transformers"):
         logging.getLogger(library).setLevel(logging.ERROR)
     try:

@@ -106,7 +106,7 @@ class Settings(Sampling):
     kmeans: Literal["auto", "full", "mini-batch"] = "auto"
 
     models: Annotated[list[str], BeforeValidator(_names), AfterValidator(_known_models)] = Field(
-        list(BUILT_IN), min_length=1
+        [name for name in BUILT_IN if name != "steered"], min_length=1
     )
     backbone: str = Field("HuggingFaceTB/SmolLM2-360M", min_length=1)
     attributes: Annotated[list[str], BeforeValidator(_names)] = Field([], max_length=4)

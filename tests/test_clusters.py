@@ -1,8 +1,8 @@
 import numpy as np
 import pandas as pd
 import pytest
-import torch
 from conftest import algorithms
+from sentence_transformers import SentenceTransformer
 from sklearn.cluster import KMeans
 
 from reviewlm import InputError, Run, pretrained
@@ -15,17 +15,17 @@ from reviewlm.settings import Settings
 MINILM = Settings().embedder
 
 
-def test_vectors_are_the_librarys_in_the_order_asked(toy_reviews):
+def test_vectors_are_the_models_in_the_order_asked(toy_reviews):
     texts = ["a rather longer review than the others .", *toy_reviews["text"][:5], "ok", "ok"]
-    expected = pretrained.sentence_embedder(MINILM, "cpu").encode(texts)
-    np.testing.assert_allclose(Embedder(MINILM, "cpu")(texts), expected, atol=1e-5)
+    expected = np.concatenate([pretrained.sentence_embedder(MINILM, "cpu")([text]) for text in texts])
+    np.testing.assert_allclose(Embedder(MINILM, "cpu")(texts), expected, atol=2e-3)
 
 
 def test_cached_texts_need_no_model(tmp_path, monkeypatch):
     monkeypatch.setattr(embedding, "BLOCK", 2)
     texts = ["good", "bad", "so-so", "good", "the best by far", "no"]
     vectors = cache.embedder(tmp_path, MINILM, "cpu", save=True)(texts)
-    np.testing.assert_allclose(vectors, pretrained.sentence_embedder(MINILM, "cpu").encode(texts), atol=1e-5)
+    np.testing.assert_allclose(vectors, pretrained.sentence_embedder(MINILM, "cpu")(texts), atol=2e-3)
     cache.embedder(tmp_path, MINILM, "cpu")(["not to be saved"])
     monkeypatch.delattr(pretrained, "sentence_embedder")
     reopened = cache.embedder(tmp_path, MINILM)
@@ -36,7 +36,7 @@ def test_cached_texts_need_no_model(tmp_path, monkeypatch):
 
 def test_a_prefix_stands_before_each_text_and_has_its_own_cache(tmp_path):
     plain = cache.embedder(tmp_path, MINILM, "cpu", save=True)(["good", "query: good"])
-    np.testing.assert_allclose(cache.embedder(tmp_path, MINILM, "cpu", prefix="query:")(["good"]), plain[1:], atol=1e-5)
+    np.testing.assert_allclose(cache.embedder(tmp_path, MINILM, "cpu", prefix="query:")(["good"]), plain[1:], atol=2e-3)
 
 
 def test_texts_past_the_window_are_counted():
@@ -54,18 +54,16 @@ def test_a_run_stays_with_the_revision_that_made_its_clusters(tmp_path, monkeypa
     assert len(first.revision) == 40
     asked = []
     monkeypatch.setattr(pretrained, "embedder_revision", lambda name: "newer")
-    monkeypatch.setattr(
-        "sentence_transformers.SentenceTransformer", lambda *_, **options: asked.append(options) or torch.nn.ReLU()
-    )
+    monkeypatch.setattr("reviewlm.networks.embedders.BERT.__init__", lambda _, files: asked.append(files))
     pretrained.unload()
     reopened = Run(tmp_path, device="cpu").judge.embedder
-    assert reopened.model and [options["revision"] for options in asked] == [first.revision]
+    assert reopened.model and [files.revision for files in asked] == [first.revision]
     pretrained.unload()
     assert reopened.prefix == "query: " and cache.embedder(tmp_path, MINILM).revision == first.revision
 
 
 def test_an_embedder_in_the_home_folder_is_found_and_must_not_change(tmp_path, monkeypatch):
-    pretrained.sentence_embedder(MINILM, "cpu").save(str(tmp_path / "model"), create_model_card=False)
+    SentenceTransformer(MINILM, device="cpu").save(str(tmp_path / "model"), create_model_card=False)
     monkeypatch.setenv("HOME", str(tmp_path))
     saved_with(embedder := cache.embedder(run := tmp_path / "run", "~/model", "cpu"), run)
     assert embedder(["good"]).shape == (1, 384)

@@ -49,7 +49,7 @@ def changes(tiny_backbone):
 def finished(data, changes, tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("OMP_NUM_THREADS", "2")  # for two kernels
-        status, _, err = report(data, folder := tmp_path_factory.mktemp("runs") / "run", *changes)
+        status, _, err = report(data, folder := tmp_path_factory.mktemp("runs") / "run", *changes, command="studies")
     assert status == 0, err
     return folder
 
@@ -80,7 +80,7 @@ def test_the_run_keeps_what_was_written_and_the_users_column(run):
 
 def test_only_the_lstm_is_saved_and_it_writes_the_measured_reviews_again(run, fluent, tiny_backbone):
     description = json.loads((run.path / "models/fluent/model.json").read_bytes())
-    assert description["backbone"] == {"name": str(tiny_backbone), "revision": fluent.model.backbone.revision}
+    assert description["backbone"] == {"name": str(tiny_backbone), "revision": fluent.model.backbone.files.revision}
     with safetensors.safe_open(run.path / "models/fluent/weights.safetensors", "pt") as file:
         assert not [key for key in file.keys() if "backbone" in key or "attn" in key]  # noqa: SIM118
     measured = run.samples("fluent")
@@ -98,7 +98,7 @@ def test_the_page_opens_with_its_first_draws(run):
 
 
 def test_a_word_of_one_customer_reaches_no_prompt_and_no_review(run, fluent):
-    prompts = fluent.model.backbone.tokenizer.batch_decode(fluent.model.prompts)
+    prompts = fluent.model.backbone.tokenizer.decode_each(fluent.model.prompts.tolist())
     assert all("Review:" in prompt and TYPO not in prompt for prompt in prompts)
     for model in run.models:
         assert not run.generator(model).generate("all", 100, guidance=6)["text"].str.contains("(?i)zorb").any()
@@ -107,7 +107,7 @@ def test_a_word_of_one_customer_reaches_no_prompt_and_no_review(run, fluent):
 def test_where_every_review_has_a_rare_word_the_prompts_still_hold_reviews(run, fluent):
     training = with_written(run.reviews, run.originals, {}).assign(merit=0.0)
     prompts = Examples.of(training, {"was"}, 2).prompts(fluent.tokenizer.library, np.array([[0]]), 320)
-    assert "soup" in fluent.model.backbone.tokenizer.decode(prompts[0]) and prompts.shape[1] > 100
+    assert "soup" in fluent.model.backbone.tokenizer.decode(prompts[0].tolist()) and prompts.shape[1] > 100
 
 
 @pytest.mark.parametrize("decoder", ["sample", "greedy", "beam", "variable-beam"])
@@ -201,7 +201,7 @@ def test_the_real_backbone_writes_whole_reviews_of_several_sentences(toy_written
     small = {"epoch_samples": 2, "test_samples": 10, "comparison_samples": 6, "fluency_model": ""}
     run = build_report(reviews.tolist(), out=tmp_path, models="fluent", clusters=3, sentences=0, **small)
     written = run.samples("fluent")
-    assert run.generator().model.backbone.name == "HuggingFaceTB/SmolLM2-360M"
+    assert run.generator().model.backbone.files.name == "HuggingFaceTB/SmolLM2-360M"
     assert run.metrics["models"]["fluent"]["cluster_accuracy"] > 0.7
     assert all(map(SENTENCE_END.search, written["original_text"]))
     assert written["text"].str.count("[.!?]( |$)").median() >= 3

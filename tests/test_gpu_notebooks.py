@@ -64,7 +64,7 @@ def test_every_notebook_runs_there(toy_written, tiny_backbone, tmp_path, monkeyp
     table.to_csv(data := tmp_path / "reviews.csv", index=False)
     changes = ["device=cuda", "models=wide,narrow,narrow-zero,steered,fluent", "epochs=2", "steered_size=16"]
     changes += [f"backbone={tiny_backbone}", f"fluency_model={tiny_backbone}", "attributes=rating", "test_samples=5"]
-    status, _, log = report(data, out := tmp_path / "run", *changes)
+    status, _, log = report(data, out := tmp_path / "run", *changes, command="studies")
     assert status == 0 and "Running on cuda" in log, log
     assert {model["device"] for model in Run(out).metrics["models"].values()} == {"cuda"}
 

@@ -113,9 +113,9 @@ def test_chunked_loss_equals_cross_entropy_with_its_gradients(monkeypatch, rows_
         assert_close(softmax.summed_loss(*leaves, targets) / 3, plain)
 
 
-@pytest.mark.parametrize(("size", "rounded"), [(99, False), (100, True)])
+@pytest.mark.parametrize(("size", "rounded"), [(14, False), (15, True)])
 def test_only_a_large_layer_is_trained_in_bfloat16_on_a_cpu(monkeypatch, size, rounded):
-    monkeypatch.setitem(TUNINGS, "cpu", replace(TUNINGS["cpu"], training_products=torch.bfloat16))
+    monkeypatch.setitem(TUNINGS, "cpu", replace(TUNINGS["cpu"], narrow_products=torch.bfloat16))
     torch.manual_seed(0)
     leaves = [(torch.randn(shape) / 3).requires_grad_() for shape in [(20, size), (10_000, size), (10_000,)]]
     targets = torch.randint(10_000, (20,))
@@ -123,6 +123,20 @@ def test_only_a_large_layer_is_trained_in_bfloat16_on_a_cpu(monkeypatch, size, r
     plain = torch.autograd.grad(F.cross_entropy(F.linear(*leaves), targets, reduction="sum"), leaves)
     error = max((ours - exact).norm() / exact.norm() for ours, exact in zip(fast, plain, strict=True))
     assert (error > 1e-4) == rounded and error < 0.01
+
+
+def test_a_wide_cell_in_bfloat16_has_nearly_the_gradients_of_float32(monkeypatch):
+    def results(narrow):
+        monkeypatch.setitem(TUNINGS, "cpu", replace(TUNINGS["cpu"], narrow_products=narrow))
+        hidden = cell.unroll(leaves[0], [5, 3, 1], *leaves[1:])
+        return hidden, *torch.autograd.grad(hidden.square().sum(), leaves)
+
+    torch.manual_seed(0)
+    leaves = [
+        (torch.randn(shape) / 9).requires_grad_() for shape in [(9, 800), (5, 200), (5, 200), (800, 200), (3, 200)]
+    ]
+    for ours, exact in zip(results(TUNINGS["cpu"].narrow_products), results(None), strict=True):
+        assert (ours - exact).norm() < 0.01 * exact.norm()
 
 
 def test_a_word_too_unlikely_for_a_float_keeps_its_gradient():

@@ -14,6 +14,8 @@ from reviewlm.report.notebooks import NOTEBOOKS
 from reviewlm.run.stages import LECTURE, STAGES
 from reviewlm.settings import from_preset
 
+EVERY_MODEL = {"models": "wide,narrow,narrow-zero,steered,fluent"}  # as in a run with the studies
+
 
 @pytest.fixture(params=STAGES)
 def name(request):
@@ -36,7 +38,7 @@ def test_parameters_are_the_stages_settings_in_the_quick_preset(name, cells):
     assert values.keys() - {"out", "model"} == set(keys)
     settings = STAGES[name].schema(**{key: values[key] for key in keys})
     if name != LECTURE:  # which has no presets
-        assert settings.model_dump(exclude_unset=True).items() <= from_preset("quick", {}).model_dump().items()
+        assert settings.model_dump(exclude_unset=True).items() <= from_preset("quick", EVERY_MODEL).model_dump().items()
 
 
 def test_every_cell_has_run_without_a_warning(cells):

@@ -5,10 +5,10 @@ from functools import partial
 import pandas as pd
 import pytest
 import torch
-from transformers import AutoTokenizer
 
 from reviewlm.decoding.processors import Step, apply
 from reviewlm.fluent import prose
+from reviewlm.fluent.backbone import Backbone
 from reviewlm.fluent.prose import GRACE, RUN_ON, STOP
 from reviewlm.fluent.setup import with_written
 from reviewlm.fluent.subwords import Subwords
@@ -66,7 +66,7 @@ def test_it_writes_no_more_sentences_than_it_learnt_from_but_goes_on_after_an_ab
 
 @pytest.fixture
 def subwords(tiny_backbone):
-    return Subwords.build(AutoTokenizer.from_pretrained(tiny_backbone), [], {"tokenizer": "whitespace"})
+    return Subwords.build(Backbone.load(str(tiny_backbone), "cpu").tokenizer, [], {"tokenizer": "whitespace"})
 
 
 @pytest.mark.parametrize("text", ["Суп вкусный.", "¡Qué rico!", "很好吃。", "5 stars."])

@@ -13,7 +13,9 @@ import numpy as np
 import pytest
 
 from reviewlm import InputError
+from reviewlm.lstm.recipe import MODELS
 from reviewlm.report import notebooks, plan
+from reviewlm.report.own_data import settings_for, with_studies
 from reviewlm.run import cache, manifest
 from reviewlm.run.stages import STAGES, SYNTHETIC, StageSpec, rows_for, spec_of
 from reviewlm.settings import from_preset
@@ -47,8 +49,8 @@ def changed_by(clone):
 
     def recipes(**changes):
         files = {"data": clone / "reviews.csv", "vectors": f"{clone}/vectors.txt", "embedder": f"{clone}/embedder"}
-        settings = from_preset("quick", files | changes)
-        stages, _ = plan.choose(rows_for("report"), settings)
+        settings = from_preset("quick", files | changes | {"models": list(MODELS)})
+        stages, _ = plan.choose(rows_for("studies"), settings)
         return {(stage, plan.step(stage, settings, clone / "run", clone).recipe) for stage in stages}
 
     def changed(file="", old="", new="", **changes):
@@ -137,8 +139,25 @@ def test_a_command_is_a_choice_of_rows():
         return [stage[:2] for stage in wanted]
 
     assert numbers("segments") == ["01", "02", "10"] and numbers("lecture") == ["09"]
-    assert numbers("report", models="fluent") == ["01", "02", "03", "04", "05", "07"]
-    assert numbers("report", models="wide,narrow") == ["01", "02", "03", "03", "04", "05", "06", "08"]
+    assert numbers("report") == ["01", "02", *["03"] * 4, "04", "05"]
+    assert numbers("studies", models="fluent") == ["01", "02", "03", "04", "05", "07"]
+    assert numbers("studies", models="wide,narrow") == ["01", "02", "03", "03", "04", "05", "06", "08"]
+
+
+def test_the_studies_take_the_runs_settings_and_a_report_keeps_those_that_it_has(tmp_path):
+    def asked(command, preset=None, **given):
+        settings = settings_for(command, tmp_path, preset, given)
+        command, settings = with_studies(command, tmp_path, settings, models_given="models" in given)
+        return command, ",".join(settings.models), settings.clusters
+
+    assert asked("report") == ("report", "wide,narrow,narrow-zero,fluent", 20)
+    manifest.create(tmp_path)
+    manifest.note_request(tmp_path, from_preset("quick", {"clusters": 8, "models": "fluent"}).model_dump())
+    assert asked("studies", "quick") == ("studies", "narrow,steered,fluent", 8)
+    assert asked("studies", models="wide") == ("studies", "wide", 8) and asked("report") == ("report", "fluent", 8)
+    manifest.commit(tmp_path, "07_steering", manifest.Record({"models": ["steered"]}), {}, {})
+    assert asked("report") == ("studies", "steered", 8) and asked("segments")[0] == "segments"
+    assert asked("report", "standard") == ("studies", ",".join(MODELS), 20)
 
 
 @pytest.mark.parametrize("version", [1, 2])

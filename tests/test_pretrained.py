@@ -12,8 +12,9 @@ from reviewlm.settings import Settings
 
 def test_with_no_network_a_cached_model_loads_and_another_is_explained(monkeypatch):
     name = Settings().embedder
-    expected = pretrained.sentence_embedder(name, "cpu").encode("works great")
-    tried = []
+    expected = pretrained.sentence_embedder(name, "cpu")(["works great"])
+    tried, revision = [], pretrained.embedder_revision(name)
+    pretrained.sentence_embedder(name, "cpu", revision)
 
     def unreachable(_, address):
         tried.append(address)
@@ -21,8 +22,9 @@ def test_with_no_network_a_cached_model_loads_and_another_is_explained(monkeypat
 
     monkeypatch.setattr(socket.socket, "connect", unreachable)  # whichever HTTP client the hub's library has
     monkeypatch.setattr(constants, "ENDPOINT", "http://127.0.0.1")
-    assert pretrained.sentence_embedder.__wrapped__(name, "cpu").encode("works great") == pytest.approx(expected)
-    assert len(tried) == 1
+    assert pretrained.sentence_embedder.__wrapped__(name, "cpu")(["works great"]) == pytest.approx(expected)
+    tried.clear()
+    assert pretrained.sentence_embedder.__wrapped__(name, "cpu", revision) and not tried
     with pytest.raises(InputError, match="needs the network"):
         pretrained.language_model("nobody/nothing", "cpu")
 

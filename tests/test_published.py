@@ -78,7 +78,12 @@ def test_the_figures_in_the_prose_are_those_of_the_committed_runs():
 def test_a_published_run_has_the_default_settings_but_for_those_of_its_command(name, changed):
     saved = read(ROOT / "reports" / name)["settings"]["settings"]
     assert {"data", "models", *changed} <= saved.keys()
-    assert saved.items() <= from_preset("standard", changed).model_dump(mode="json").items()
+    assert (
+        saved.items()
+        <= from_preset("standard", {"models": "wide,narrow,narrow-zero,steered,fluent"} | changed)
+        .model_dump(mode="json")
+        .items()
+    )
 
 
 @pytest.mark.parametrize("model", ["wide", "narrow", "narrow-zero"])

@@ -43,8 +43,8 @@ def reviewlm(*arguments):
     return status, out.getvalue(), err.getvalue()
 
 
-def report(data, out, *changes):
-    return reviewlm("report", "--data", data, "--out", out, "--set", *SETTINGS, *changes)
+def report(data, out, *changes, command="report"):
+    return reviewlm(command, "--data", data, "--out", out, "--set", *SETTINGS, *changes)
 
 
 def stages_run(log):
@@ -67,8 +67,10 @@ def data(toy_reviews, tmp_path_factory):
 @pytest.fixture(scope="module")
 def finished(data, tmp_path_factory):
     folder = tmp_path_factory.mktemp("runs") / "my {run}"
-    status, out, err = report(data, folder)
-    assert (status, out) == (0, f"{folder / 'report.html'}\n"), err
+    status, _, err = report(data, folder)
+    assert status == 0 and "Exposure bias" not in (folder / "report.html").read_text(encoding="utf-8"), err
+    status, out, err = reviewlm("studies", "--out", folder, "--set", "models=wide,narrow")
+    assert (status, out, stages_run(err)) == (0, f"{folder / 'report.html'}\n", COMPARISONS[2:]), err
     return folder
 
 

@@ -34,7 +34,7 @@ def open_whole(folder):
 def in_float32():
     """In which a backbone gives the same on any processor."""
     pretrained.unload()
-    with patch.dict(TUNINGS, cpu=replace(TUNINGS["cpu"], training_products=None)):
+    with patch.dict(TUNINGS, cpu=replace(TUNINGS["cpu"], narrow_products=None, integer_levels=0)):
         yield
     pretrained.unload()
 

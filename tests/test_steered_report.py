@@ -32,7 +32,7 @@ def data(toy_reviews, tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def finished(data, tmp_path_factory):
-    status, _, err = report(data, folder := tmp_path_factory.mktemp("runs") / "stars", *CHANGES)
+    status, _, err = report(data, folder := tmp_path_factory.mktemp("runs") / "stars", *CHANGES, command="studies")
     assert status == 0, err
     return folder
 

@@ -30,7 +30,8 @@ def data(toy_written, tmp_path_factory):
 @pytest.fixture(scope="module")
 def finished(data, tiny_backbone, tmp_path_factory):
     folder = tmp_path_factory.mktemp("runs") / "run"
-    status, _, err = report(data, folder, "models=fluent", "attributes=rating", f"backbone={tiny_backbone}")
+    changes = "models=fluent", "attributes=rating", f"backbone={tiny_backbone}"
+    status, _, err = report(data, folder, *changes, command="studies")
     assert status == 0, err
     status, out, err = reviewlm(
         "synthetic", "--out", folder, "--set", "synthetic_rows=30", "synthetic_words=20", "name_model="
@@ -117,7 +118,7 @@ def test_a_detail_of_one_review_reaches_no_prompt(finished, rng):
     writer = Run(finished, device="cpu").writer()
     assert writer.examples.table["written"].str.contains(SECRET).any()
     prompts = writer.under(np.array([[i % 3, i % 2] for i in range(60)]), rng).model.prompts
-    assert SECRET not in "".join(writer.tokenizer.library.batch_decode(prompts))
+    assert SECRET not in "".join(writer.tokenizer.library.decode_each(prompts.tolist()))
 
 
 def test_synthesize_gives_other_rows_and_the_same_for_a_seed(finished):
@@ -143,6 +144,24 @@ def test_no_job_costs_the_writer_or_an_edit(finished, tmp_path):
     assert status == 0 and "the trained synthetic writer" in err and not (copy / "synthetic.csv").exists(), err
     assert reviewlm("restore", copy)[0] == 0 and (copy / "synthetic.csv").read_text() == edited
     assert len(Run(copy).synthesize(2)) == 2
+
+
+def test_a_new_name_trains_and_writes_nothing_and_after_a_kill_only_the_rest_is_written(finished, tmp_path):
+    def cached():
+        return {path: path.stat().st_mtime_ns for path in (copy / "cache").glob("[ek][pe]*/**/*.safetensors")}
+
+    copy, table = shutil.copytree(finished, tmp_path / "run"), pd.read_csv(finished / "synthetic.csv")
+    Run(copy).rename({0: "mine"})
+    before = cached()
+    status, _, err = reviewlm("synthetic", "--out", copy)
+    again = pd.read_csv(copy / "synthetic.csv")
+    assert status == 0 and "training" not in err and cached().keys() == before.keys(), err
+    assert again["text"].equals(table["text"]) and set(again.query("cluster == 0")["cluster_name"]) == {"mine"}
+    *earlier, last = sorted((path for path in before if path.parent.name == "kept"), key=before.get)
+    for path in (last, copy / "stages/11_synthetic_data.json"):
+        path.unlink()
+    assert reviewlm("synthetic", "--out", copy)[0] == 0 and pd.read_csv(copy / "synthetic.csv").equals(again)
+    assert last.exists() and all(cached()[path] == before[path] for path in earlier)
 
 
 def test_synthesize_names_what_is_missing(finished, tmp_path):

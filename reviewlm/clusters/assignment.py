@@ -4,8 +4,6 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
-from sklearn.linear_model import LogisticRegression
-from sklearn.metrics import pairwise_distances_argmin
 
 from reviewlm.clusters.embedding import Embedder
 from reviewlm.errors import InputError
@@ -25,6 +23,8 @@ class Clustering:
     @classmethod
     def of_labels(cls, embedder: Embedder, vectors: np.ndarray, labels: np.ndarray, k: int) -> "Clustering":
         """Fitted by logistic regression. Each label counts alike, however rare; one that is absent is never given."""
+        from sklearn.linear_model import LogisticRegression  # which `assign` would wait for
+
         fitted = LogisticRegression(class_weight="balanced", max_iter=1_000).fit(vectors, labels)
         rows = np.c_[fitted.coef_, fitted.intercept_]
         centroids, classifier = np.zeros((k, vectors.shape[1]), np.float32), np.zeros((k, rows.shape[1]), np.float32)
@@ -56,16 +56,18 @@ class Clustering:
 
     def decide(self, vectors: np.ndarray) -> np.ndarray:
         """The cluster of each vector, as `KMeans.predict` or `LogisticRegression.predict` finds it."""
-        if self.classifier is None:
-            return pairwise_distances_argmin(vectors, self.centroids)
-        return (vectors @ self.classifier[:, :-1].T + self.classifier[:, -1]).argmax(1)
+        blocks = np.split(vectors, range(10_000, len(vectors), 10_000))
+        return np.concatenate([self._scores(block.astype(float)).argmax(1) for block in blocks])
 
     def scores(self, vectors: np.ndarray) -> np.ndarray:
         """(N, k), highest for the cluster that `decide` gives. One that is never given gets the lowest of all."""
-        if self.classifier is None:
-            return vectors @ self.centroids.T - (self.centroids**2).sum(1) / 2
-        scores = vectors @ self.classifier[:, :-1].T + self.classifier[:, -1]
+        scores = self._scores(vectors)
         return scores.clip(min=scores[np.isfinite(scores)].min())
+
+    def _scores(self, vectors: np.ndarray) -> np.ndarray:
+        if self.classifier is None:
+            return vectors @ self.centroids.T - (self.centroids.astype(vectors.dtype) ** 2).sum(1) / 2
+        return vectors @ self.classifier[:, :-1].T + self.classifier[:, -1]
 
     def distances(self, vectors: np.ndarray, clusters: np.ndarray) -> np.ndarray:
         """From each vector to the centroid of its cluster."""

@@ -3,17 +3,14 @@
 import hashlib
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
-from functools import partial
 from typing import Any
 
 import numpy as np
 
 from reviewlm import pretrained
-from reviewlm.hardware import cores
 from reviewlm.progress import progress
 
-BLOCK = 1_024  # texts that are embedded, and stored, at a time
-BATCH = {"cpu": 32, "cuda": 256}
+BLOCK = 3_072  # texts that are embedded, and stored, at a time
 
 
 class Store:
@@ -57,12 +54,11 @@ class Embedder:
 
     def cut_short(self, texts: Iterable[str]) -> tuple[int, int]:
         """How many of the texts run past the model's window, whose ends it never sees, and that window in pieces."""
-        if not isinstance(window := self.model.max_seq_length, int):
+        if not (window := self.model.window):
             return 0, 0
         long = [self.prefix + text for text in texts if len((self.prefix + text).encode()) > window / 3]
         blocks = (long[start : start + BLOCK] for start in range(0, len(long), BLOCK))
-        encoded = (self.model.tokenizer(block, truncation=True, max_length=window + 1)["input_ids"] for block in blocks)
-        return sum(len(ids) > window for block in encoded for ids in block), window
+        return sum(length > window for block in blocks for length in self.model.lengths(block)), window
 
     def missing(self, texts: Sequence[str], keys: np.ndarray | None = None) -> list[list[str]]:
         """The distinct texts that have no vector yet, in blocks of like length, which waste little on padding."""
@@ -74,20 +70,8 @@ class Embedder:
 
     def embed(self, blocks: Sequence[list[str]], *, label: str = "") -> None:
         for block in progress(blocks, label if blocks else ""):
-            keys, vectors = text_keys(block), self._encode(block)
+            keys, vectors = text_keys(block), self.model(block, self.prefix)
             self.store.add(hashlib.sha256(keys.tobytes()).hexdigest()[:16], keys, vectors.astype(np.float32))
-
-    def _encode(self, texts: list[str]) -> np.ndarray:
-        """The library batches by characters. By tokens, a quarter less of each batch is padding."""
-        size, tokenizer = BATCH[self.model.device.type], getattr(self.model, "tokenizer", None)
-        ids = tokenizer(texts, truncation=True, max_length=512)["input_ids"] if callable(tokenizer) else texts
-        order = np.argsort(list(map(len, ids)), kind="stable")
-        batches = [[texts[row] for row in order[start : start + size]] for start in range(0, len(texts), size)]
-        encode = partial(self.model.encode, prompt=self.prefix or None, batch_size=size, show_progress_bar=False)
-        if len(batches) > 1:
-            encode(["."])  # sets the tokenizer's padding, which two threads must not do at once
-        vectors = cores.side_by_side(encode, batches[::-1], self.model.device)  # the longest first, to end together
-        return np.concatenate(vectors[::-1])[np.argsort(order)]
 
     def _gather(self, keys: np.ndarray) -> np.ndarray:
         """Fill one flat array, reading only the blocks that it needs and one at a time."""

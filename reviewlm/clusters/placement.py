@@ -6,7 +6,6 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 import regex
-from sklearn.metrics.pairwise import paired_cosine_distances
 
 from reviewlm.clusters.assignment import Clustering
 
@@ -46,4 +45,6 @@ class Placement:
 def _nearest(clustering: Clustering, vectors: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Each vector's cluster, and its cosine with that centroid."""
     clusters = clustering.decide(vectors)
-    return clusters, 1 - paired_cosine_distances(vectors, clustering.centroids[clusters]).astype(float)
+    own, centres = vectors.astype(float), clustering.centroids[clusters]
+    lengths = np.linalg.norm(own, axis=1) * np.linalg.norm(centres, axis=1)
+    return clusters, (own * centres).sum(1) / lengths.clip(min=1e-12)

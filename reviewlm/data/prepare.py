@@ -3,6 +3,7 @@
 import math
 from collections import Counter
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -13,6 +14,7 @@ from reviewlm.data.reading import Origin
 from reviewlm.data.sifting import COPY, TRIMMED, VALUE, WHY, Sieve
 from reviewlm.data.where import WANTED
 from reviewlm.errors import InputError
+from reviewlm.hardware.cores import in_processes
 from reviewlm.settings import MAX_REVIEWS, Settings
 from reviewlm.text.cleaning import clean, lacks_spaces
 
@@ -170,7 +172,8 @@ def _sample(sieve: Sieve, settings: Settings) -> tuple[pd.DataFrame, Counter[str
         dropped.update(why[why != ""].value_counts().to_dict())
         block = block[block[WHY] == ""].drop(columns=[WHY, COPY, WANTED], errors="ignore")
         block = block.assign(**{_DRAW: rng.random(len(block))})
-        candidates = block[(why[block.index] == "") & (block[_DRAW] < highest)].sort_values(_DRAW)
+        candidates = block[(why[block.index] == "") & (block[_DRAW] < highest)]
+        candidates = candidates.sort_values(_DRAW) if len(candidates) > enough else candidates
         usable, wordless = _clean_until(enough, candidates, settings)
         dropped["without a word after cleaning"] += wordless
         kept.append(usable)
@@ -184,11 +187,9 @@ def _sample(sieve: Sieve, settings: Settings) -> tuple[pd.DataFrame, Counter[str
 
 def _clean_until(enough: float, block: pd.DataFrame, settings: Settings) -> tuple[pd.DataFrame, int]:
     """The first `enough` rows that have a word after cleaning, and how many among them had none."""
-    texts, usable, rules = [], 0, settings.cleaning()
-    for raw in block["text"].tolist():
-        if usable == enough:
-            break
-        texts.append(clean(raw, **rules))
-        usable += bool(texts[-1])
+    raws, texts, usable = block["text"].tolist(), list[str](), 0
+    while usable < enough and (some := raws[len(texts) : len(texts) + int(min(enough - usable, len(raws)))]):
+        texts += (more := in_processes(partial(clean, **settings.cleaning()), some))
+        usable += sum(map(bool, more))
     cleaned = block[: len(texts)].assign(**{_CLEANED: pd.array(texts, "string")})
     return cleaned[cleaned[_CLEANED] != ""], len(texts) - usable

@@ -90,7 +90,10 @@ def as_strings(table: pd.DataFrame, name: str, text_column: str) -> pd.DataFrame
     for column in columns.matching(list(table), text_column):
         if any(isinstance(cell, dict | list | tuple | set | np.ndarray) for cell in table[column]):
             raise InputError(f"{name} has lists or objects under {column!r}. Give one text for each review.")
-    return table.map(_as_text).astype("string")
+    cells = table.to_numpy(object, copy=True)
+    filled = pd.notna(cells)  # few, where each record has keys of its own
+    cells[filled], cells[~filled] = list(map(_as_text, cells[filled])), None
+    return pd.DataFrame(cells, table.index, table.columns, "string")
 
 
 def _blocks(
@@ -175,7 +178,10 @@ def _of_records(origin: Origin, found: Iterator[records.Record]) -> Iterator[pd.
         columns.check_count(len(names), origin.name)
         if not number and not columns.matching(names, wanted):
             origin.columns = records.dotted_names(batch)
-        yield as_strings(pd.DataFrame(batch, dtype=object).set_axis(pd.Index(names), axis=1), origin.name, wanted)
+        table = pd.DataFrame(
+            records.with_rare_keys_joined(batch, wanted) if len(names) > records.WIDE else batch, dtype=object
+        )
+        yield as_strings(table.rename(columns=whole_characters), origin.name, wanted)
 
 
 def _of_rows(origin: Origin, found: Iterator[rows.Cells]) -> Iterator[pd.DataFrame]:
@@ -185,7 +191,7 @@ def _of_rows(origin: Origin, found: Iterator[rows.Cells]) -> Iterator[pd.DataFra
         names, found = columns.unique([""] * len(names)), itertools.chain([names], found)
     for number, batch in enumerate(_batched(row for row in found if any(map(str.strip, row)))):
         data = batch[0 if number else rows.more_of_the_header(names, batch, wanted) :]
-        data = [row for row in data if row[1:] != names[1:] or row[0].lstrip("\ufeff") != names[0]]  # of joined files
+        data = [row for row in data if row[0].lstrip("\ufeff") != names[0] or row[1:] != names[1:]]  # of joined files
         origin.header_rows += len(batch) - len(data)
         origin.rows += len(batch) - len(data)
         yield _frame(names, data, origin.name)
@@ -194,7 +200,7 @@ def _of_rows(origin: Origin, found: Iterator[rows.Cells]) -> Iterator[pd.DataFra
 def _frame(names: rows.Cells, data: list[rows.Cells], file: str) -> pd.DataFrame:
     """A column with no title and no value is left out."""
     columns.check_count(width := max(map(len, [names, *data])), file)
-    titles, *cells = (row + [""] * (width - len(row)) for row in [names, *data])
+    titles, *cells = (row if len(row) == width else row + [""] * (width - len(row)) for row in [names, *data])
     frame = pd.DataFrame(cells, columns=columns.unique(titles), dtype="string")
     unused = [not title.strip() and (frame.iloc[:, i] == "").all() for i, title in enumerate(titles)]
     return frame.drop(columns=frame.columns[unused])

@@ -2,6 +2,7 @@
 
 import itertools
 import json
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -15,6 +16,7 @@ from reviewlm.errors import InputError
 
 MAX_DOCUMENT = 2**30  # characters of a JSON file that is not a record a line, and so is read whole
 SEARCH, DEEPEST = 1_000, 12  # records, and levels, in which the text is looked for
+WIDE, RARE = 200, 0.01  # keys, among more of which those in a smaller share of the records get no column
 _NO_CUSTOMER = regex.compile(r"repl(?:y|ies)|developer|owner|seller|merchant|\.response\.|answers\.", regex.I)
 _WRAPPERS = ("label", "value", "rendered", "_text", "#text")  # as in {"content": {"label": "..."}}
 _FASTTEXT = regex.compile(r"(?:__label__(\S+)\s*)*+")
@@ -71,6 +73,23 @@ def flattened(records: Iterator[Record], text_column: str, name: str) -> tuple[I
         return records, text_column
     column, depth = ".".join(path), len(path) - (len(path) > 1 and path[-1] in _WRAPPERS)
     return (row for record in records for row in _rows(record, path, depth, column)), column
+
+
+def with_rare_keys_joined(records: list[Record], text_column: str) -> list[Record]:
+    """They go into one object under "other_keys". With a column each, a table would grow as its file's square."""
+    counts = Counter(key for record in records for key in record)
+    rare = {key for key, n in counts.items() if n < RARE * len(records)}
+    rare -= {
+        *columns.matching(list(counts), text_column),
+        *(one for role in columns.ROLES for one in columns.usual(rare, role)),
+    }
+    name = columns.unique(["other_keys"], counts)[0]
+
+    def joined(record: Record) -> Record:
+        others = {key: value for key, value in record.items() if key in rare}
+        return {key: value for key, value in record.items() if key not in rare} | ({name: others} if others else {})
+
+    return list(map(joined, records))
 
 
 def dotted_names(records: list[Record]) -> list[str]:

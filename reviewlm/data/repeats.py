@@ -11,8 +11,6 @@ from collections.abc import Iterable
 import numpy as np
 import pandas as pd
 import regex
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
 
 from reviewlm.data import columns
 from reviewlm.data.where import WANTED
@@ -61,6 +59,9 @@ def copies(blocks: list[pd.DataFrame], *, varied: bool) -> np.ndarray:
     rows, text = np.arange(len(table)), _first(table, ["text"])
     if (text == rows).all():
         return text != rows
+
+    from scipy.sparse import coo_array  # a small file seldom gets this far, and would wait for it
+    from scipy.sparse.csgraph import connected_components
 
     firm = [name for name in others if name == WANTED or _FIRM.fullmatch(columns.plain(name))]
     is_own = is_long & (np.bincount(text)[text] <= MOST) & varied

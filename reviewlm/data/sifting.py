@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Collection, Iterator
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -9,6 +10,7 @@ import pandas as pd
 from reviewlm.data import columns, named, reading, repeats, values, where
 from reviewlm.data.columns import SPLITS
 from reviewlm.errors import InputError
+from reviewlm.hardware.cores import ahead, in_processes
 from reviewlm.settings import Settings
 from reviewlm.text import notices
 
@@ -17,7 +19,7 @@ WHY, COPY, TRIMMED = " why", " copy", " trimmed"
 VALUE = " value"  # the tidy cell of the setting `condition`
 NO_TEXT, PLACEHOLDER = "without text", "with only the shop's own text"
 REPEATED, TOTAL = "repeated", "with totals"
-HELD = 200_000  # rows; a file with more is read again, and not kept in memory
+HELD = 2**29  # bytes of cells; a file with more is read again, and not kept in memory
 SEARCHED = 10_000  # texts of a block, for the shop's wordings
 _COUNT = r"[\s:=(]*[\d.,]*\s*(?:reviews?|rows?|ratings?|records?|responses?)?\)?"
 _TOTAL = rf"(?:(?:grand |sub-?)?total(?:s|e| général)?|totaal|sum(?:me)?|gesamt\w*|итого|合[计計]){_COUNT}"
@@ -30,13 +32,13 @@ class Sieve:
     It keeps four bytes for each cell. Our own film reviews and tokenised text are prepared corpora, and stay whole.
     """
 
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, *, survey: bool = True) -> None:
         self.settings, self.learnt = settings, frozenset[str]()
         self.origins: list[reading.Origin] = []
         self._held: list[pd.DataFrame] | None = None
         self._copies: np.ndarray | None = None
         self._as_they_are = set(settings.data) <= named.MOVIES.keys() or settings.tokenizer == "whitespace"
-        if not self._as_they_are and (learnt := self._survey()):
+        if survey and not self._as_they_are and (learnt := self._survey()):
             self.learnt, self._held = learnt, None
             self._survey()
 
@@ -49,7 +51,8 @@ class Sieve:
     def _read(self) -> Iterator[pd.DataFrame]:
         self.origins.clear()
         rows, tests = 0, where.parse(self.settings.where)
-        for given in reading.read(self.settings, self.origins):
+        for given in ahead(reading.read(self.settings, self.origins)):
+            self.text_column = given.origin.text_column  # of the latest block
             block = _under_our_names(given, self.settings, tests).set_axis(range(rows, rows := rows + len(given.cells)))
             if self._as_they_are:
                 yield block.assign(**{WHY: np.where(_are_empty(block["text"]), NO_TEXT, ""), TRIMMED: False})
@@ -58,16 +61,17 @@ class Sieve:
 
     def _survey(self) -> frozenset[str]:
         """Find the copies, and return what else seems to be the shop's."""
-        held, prints, rows, searched = list[pd.DataFrame](), [], 0, 0
+        held, prints, size, searched = list[pd.DataFrame](), [], 0, 0
         some, found = dict[str, None](), Counter[tuple[str, str]]()
-        for block in self._read():
-            rows += len(block)
-            held = [*held, block] if rows <= HELD else []
+        for block in ahead(self._read()):
+            size += block.memory_usage(deep=True).sum()
+            held = [*held, block] if size <= HELD else []
             prints.append(repeats.fingerprints(block.drop(columns=[WHY, TRIMMED, VALUE], errors="ignore")))
-            texts = block["text"].sample(min(len(block), SEARCHED), random_state=0).tolist()
-            found.update(notices.candidates(texts))
+            weight = 1 if searched < 4 * SEARCHED else 4  # far down, a smaller sample tells as much
+            texts = block["text"].sample(min(len(block), SEARCHED // weight), random_state=0).tolist()
+            found.update({key: weight * n for key, n in notices.candidates(texts).items()})
             some |= dict.fromkeys(texts[: max(0, SEARCHED - searched)])
-            searched += len(texts)
+            searched += weight * len(texts)
         self._held, self._copies = held, repeats.copies(prints, varied=repeats.are_varied(some))
         return notices.learn(found, searched)
 
@@ -75,7 +79,7 @@ class Sieve:
 def sifted(texts: pd.Series, others: pd.DataFrame, learnt: Collection[str]) -> pd.DataFrame:
     """For each row: the customer's own `text`, `WHY` there is none, and whether it is `TRIMMED`."""
     texts = texts.fillna("").astype("string")
-    own = pd.Series([notices.own_words(text, learnt) for text in texts.tolist()], texts.index, "string")
+    own = pd.Series(in_processes(partial(notices.own_words, learnt=learnt), texts.tolist()), texts.index, "string")
     reasons = {TOTAL: _are_totals(texts, others), NO_TEXT: _are_empty(texts), PLACEHOLDER: own == ""}
     why = np.select([applies.to_numpy(bool) for applies in reasons.values()], list(reasons), "")
     return pd.DataFrame({"text": own.where(why == "", ""), WHY: why, TRIMMED: (own != texts).astype(bool)})
@@ -111,7 +115,7 @@ def _are_totals(texts: pd.Series, others: pd.DataFrame) -> pd.Series:
 
     "Average" is also a review and a rating, so it counts only next to a total, or in the first column of the last row.
     """
-    plain = texts.str.strip().str.lower()
+    plain = texts.str.strip().mask(lambda text: text.str.len() > 100, "long").str.lower()
     is_total, is_mean = (plain.str.fullmatch(label).astype(bool) for label in (_TOTAL, _MEAN))
     bare = others[plain.str.fullmatch(_COUNT).astype(bool)]
     for position, name in enumerate(bare if len(bare) else []):

@@ -13,14 +13,14 @@ def likeliest(logits: Tensor, k: int) -> tuple[Tensor, Tensor]:
 
     Cut the words into blocks. The k best words lie in the k blocks with the highest maxima, or among those left over.
     """
-    blocks = logits.shape[1] // BLOCK
-    if blocks < 2 * max(k, 4):
+    size = BLOCK if k < 32 else BLOCK // 4
+    if (blocks := logits.shape[1] // size) < 2 * max(k, 4):
         return logits.topk(k)
-    whole, rest = logits[:, : blocks * BLOCK].unflatten(1, (blocks, BLOCK)), logits[:, blocks * BLOCK :]
+    whole, rest = logits[:, : blocks * size].unflatten(1, (blocks, size)), logits[:, blocks * size :]
     best = whole.amax(2).topk(k, sorted=False).indices  # (B, k)
     rows = torch.arange(len(logits), device=logits.device)[:, None]
     values, places = torch.cat([whole[rows, best].flatten(1), rest], 1).topk(k)
-    return values, F.pad(best, (0, 1), value=blocks).gather(1, places // BLOCK) * BLOCK + places % BLOCK
+    return values, F.pad(best, (0, 1), value=blocks).gather(1, places // size) * size + places % size
 
 
 def pick(logits: Tensor, draws: Tensor, *, top_k: int = 0, top_p: float = 1, temperature: float = 1) -> Tensor:

@@ -55,12 +55,18 @@ def free_start(step: Step, scores: Tensor, share: float) -> Tensor:
 
 
 def logit_bias(step: Step, scores: Tensor, bias: Tensor) -> Tensor:
-    return scores + bias.to(scores.device)
+    return scores + step.of_columns(bias.to(scores.device))
 
 
 def price_repeats(step: Step, scores: Tensor, price: float, stutter: float = 0) -> Tensor:
     """A word that the review already holds costs the `price`, and the word just written costs `stutter`."""
     words, last = step.words, step.words[:, -1:]
+    if step.shortlist is not None:
+        return (
+            scores
+            - price * (step.holds(words, scores) & (step.shortlist >= COMMON))
+            - stutter * step.holds(last, scores)
+        )
     scores = scores.scatter(1, words, scores.gather(1, words) - price * (words >= COMMON))
     return scores.scatter_(1, last, scores.gather(1, last) - stutter)
 
@@ -78,6 +84,20 @@ def own_end(step: Step, scores: Tensor) -> Tensor:
 def delay_end(step: Step, scores: Tensor, price: float) -> Tensor:
     """An early end costs the `price`."""
     return scores.select_scatter(scores[:, EOR] - price, 1, EOR) if step.words.shape[1] < EARLY else scores
+
+
+def tally(step: Step, scores: Tensor, temperature: float, counts: list[Tensor], size: int) -> Tensor:
+    """Changes nothing, but adds to `counts` how often each of `size` words is expected to be drawn at this step."""
+    going = ~(step.words == EOR).any(1)
+    chances = (scores[going] / temperature).softmax(1)
+    ids = step.of_columns(torch.arange(size, device=scores.device)).expand_as(scores)[going]
+    counts.append(chances.new_zeros(size).index_add_(0, ids.flatten(), chances.flatten()).cpu())
+    return scores
+
+
+def takes_shortlist(guidance: Guidance) -> bool:
+    """After `steer`, only a few of the likeliest words are left. A processor from elsewhere may expect them all."""
+    return any(one.func is steer for one in guidance) and all(one.func.__module__ == __name__ for one in guidance)
 
 
 PROCESSORS = {

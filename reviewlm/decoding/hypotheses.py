@@ -13,9 +13,10 @@ import torch
 from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
+from reviewlm.decoding.choice import likeliest
 from reviewlm.decoding.processors import Processors, Step, apply, bar, no_blank
 from reviewlm.lstm.protocol import LanguageModel
-from reviewlm.lstm.vocabulary import EOR, PAD
+from reviewlm.lstm.vocabulary import EOR, PAD, SPECIAL_TOKENS
 
 FREE = PAD
 
@@ -34,6 +35,9 @@ class Policy:
     banned: Sequence[int] = ()  # besides `<PAD>`
     rules: Processors = (no_blank,)  # these bar more words. A forced word is exempt.
     guidance: Processors = ()  # these reshape what is left, which is then made to sum to 1
+    shortlist: int = (
+        0  # if so many of the likeliest words are all that the guidance could leave, sampling looks at no others
+    )
 
 
 @dataclass(frozen=True)
@@ -64,17 +68,31 @@ class Hypotheses:
 
     def next_words(self) -> Tensor:
         """The log-probability (B, V) of each word to come next, or minus infinity if it may not."""
+        return self.candidates(0)[0]
+
+    def candidates(self, most: int) -> tuple[Tensor, Tensor | None]:
+        """The same for a shortlist (B, K) of the special tokens and the `most` likeliest words, and that shortlist.
+
+        There is none where an unlikely word may be needed: at the start, and at or just before a forced one.
+        """
         position, last = self.ids.shape[1], self.ids[:, -1] if self.ids.shape[1] > 1 else None
         self._predicted, self._rows = self._state.step(last), torch.arange(len(self), device=self.ids.device)
-        step = Step(self.ids[:, 1:], self._conditions[self.origin], self._ends[self.origin] - position)
-        log_p = apply(self._rules, step, self._predicted)
+        log_p, shortlist, special = self._predicted, None, len(SPECIAL_TOKENS)
+        if 0 < most < log_p.shape[1] - special and position > 1 and not any(self._any_forced[position : position + 2]):
+            words = likeliest(log_p[:, special:], most)[1].sort().values + special
+            shortlist = torch.cat([torch.arange(special, device=words.device).expand(len(self), -1), words], 1)
+            log_p = log_p.gather(1, shortlist)
+        left = self._ends[self.origin] - position
+        step = Step(self.ids[:, 1:], self._conditions[self.origin], left, shortlist=shortlist)
+        log_p = apply(self._rules, step, log_p)
         if self._any_forced[position]:
             given = self._forced[self.origin, position, None]  # (B, 1)
             of_given = self._predicted.gather(1, given).masked_fill_(given == FREE, -torch.inf)
             log_p = log_p.masked_fill(given != FREE, -torch.inf).scatter_(1, given, of_given)
-        if not self._guidance:
-            return log_p
-        return apply(self._guidance, replace(step, own=log_p, null=self._state.null_step(last)), log_p).log_softmax(1)
+        if self._guidance:
+            step = replace(step, own=log_p, null=self._state.null_step(last, shortlist))
+            log_p = apply(self._guidance, step, log_p).log_softmax(1)
+        return log_p, shortlist
 
     def append(self, words: Tensor, log_p: Tensor) -> None:
         """Add a word (B,) to each hypothesis."""

@@ -18,6 +18,8 @@ from reviewlm.hardware.device import tuning
 from reviewlm.lstm.protocol import LanguageModel
 from reviewlm.lstm.vocabulary import EOR, PAD
 
+FEW = 96  # reviews, up to which one batch on all cores is quicker than a batch on each half
+
 
 class WordByWord(ABC):
     """A decoder that never takes a word back. A new one needs only `choose`."""
@@ -26,7 +28,7 @@ class WordByWord(ABC):
 
     @abstractmethod
     def choose(self, log_p: Tensor, draws: Tensor) -> Tensor:
-        """A word (B,) from each row of log-probabilities (B, V), with a uniform number (B,) in (0, 1] for each."""
+        """A column (B,) from each row of log-probabilities (B, V), with a uniform number (B,) in (0, 1] for each."""
 
     def __call__(self, policy: Policy, forced: Tensor, n: int, rng: torch.Generator) -> list[list[Hypothesis]]:
         ids, totals = sample(policy, forced, self.choose, rng)
@@ -58,6 +60,8 @@ def sample(
     """A review for each row of `forced` (B, T), as ids (B, T) padded with `<PAD>`; and its log-likelihood (B,).
 
     `rng` is on the CPU. Each review gets its own draws beforehand, so its words do not depend on the batching.
+    Most reviews end early, so a batch starts with more than could go on to the limit, and stays full for longer. If too
+    many do go on, the surplus is written again in smaller batches.
     """
     model = policy.model
     tuned, length, stop = tuning(model.device), forced.shape[1], Event()
@@ -65,17 +69,21 @@ def sample(
     totals = torch.zeros(len(forced), dtype=torch.float64, device=model.device)
     draws = (1 - torch.rand(len(forced), length - 1, generator=rng)).to(model.device)
 
+    surplus: list[Tensor] = []
+
     def write(rows: Tensor) -> None:
         hypotheses, rows = Hypotheses(policy, forced[rows]), rows.to(model.device)
         ended = torch.zeros_like(rows, dtype=torch.bool)
         for position in range(1, length):
-            log_p = hypotheses.next_words()
-            words = choose(log_p, draws[rows, position - 1])
-            chosen = log_p.gather(1, words[:, None])[:, 0]
+            log_p, shortlist = hypotheses.candidates(policy.shortlist)
+            columns = choose(log_p, draws[rows, position - 1])[:, None]
+            words = (columns if shortlist is None else shortlist.gather(1, columns))[:, 0]
+            chosen = log_p.gather(1, columns)[:, 0]
             hypotheses.append(words.masked_fill(ended, PAD), chosen.masked_fill_(ended, 0))
             ended |= words == EOR
             if position % tuned.words_between_checks == 0 or position == length - 1:  # finished reviews leave
-                going = (~ended).nonzero().squeeze(1)
+                going, crowded = (~ended).nonzero().squeeze(1).tensor_split([model.reviews_at_once(position)])
+                surplus.append(rows[crowded].cpu())
                 if len(going) < len(ended) or position == length - 1:
                     reviews[rows, : position + 1], totals[rows] = hypotheses.ids, hypotheses.log_likelihood
                 if len(going) == 0 or stop.is_set():
@@ -84,13 +92,18 @@ def sample(
                     hypotheses.keep(going)
                     ended, rows = ended[going], rows[going]
 
-    cores.side_by_side(write, batches(model, forced[:, 0], length), model.device, stop)
+    cores.side_by_side(write, batches(model, forced[:, 0], 1), model.device, stop)
+    if surplus and len(again := torch.cat(surplus).sort().values):
+        stop.clear()
+        cores.side_by_side(
+            write, [again[rows] for rows in batches(model, forced[again, 0], length)], model.device, stop
+        )
     return reviews, totals
 
 
 def batches(model: LanguageModel, conditions: Tensor, length: int) -> tuple[Tensor, ...]:
     """The rows of each batch. Like conditions stand together, so that a backbone holds few prompts at a time."""
     most = model.reviews_at_once(length)
-    workers = cores.workers(model.device) if len(conditions) > most // 2 else 1
+    workers = cores.workers(model.device) if len(conditions) > FEW or len(conditions.unique()) > FEW // 3 else 1
     count = workers * math.ceil(len(conditions) / most / workers)
     return conditions.argsort(stable=True).tensor_split(min(count, len(conditions))) if count else ()

@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
+from reviewlm.decoding.sampling import batches
 from reviewlm.hardware import cores
 from reviewlm.lstm.protocol import LanguageModel
 from reviewlm.lstm.vocabulary import PAD
@@ -32,10 +33,10 @@ def read_all(
 
 
 def sample_loss(model: LanguageModel, reviews: Tensor) -> float:
-    """The cross entropy per token of a few padded reviews (B, 1 + T), which are read all at once."""
+    """The cross entropy per token of a few padded reviews (B, 1 + T)."""
     reviews = reviews.to(model.device)
     conditions, words = reviews[:, 0] - model.outputs, reviews[:, 1:]
-    halves = conditions.argsort(stable=True).chunk(cores.workers(model.device))
+    halves = batches(model, conditions, words.shape[1])
     totals = cores.side_by_side(
         lambda rows: model.word_scores(conditions[rows], words[rows]).sum(), halves, model.device
     )

@@ -67,7 +67,7 @@ class Fluent(nn.Module):
             "kind": "backbone",
             "recipe": asdict(self.recipe),
             "sizes": {"classes": self.classes, "prompt_length": self.prompts.shape[1]},
-            "backbone": {"name": self.backbone.name, "revision": self.backbone.revision},
+            "backbone": {"name": self.backbone.files.name, "revision": self.backbone.files.revision},
         }
         return description, self.state_dict() | {"common_tokens": torch.tensor(self.tokens.common, dtype=torch.long)}
 
@@ -100,7 +100,8 @@ class Fluent(nn.Module):
         return self.backbone.context - self.prompts.shape[1]
 
     def reviews_at_once(self, length: int) -> int:
-        return max(1, tuning(self.device).backbone_tokens // max(length, 64))
+        held = max(length, 48) + self.prompts.shape[1] * (not self.backbone.shares_prompts)
+        return max(1, tuning(self.device).backbone_tokens // held)
 
     def start(self, conditions: Tensor) -> "FluentState":
         return FluentState(self, conditions)
@@ -177,26 +178,28 @@ class FluentState:
         last, stops = self._words[:, -1:], model.stops(self._words)[:, -1:]
         belief, ending, self._state = model(last, stops, evidence, self._total, self._state)
 
-        logits = self._text.logits
-        null = logits.gather(1, model.order.expand(len(logits), -1)).to(evidence.dtype)
-        null[:, : UNK + 1] = -torch.inf
-        first = null[:, UNK + 1, None].clone()
-        null = torch.log_softmax(null, 1, out=null)
-        of_all = first - null[:, UNK + 1, None]  # the log-sum-exp that the softmax took off
-        to_break = logits[:, model.breaks].to(null).logsumexp(1, keepdim=True) - of_all  # its log-odds of an end
+        logits = self._text.logits.to(evidence.dtype)
+        own = logits.gather(1, model.order.expand(len(logits), -1))  # the one copy of so large a table
+        own[:, : UNK + 1] = -torch.inf
+        first = own[:, UNK + 1, None].clone()
+        of_all = first - torch.log_softmax(own, 1, out=own)[:, UNK + 1, None]  # the log-sum-exp that it took off
+        to_break = logits[:, model.breaks].logsumexp(1, keepdim=True) - of_all  # the backbone's log-odds of an end
         end = ending[:, 0].gather(1, self._conditions[:, :1]) + (to_break + VETO).clamp(max=0)
+        self._end, self._to_null = F.logsigmoid(end[:, 0]), F.logsigmoid(-end) - of_all
 
         gain, known = self._gain(belief[:, 0]), model.evidence.num_embeddings
-        norm = gain.exp().sub_(1).mul_(null[:, :known].exp()).sum(1, keepdim=True).log1p()  # no other token gains
-        own = null + (F.logsigmoid(-end) - norm)
-        own[:, :known] += gain
-        self._null = null.add_(F.logsigmoid(-end))
-        for log_p in (own, null):
-            log_p[:, : UNK + 1], log_p[:, EOR] = NEVER, F.logsigmoid(end[:, 0])
-        return own
+        norm = gain.exp().sub_(1).mul_(own[:, :known].exp()).sum(1, keepdim=True).log1p()  # no other token gains
+        own.add_(F.logsigmoid(-end) - norm)[:, :known] += gain
+        return self._with_specials(own)
 
-    def null_step(self, words: Tensor | None) -> Tensor:
-        return self._null
+    def null_step(self, words: Tensor | None, shortlist: Tensor | None = None) -> Tensor:
+        logits, order = self._text.logits, self._model.order
+        theirs = order.expand(len(logits), -1) if shortlist is None else order[shortlist]
+        return self._with_specials(logits.gather(1, theirs).to(self._to_null).add_(self._to_null))
+
+    def _with_specials(self, log_p: Tensor) -> Tensor:
+        log_p[:, : UNK + 1], log_p[:, EOR] = NEVER, self._end
+        return log_p
 
     def reorder(self, rows: Tensor) -> None:
         self._text.reorder(rows)

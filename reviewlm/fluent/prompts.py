@@ -9,7 +9,7 @@ import pandas as pd
 import torch
 
 from reviewlm.data.attributes import Attribute
-from reviewlm.fluent.subwords import library_ids
+from reviewlm.networks.tokenizer import Tokenizer
 from reviewlm.text.cleaning import clean
 from reviewlm.text.original import as_written, closed
 
@@ -49,24 +49,23 @@ class Examples:
         return model.under(torch.from_numpy(conditions), torch.from_numpy(prompts))
 
     def prompts(
-        self, library: Any, conditions: np.ndarray, context: float, rng: np.random.Generator | None = None
+        self, library: Tokenizer, conditions: np.ndarray, context: float, rng: np.random.Generator | None = None
     ) -> np.ndarray:
         """For each condition (C, 1 + A), its best reviews, the best last, and the label of one more: ids (C, L).
 
         With `rng`, chance has a say. All are cut at the front to one length, so that a batch needs no padding.
         """
-        label, rows = library_ids(library, "\n\n" + LABEL), []
+        label, rows = library.encode("\n\n" + LABEL), []
         for condition in conditions:
             ids = label
             for row in self._ranked(condition, rng):
                 text, written, shown = (self.table[column][row] for column in ("text", "written", "shown"))
                 example = written if written == text == shown else closed(as_written(written, shown, {}))
-                if len(ids := label + library_ids(library, " " + example) + ids) >= PROMPT:
+                if len(ids := label + library.encode(" " + example) + ids) >= PROMPT:
                     break
             rows.append(ids)
         length = int(min(PROMPT, context // 2, *map(len, rows)))
-        first = [] if library.bos_token_id is None else [library.bos_token_id]
-        return np.array([first + ids[-length:] for ids in rows])
+        return np.array([[*library.start, *ids[-length:]] for ids in rows])
 
     def _ranked(self, condition: np.ndarray, rng: np.random.Generator | None) -> np.ndarray:
         """Where a cluster has too few, the least typical of the others fill in. A rare word is the last resort."""

@@ -29,7 +29,7 @@ def rules(tokens: Subwords, prompts: Tensor) -> Processors:
 
 def opening(step: Step, scores: Tensor, opens: Tensor) -> Tensor:
     """A review starts with a token that `opens` (V,) one."""
-    return scores if step.words.shape[1] else scores.masked_fill(~opens, -torch.inf)
+    return scores if step.words.shape[1] else scores.masked_fill(~step.of_columns(opens), -torch.inf)
 
 
 def no_copying(step: Step, scores: Tensor, prompts: Tensor, rare: Tensor) -> Tensor:
@@ -37,7 +37,7 @@ def no_copying(step: Step, scores: Tensor, prompts: Tensor, rare: Tensor) -> Ten
     barred = rare.expand(len(scores), -1)
     if step.words.shape[1] >= COPIED - 1:
         barred = torch.cat([barred, would_repeat(torch.cat([prompts[step.conditions], step.words], 1), COPIED)], 1)
-    return scores.scatter(1, barred, -torch.inf)
+    return step.without(barred, scores)
 
 
 def whole_sentences(step: Step, scores: Tensor, closes: Tensor, count: Callable[[list[int]], int], most: int) -> Tensor:
@@ -55,7 +55,7 @@ def whole_sentences(step: Step, scores: Tensor, closes: Tensor, count: Callable[
     since_stop = (closes[words].flip(1).cumsum(1) == 0).sum(1)
     overdue = torch.maximum(GRACE - left, since_stop - RUN_ON)
     if len(rows := ((overdue >= 0) & (~at_stop | (left == 1))).nonzero()[:, 0]):
-        stops = scores[rows].masked_fill_(~closes, -torch.inf)
+        stops = scores[rows].masked_fill_(~step.of_columns(closes).expand_as(scores)[rows], -torch.inf)
         fits = stops.amax(1) > scores[rows].amax(1) - STOP - URGENCY * overdue[rows]
         scores[rows] = stops.where((fits | (left[rows] == 1))[:, None], scores[rows])
 

@@ -87,7 +87,7 @@ def new_fluent(
         if tokens.common and sum(model.classes) > 1:
             evidence = _first_evidence(tokens, training["written"], vectors, judges)
             model.evidence.weight[len(SPECIAL_TOKENS) :] = torch.from_numpy(evidence)
-    return model.to(backbone.network.device), examples, numbers[k:]
+    return model.to(backbone.device), examples, numbers[k:]
 
 
 def guidance(k: int, *, free_start: bool = False) -> steps.Guidance:

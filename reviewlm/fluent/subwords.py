@@ -8,6 +8,7 @@ import numpy as np
 import regex
 
 from reviewlm.lstm.vocabulary import EOR, PAD, SPECIAL_TOKENS, UNK
+from reviewlm.networks.tokenizer import Tokenizer
 from reviewlm.text.cleaning import MEASURE, STOP, clean
 from reviewlm.text.original import SENTENCE_END, running_text
 
@@ -23,27 +24,27 @@ class Subwords:
     down; the library's others; then the start tokens. Line breaks and the library's own special tokens have none.
     """
 
-    def __init__(self, library: Any, common: Sequence[int], cleaning: Mapping[str, Any]) -> None:
+    def __init__(self, library: Tokenizer, common: Sequence[int], cleaning: Mapping[str, Any]) -> None:
         self.library, self.common, self.cleaning = library, list(common), cleaning
-        pieces = library.batch_decode([[token] for token in range(len(library))])
+        pieces = library.decode_each([[token] for token in range(len(library))])
         breaks = {token for token, piece in enumerate(pieces) if "\n" in piece or "\r" in piece}
-        others = set(range(len(pieces))) - breaks - {*library.all_special_ids, *common}
+        others = set(range(len(pieces))) - breaks - {*library.special, *common}
         theirs, specials = [*common, *sorted(others)], len(SPECIAL_TOKENS)
         self.known = specials + len(common)
         self.order = np.array([0] * specials + theirs)  # the library's id for each of ours
         self.ours = np.full(len(pieces), UNK)  # and the reverse
         self.ours[theirs] = range(specials, len(self.order))
-        self.breaks = np.array(sorted(breaks | {library.eos_token_id} - {None}))  # in the library's ids
+        self.breaks = np.array(sorted(breaks | {*library.end}))  # in the library's ids
         self.pieces = [*SPECIAL_TOKENS, *(pieces[token] for token in theirs)]
         self.opens = np.array([bool(_OPENS.match(piece)) for piece in self.pieces])
         self.closes = np.array([bool(SENTENCE_END.search(piece)) and ".." not in piece for piece in self.pieces])
 
     @classmethod
-    def build(cls, library: Any, texts: Iterable[str], cleaning: Mapping[str, Any]) -> "Subwords":
+    def build(cls, library: Tokenizer, texts: Iterable[str], cleaning: Mapping[str, Any]) -> "Subwords":
         """From distinct training reviews."""
-        holders = Counter(token for text in texts for token in dict.fromkeys(library_ids(library, " " + text)))
-        special = set(library.all_special_ids)
-        return cls(library, [token for token, n in holders.most_common() if n > 1 and token not in special], cleaning)
+        holders = Counter(token for text in texts for token in dict.fromkeys(library.encode(" " + text)))
+        common = [token for token, n in holders.most_common() if n > 1 and token not in library.special]
+        return cls(library, common, cleaning)
 
     def __len__(self) -> int:
         return len(self.order)
@@ -53,7 +54,7 @@ class Subwords:
 
     def encode(self, text: str) -> list[int]:
         """After a space, as a review stands in a prompt."""
-        return self.ours[library_ids(self.library, " " + text)].tolist()
+        return self.ours[self.library.encode(" " + text)].tolist()
 
     def read(self, typed: str) -> tuple[list[str], list[int]]:
         ids = self.encode(running_text(typed)) if clean(typed, max_words=1) else []
@@ -61,8 +62,8 @@ class Subwords:
 
     def write(self, typed: str, ids: Sequence[int]) -> str:
         # Some libraries drop the space before a text's first token, so the new ones follow another.
-        lead, new = library_ids(self.library, "a"), [self.order[token] for token in ids if token not in (PAD, EOR)]
-        text = self.library.decode([*lead, *new], clean_up_tokenization_spaces=False).lstrip()[1:]
+        lead, new = self.library.encode("a"), [self.order[token] for token in ids if token not in (PAD, EOR)]
+        text = self.library.decode([*lead, *new]).lstrip()[1:]
         text = regex.sub(r"\s+", " ", text.replace("\ufffd", ""))  # which stands for half a character
         if typed[-1:].isspace():  # the model read it without its last space, and may go on with a comma
             return typed + text[1:] if text.startswith(" ") else typed.rstrip() + text
@@ -82,8 +83,3 @@ class Subwords:
 
     def cleaned(self, typed: str, ids: Sequence[int]) -> str:
         return clean(self.write(typed, ids), **self.cleaning)
-
-
-def library_ids(library: Any, text: str) -> list[int]:
-    """The name of a special token, such as <|endoftext|>, is text like any other."""
-    return library.encode(text, add_special_tokens=False, split_special_tokens=True, verbose=False)

@@ -8,9 +8,9 @@ import ctypes
 import os
 import shutil
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from threading import Event
+from threading import Event, current_thread
 from typing import TYPE_CHECKING, TypeVar
 
 if TYPE_CHECKING:
@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
+MANY = 40_000
 _ALL = "REVIEWLM_CORES"  # of which a kernel has half for itself
 
 
@@ -41,7 +42,7 @@ def half() -> dict[str, str]:
 
 
 def workers(device: "torch.device") -> int:
-    return 2 if device.type == "cpu" and _threads_each() else 1
+    return 2 if device.type == "cpu" and _threads_each() and not current_thread().name.startswith("half") else 1
 
 
 def side_by_side(
@@ -67,8 +68,28 @@ def side_by_side(
         release_memory()
 
 
+def in_processes(function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+    """Equals `map`, for plain Python that takes microseconds an item. Few are not worth starting a process for."""
+    if len(items) < MANY or count() < 2:
+        return list(map(function, items))
+    from joblib.externals.loky import get_reusable_executor
+
+    return list(get_reusable_executor(min(count(), 4)).map(function, items, chunksize=MANY // 16))
+
+
+def ahead(items: Iterator[Item]) -> Iterator[Item]:
+    """The same items. Each is made while the one before is in use, which pays where that waits for `in_processes`."""
+    with ThreadPoolExecutor(1) as pool:
+        coming = pool.submit(next, items, None)
+        while (item := coming.result()) is not None:
+            coming = pool.submit(next, items, None)
+            yield item
+
+
 def release_memory() -> None:
     """glibc keeps a heap for each thread, and in each the gaps that freed tensors leave. They come to gigabytes."""
+    if arrow := sys.modules.get("pyarrow"):
+        arrow.default_memory_pool().release_unused()
     if sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
         trim(0)
 

@@ -16,12 +16,14 @@ ALIGNED = 16  # columns of a product. With a number that is no multiple of this,
 class Tuning:
     """Choices that change the speed, and the results only by rounding. Each is valid on any device.
 
-    Weights, the peephole cell and the judges stay float32. cuDNN may use TF32, which keeps about three digits.
+    Trained weights and the peephole cell stay float32. cuDNN may use TF32, which keeps about three digits.
     """
 
     logits_at_once: int  # elements of the softmax layer's output that training holds at a time
-    training_products: torch.dtype | None  # a narrower type for that layer's matrix products, and for a backbone
-    narrow_from: int  # weights, below which that layer keeps to its own type
+    narrow_products: torch.dtype | None  # a narrower type for that layer's matrix products, and pretrained models'
+    narrow_from: int  # weights, below which a layer in training keeps to its own type
+    integer_levels: int  # either side of zero, to which a backbone rounds its layers' inputs; or 0 for no integers
+    calls_before_packing: int  # its integer weights. Without AVX512 and VNNI, torch is slow on plain ones.
     gradient_by_word: bool  # whether that layer's gradient lies in memory a word at a time
     library_cell: bool  # whether a cell without peepholes runs in `torch.lstm`, which is cuDNN on a GPU
     packs_every_layer: bool  # of a pretrained model, for oneDNN; otherwise only those that MKL is slow at
@@ -32,24 +34,30 @@ class Tuning:
 
 _CPU: dict[str, object] = getattr(torch.cpu, "get_capabilities", dict)()  # an older torch does not say
 _AVX2 = torch.backends.cpu.get_cpu_capability() == "AVX2"
+# Without VNNI, two products of 8 bits can overflow their sum, so the inputs get 7. An older torch may lack the kernel.
+_LEVELS = 127 if _CPU.get("avx512_vnni") or _CPU.get("avx_vnni") else 63 if _CPU.get("avx2") else 0
 
 # A CPU wants its work to fit the cache. A GPU wants few and large operations.
 TUNINGS = {
     "cpu": Tuning(
         logits_at_once=1_300_000,
-        training_products=torch.bfloat16 if _CPU.get("avx512_bf16") else None,
-        narrow_from=1_000_000,
+        narrow_products=torch.bfloat16 if _CPU.get("avx512_bf16") else None,
+        narrow_from=150_000,
+        integer_levels=_LEVELS,
+        calls_before_packing=64 if _CPU.get("avx512_vnni") else 0,
         gradient_by_word=_AVX2,
         library_cell=False,
         packs_every_layer=not _AVX2,
         reviews_at_once=384,
-        backbone_tokens=12_000,
+        backbone_tokens=7_680,
         words_between_checks=1,
     ),
     "cuda": Tuning(
         logits_at_once=2**26,
-        training_products=torch.bfloat16,
+        narrow_products=torch.bfloat16,
         narrow_from=0,
+        integer_levels=0,
+        calls_before_packing=0,
         gradient_by_word=False,
         library_cell=True,
         packs_every_layer=False,
@@ -62,8 +70,14 @@ TUNINGS = {
 
 def tuning(device: torch.device) -> Tuning:
     if device.type == "cuda" and torch.cuda.get_device_capability(device) < (8, 0):  # no bfloat16 before Ampere
-        return replace(TUNINGS["cuda"], training_products=None)
-    return TUNINGS[device.type]
+        return replace(TUNINGS["cuda"], narrow_products=None)
+    return TUNINGS[device.type] if device.type != "mps" else replace(TUNINGS["cuda"], narrow_products=None)
+
+
+def narrowed(weight: torch.Tensor) -> torch.dtype:
+    """The type in which training takes a layer's large matrix products."""
+    tuned = tuning(weight.device)
+    return tuned.narrow_products if tuned.narrow_products and weight.numel() >= tuned.narrow_from else weight.dtype
 
 
 def resolve(device: str) -> torch.device:
@@ -75,13 +89,20 @@ def resolve(device: str) -> torch.device:
     return torch.device(device)
 
 
+def for_judges(device: str) -> torch.device:
+    """Where the embedder and the other judges run. For them `auto` also takes Apple's GPU, which lacks float64."""
+    chosen = resolve(device)
+    has_apples = device == "auto" and chosen.type == "cpu" and torch.backends.mps.is_available() and not obstacle("mps")
+    return torch.device("mps") if has_apples else chosen
+
+
 def describe(device: str) -> str:
     """A line on where the work is done; and if `auto` has passed over a GPU, why."""
     if (chosen := resolve(device)).type == "cuda":
         return f"Running on {chosen}, {torch.cuda.get_device_name(chosen)}."
     if device == "auto" and may_have_gpu():
         return f"Running on the CPU. PyTorch cannot use the GPU ({obstacle('cuda')}). See docs/install.md."
-    return "Running on the CPU."
+    return "Running on the CPU" + ", with the judges on Apple's GPU" * (for_judges(device).type == "mps") + "."
 
 
 @cache

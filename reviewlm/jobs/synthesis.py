@@ -1,5 +1,6 @@
 """A table of whole synthetic reviews, with their columns in the real proportions."""
 
+import math
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
@@ -19,8 +20,8 @@ from reviewlm.text.cleaning import clean
 from reviewlm.writer.rejection import redraw
 
 BLOCK = 2_000  # rows that are finished, and tested, at a time
-PROMPTS_AT_ONCE = 24  # each takes some 40 MB
-SPARE, ROUNDS = 0.2, 6  # the share drawn on top, since some are dropped; and the tries at a row before it is left out
+PROMPTS_AT_ONCE = 100  # each takes some 15 MB
+SPARE, ROUNDS = 0.25, 6  # the share drawn on top, since some are dropped; and the tries at a row before it is left out
 MENDINGS = 10  # times that the rows nearest to training reviews are replaced, before a table is given up
 WORDS, MEANING, COLUMNS = "by words", "by meaning", "by columns"
 
@@ -126,7 +127,7 @@ class Synthesizer:
 
     def _candidates(self, wanted: dict[Condition, int], rng: np.random.Generator) -> pd.DataFrame:
         """Each with its condition and its cleaned prompt. Prompts that serve as many share a batch."""
-        spared = {condition: round(n * (1 + SPARE)) for condition, n in wanted.items()}
+        spared = {condition: math.ceil(n * (1 + SPARE)) for condition, n in wanted.items()}  # a new prompt costs more
         prompts = [
             (len(part), one) for one, n in spared.items() for part in np.array_split(range(n), -(-n // self.per_prompt))
         ]
@@ -136,7 +137,7 @@ class Synthesizer:
             sizes, conditions = zip(*prompts[start : start + PROMPTS_AT_ONCE], strict=True)
             which = np.repeat(range(len(sizes)), sizes).tolist()
             writer = self.writer.under(np.array(conditions), rng)
-            shown = list(map(self._cleaned, writer.tokenizer.library.batch_decode(writer.model.prompts)))
+            shown = list(map(self._cleaned, writer.tokenizer.library.decode_each(writer.model.prompts.tolist())))
             texts = writer.generate(which, 1, seed=int(rng.integers(2**31)))["text"]
             drafts += [(conditions[i], shown[i], text) for i, text in zip(which, texts, strict=True)]
         return pd.DataFrame(drafts, columns=["condition", "prompt", "text"])

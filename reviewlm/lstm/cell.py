@@ -13,6 +13,9 @@ import torch
 from torch import Tensor
 from torch.autograd.function import once_differentiable
 
+from reviewlm.hardware.device import narrowed
+from reviewlm.hardware.linear import packed
+
 # Each takes a gradient and the function's output y, and makes one pass over them: g y (1 - y), and g (1 - y²).
 _through_sigmoid, _through_tanh = torch.ops.aten.sigmoid_backward.grad_input, torch.ops.aten.tanh_backward.grad_input
 
@@ -105,6 +108,14 @@ def checked_kernels(device: torch.device) -> Pointwise:
     return kernels
 
 
+def _product(weight: Tensor) -> Callable[[Tensor, Tensor, int], object]:
+    """Puts `x @ weight.T` in place of its second argument, or with a 1 adds it there."""
+    if weight.is_cpu and narrowed(weight) != weight.dtype:
+        dense = packed(weight, None)
+        return lambda x, out, adds: out.add_(dense(x)) if adds else out.copy_(dense(x))
+    return lambda x, out, adds: out.addmm_(x, weight.T, beta=adds)
+
+
 class _Unroll(torch.autograd.Function):
     @staticmethod
     def forward(
@@ -112,11 +123,11 @@ class _Unroll(torch.autograd.Function):
     ) -> Tensor:
         gates = x.clone().view(len(x), 4, -1)  # (N, 4, H), activated in place
         hidden, cells = h.new_empty(2, len(x), h.shape[1])
-        h_before, c_before, c = [], [], c.contiguous()
+        h_before, c_before, c, recurrent = [], [], c.contiguous(), _product(w_h)
         for z, h_new, c_new in zip(gates.split(sizes), hidden.split(sizes), cells.split(sizes), strict=True):
             h_before.append(h[: len(z)])
             c_before.append(c[: len(z)])
-            z.flatten(1).addmm_(h_before[-1], w_h.T)
+            recurrent(h_before[-1], z.flatten(1), 1)
             kernels.forward(z, c_before[-1], w_c, h_new, c_new)
             h, c = h_new, c_new
         ctx.sizes, ctx.kernels = sizes, kernels
@@ -143,13 +154,14 @@ class _Unroll(torch.autograd.Function):
 
         d_h0, d_c0 = cells.new_zeros(2, ctx.sizes[0], cells.shape[1])  # carried back through time
         parts = (t.contiguous().split(ctx.sizes) for t in (d_gates, d_hidden, h_by_c, c_by_c_before))
+        recurrent = _product(w_h.T)
         for d_z, d_output, through_h, through_c in reversed(list(zip(*parts, strict=True))):
             ctx.kernels.backward(d_z, d_output, d_h := d_h0[: len(d_z)], d_c0[: len(d_z)], through_h, through_c)
-            torch.mm(d_z.flatten(1), w_h, out=d_h)
+            recurrent(d_z.flatten(1), d_h, 0)
 
         d_w_c = None
         if w_c is not None:
             seen = ((d_i, c_before), (d_f, c_before), (d_o, cells))
             d_w_c = torch.stack([torch.mul(d_gate, cell, out=h_by_c).sum(0) for d_gate, cell in seen])
-        d_x = d_gates.flatten(1)
-        return d_x, None, d_h0, d_c0, d_x.T @ h_before, d_w_c, None
+        d_x, narrow = d_gates.flatten(1), narrowed(w_h) if w_h.is_cpu else w_h.dtype
+        return d_x, None, d_h0, d_c0, (d_x.T.to(narrow) @ h_before.to(narrow)).to(w_h), d_w_c, None

@@ -181,8 +181,9 @@ class LSTMState:
     def step(self, words: Tensor | None) -> Tensor:
         return self._read("own", words, self._starts)
 
-    def null_step(self, words: Tensor | None) -> Tensor:
-        return self._read("null", words, torch.full_like(self._starts, self._model.null_start))
+    def null_step(self, words: Tensor | None, shortlist: Tensor | None = None) -> Tensor:
+        log_p = self._read("null", words, torch.full_like(self._starts, self._model.null_start))
+        return log_p if shortlist is None else log_p.gather(1, shortlist)
 
     def reorder(self, rows: Tensor) -> None:
         self._starts = self._starts[rows]

@@ -36,8 +36,8 @@ class DecoderState(Protocol):
     def step(self, words: Tensor | None) -> Tensor:
         """Read a word (B,) of each review, or None at their start. Gives the next one's log-probabilities (B, V)."""
 
-    def null_step(self, words: Tensor | None) -> Tensor:
-        """The same for the model unsteered. Under guidance it is called after each `step`, and otherwise never."""
+    def null_step(self, words: Tensor | None, shortlist: Tensor | None = None) -> Tensor:
+        """The same unsteered, perhaps only of some ids (B, K). Only guidance calls it, after each `step`."""
 
     def reorder(self, rows: Tensor) -> None:
         """Go on with these reviews only. One that is named twice is copied."""

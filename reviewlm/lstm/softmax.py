@@ -8,7 +8,7 @@ from torch import Tensor
 from torch.autograd.function import once_differentiable
 from torch.nn import functional as F
 
-from reviewlm.hardware.device import ALIGNED, tuning
+from reviewlm.hardware.device import ALIGNED, narrowed, tuning
 
 IMPOSSIBLE = -1e9  # a logit
 
@@ -56,7 +56,7 @@ class _LossWithGradient(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, hidden: Tensor, weight: Tensor, bias: Tensor, targets: Tensor, rows: int) -> Tensor:
         exact, tuned = hidden.dtype, tuning(hidden.device)
-        narrow = tuned.training_products if tuned.training_products and weight.numel() >= tuned.narrow_from else exact
+        narrow = narrowed(weight)
         (words, size), layer = weight.shape, weight
         hidden = F.pad(hidden, (0, 8 - size % 8), value=1).to(narrow)  # (N, H + 1), or a little more
         weight = hidden.new_zeros(hidden.shape[1], words + -words % ALIGNED)  # transposed, and as `_aligned` has it

@@ -1,15 +1,17 @@
 """Every measure of what a model writes, in one list; and the real reviews that it is measured against."""
 
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
 
+from reviewlm import pretrained
 from reviewlm.clusters.assignment import Clustering
 from reviewlm.data.attributes import Attribute
+from reviewlm.kept import Kept
 from reviewlm.lstm.vocabulary import rare_words
 from reviewlm.measures import control, novelty, realism
 from reviewlm.settings import STRONG_REVIEWS
@@ -32,6 +34,7 @@ class Reference:
     size: int = 1_000
     balanced: bool = False  # equally many of each cluster, where the split has them; otherwise a random sample
     spellings: Mapping[str, str] | None = None  # the run's, for the strong detector
+    kept: Kept = field(default_factory=Kept)  # the run's, so that the slow judges read each sample once
 
     def __call__(self, written: pd.DataFrame, names: Iterable[str] | None = None) -> dict[str, float]:
         """By default, every measure that suits a sample of this kind."""
@@ -82,7 +85,7 @@ class Reference:
         if not model or ("backbone" in reviews and (reviews["backbone"] == model).any()):
             return np.nan
         n = 1 + int(READ_FOR_FLUENCY * self.size) if self.balanced else getattr(self.settings, "fluency_samples", None)
-        return realism.outside_perplexity(reviews["text"].tolist()[:n], model, self.settings.device)
+        return self._judged(realism.outside_perplexity, reviews["text"].tolist()[:n], model).item()
 
     @cached_property
     def real_states(self) -> np.ndarray:
@@ -92,7 +95,11 @@ class Reference:
         """What the strong detector reads: distinct reviews, each spelt back from its cleaned form."""
         texts = reviews["text"].drop_duplicates().head(STRONG_REVIEWS)
         spelt = [spell(text.split(), self.spellings or {}) for text in texts]
-        return realism.encoder_states(spelt, getattr(self.settings, "detector_model", ""), self.settings.device)
+        return self._judged(realism.encoder_states, spelt, getattr(self.settings, "detector_model", ""))
+
+    def _judged(self, read: Callable[..., Any], texts: list[str], model: str) -> np.ndarray:
+        key, code = [read.__name__, pretrained.identity(model), texts], "measures/realism pretrained hardware/*"
+        return self.kept(key, code, lambda: {"found": read(texts, model, self.settings.device)})["found"]
 
     def _shuffled(self, table: pd.DataFrame) -> pd.DataFrame:
         return table.sample(frac=1, random_state=self.settings.seed)

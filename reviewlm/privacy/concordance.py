@@ -3,7 +3,7 @@
 import itertools
 import re
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from functools import cached_property
 
 import numpy as np
@@ -15,6 +15,10 @@ EDGE, UNKNOWN = 0, 1  # the ids of a text's end, and of a word that no real revi
 VARIED = 10  # an ordinary word has so many different words before it, and after it
 AROUND = 40  # characters on each side of a word, in its context
 _DETERMINERS = ("the", "my", "our", "this", "these", "your", "new")
+
+
+def encode(text: str, known: Mapping[str, int]) -> list[int]:
+    return [known.get(word.lower(), UNKNOWN) for word in WORD.findall(text)]
 
 
 class Concordance:
@@ -31,7 +35,7 @@ class Concordance:
         self.starts = np.flatnonzero(self.ids == EDGE)
 
     def encode(self, text: str) -> list[int]:
-        return [self.known.get(word.lower(), UNKNOWN) for word in WORD.findall(text)]
+        return encode(text, self.known)
 
     def owners(self, places: np.ndarray) -> np.ndarray:
         """The number of the text in which each place lies."""

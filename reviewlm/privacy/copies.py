@@ -1,12 +1,13 @@
 """Which texts are real reviews, or nearly."""
 
+import itertools
 from collections.abc import Iterable, Sequence
 
 import numpy as np
 import pandas as pd
 from rapidfuzz import fuzz, process
 
-from reviewlm.privacy.concordance import EDGE, WORD, Concordance
+from reviewlm.privacy.concordance import EDGE, WORD, Concordance, encode
 
 RUN, COPIED_RUN = 5, 8  # a near copy takes so many words from one review, in runs of at least RUN
 LIKENESS = 81  # or this percentage of the two texts' words stand in both, in one order: more than four in five
@@ -14,18 +15,31 @@ PAIRS = 2**23  # that are compared at a time
 
 
 class Copies:
-    """`openings` are the parts of the `real` reviews that the models learnt, which count as reviews too."""
+    """It takes the arrays of `index`."""
 
-    def __init__(self, real: Concordance, openings: Iterable[str] = ()) -> None:
-        self._real = real
+    def __init__(
+        self, words: np.ndarray, ids: np.ndarray, ends: np.ndarray, hashes: np.ndarray, owners: np.ndarray
+    ) -> None:
+        self._known = dict(zip(words.tobytes().decode().split("\n"), itertools.count()))
+        self._hashes, self._owners, joined = hashes, owners, _string(ids)
+        self._strings = [joined[start:end] for start, end in itertools.pairwise([0, *ends.tolist()])]
+
+    @staticmethod
+    def index(real: Concordance, openings: Iterable[str] = ()) -> dict[str, np.ndarray]:
+        """`openings` are the parts of the `real` reviews that the models learnt, which count as reviews too."""
         wholes = (ids[1:] for ids in np.split(real.ids, real.starts[1:]))
-        self._strings = sorted({*map(_string, wholes), *map(_string, map(real.encode, openings))} - {""}, key=len)
+        strings = sorted(sorted({*map(_string, wholes), *map(_string, map(real.encode, openings))} - {""}), key=len)
         hashes, places = _runs(real.ids)
-        order = hashes.argsort()
-        self._hashes, self._owners = hashes[order], real.owners(places[order])
+        return {
+            "words": np.frombuffer("\n".join(real.known).encode(), np.uint8),
+            "ids": np.frombuffer("".join(strings).encode("utf-32-le", "surrogatepass"), "<u4"),
+            "ends": np.cumsum(list(map(len, strings)), dtype=int),
+            "hashes": hashes[order := hashes.argsort()],
+            "owners": real.owners(places)[order].astype(np.int32),
+        }
 
     def __call__(self, texts: Sequence[str]) -> np.ndarray:
-        encoded = list(map(self._real.encode, texts))
+        encoded = [encode(text, self._known) for text in texts]
         return self._alike(list(map(_string, encoded))) | (self._taken(encoded) >= COPIED_RUN)
 
     def _alike(self, strings: list[str]) -> np.ndarray:

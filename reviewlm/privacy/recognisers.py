@@ -58,7 +58,7 @@ def entities(texts: Sequence[str], model: str, device: str) -> list[list[Detail]
     if len(known) > 100_000:
         known.clear()
     if new := sorted(set(texts) - known.keys(), key=lambda text: (len(text), text)):
-        found = pretrained.name_finder(model, device)(new, batch_size=16)
+        found = pretrained.name_finder(model, device)(new)
         known.update({text: _named(text, some) for text, some in zip(new, found, strict=True)})
     return [known[text] for text in texts]
 

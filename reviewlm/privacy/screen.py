@@ -1,10 +1,12 @@
 """The one screen between the real reviews and all that is passed on: pages, cluster names and generated text."""
 
-from collections.abc import Collection, Iterable, Sequence
+import operator
+from collections.abc import Callable, Collection, Iterable, Sequence
 from functools import cached_property
 
 import numpy as np
 
+from reviewlm.kept import Arrays
 from reviewlm.privacy import copies, recognisers
 from reviewlm.privacy.concordance import EDGE, UNKNOWN, WORD, Concordance
 from reviewlm.privacy.copies import Copies
@@ -20,7 +22,7 @@ class Screen:
     """`real` reviews are as they were written, and `openings` as the models learnt them.
 
     The name of one of the `products` is no detail, and neither is one of `our_words` alone. `public` reviews have
-    nothing to hide but their wording.
+    nothing to hide but their wording. `kept` may have the index of copies, so that it need not be made.
     """
 
     def __init__(
@@ -33,10 +35,11 @@ class Screen:
         products: Iterable[str] = (),
         our_words: Collection[str] = (),
         public: bool = False,
+        kept: Callable[[Callable[[], Arrays]], Arrays] = operator.call,
     ) -> None:
         self._texts, self._openings, self._model, self._device, self.public = real, openings, name_model, device, public
         self._products = f"| {' | '.join(map(copies.words, {*products, *ASSISTANTS}))} |"
-        self._our_words = our_words
+        self._our_words, self._kept = our_words, kept
         self._kinds: dict[Phrase, str] = {}  # of the detail in which a phrase mostly stands, or ""
 
     def copies(self, texts: Sequence[str]) -> np.ndarray:
@@ -143,7 +146,7 @@ class Screen:
 
     @cached_property
     def _copies(self) -> Copies:
-        return Copies(self._real, self._openings)
+        return Copies(**self._kept(lambda: Copies.index(self._real, self._openings)))
 
 
 def masked(text: str, details: Iterable[Detail]) -> str:

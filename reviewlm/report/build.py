@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from reviewlm.report import pipeline
-from reviewlm.report.own_data import settings_for
+from reviewlm.report.own_data import settings_for, with_studies
 from reviewlm.run.reader import Run
 from reviewlm.run.uploads import as_sources
 from reviewlm.settings import from_preset
@@ -22,6 +22,13 @@ def build_report(
     those of the preset, which is standard by default.
     """
     return _build("report", data, out, preset, notebooks, settings)
+
+
+def build_studies(
+    data: Any = None, *, out: Folder = None, preset: str | None = None, notebooks: Folder = None, **settings: Any
+) -> Run:
+    """As `build_report`, with `steered` and the studies of decoding, steering and exposure bias added to the page."""
+    return _build("studies", data, out, preset, notebooks, settings)
 
 
 def build_segments(
@@ -45,9 +52,10 @@ def build_lecture(*, out: Folder = None, notebooks: Folder = None, **settings: A
 
 
 def update(command: str, overrides: dict[str, Any], out: Folder, preset: str | None, notebooks: Folder) -> Path | None:
-    """What the commands report, segments, synthetic and lecture do. Gives the page, but in a helper of `torchrun`."""
+    """What each command that builds a page does. Gives the page, but in a helper of `torchrun`."""
     folder = _folder(out, "lecture" if command == "lecture" else preset)
     settings, own_data = settings_for(command, folder, preset, overrides, named=bool(out)), "data" not in overrides
+    command, settings = with_studies(command, folder, settings, models_given="models" in overrides)
     edited = Path(notebooks).expanduser() if notebooks else None
     if "TORCHELASTIC_RUN_ID" not in os.environ:  # which torchrun sets
         return pipeline.update(command, settings, folder, edited=edited, own_data=own_data)

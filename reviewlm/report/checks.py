@@ -6,6 +6,7 @@ from pathlib import Path
 from reviewlm import pretrained
 from reviewlm.data import attributes, language, named, prepare, roles
 from reviewlm.errors import NotebookError
+from reviewlm.hardware.cores import release_memory
 from reviewlm.report.kernel import Kernel, log
 from reviewlm.report.plan import PRETRAINED
 from reviewlm.run import cache
@@ -13,6 +14,8 @@ from reviewlm.run.reader import Run
 from reviewlm.run.stages import PREPARATION, model_of, spec_of
 from reviewlm.settings import STRONG_REVIEWS, Settings
 from reviewlm.text.vectors import locate_vectors
+
+IMPORTS = "import gc; from reviewlm.hardware import process; process.tune(); import reviewlm.lab; gc.freeze()"
 
 
 def check_input(stages: list[str], settings: Settings, folder: Path, kernels: list[Kernel], *, prepared: bool) -> None:
@@ -22,6 +25,8 @@ def check_input(stages: list[str], settings: Settings, folder: Path, kernels: li
         locate_vectors(settings.vectors)
     if PREPARATION not in stages:
         return
+    for kernel in kernels:  # while the reviews are read here
+        kernel.run_code(IMPORTS)
     if prepared:
         reviews, summary = Run(folder).corpus, ""
     else:
@@ -49,7 +54,7 @@ def _load_in(kernels: list[Kernel], keys: set[str], settings: Settings, folder: 
     if sys.stderr.isatty():  # the next line takes its place
         print("Loading models...", end="\r", file=sys.stderr, flush=True)
     loading = kernels[0].call(load_models, settings.model_dump(include=keys), settings.device, str(folder))
-    trying = kernels[-1].call(try_judges, settings.model_dump(include=keys), settings.device)
+    trying = kernels[-1].call(try_models, settings.model_dump(include=keys), settings.device)
     try:
         return (loading.result() + trying.result()).strip()
     except NotebookError as error:
@@ -58,20 +63,25 @@ def _load_in(kernels: list[Kernel], keys: set[str], settings: Settings, folder: 
 
 def load_models(models: dict[str, str], device: str, folder: str) -> None:
     """In a kernel, which keeps them for the first stages."""
-    from reviewlm.fluent.backbone import Backbone
     from reviewlm.hardware.device import describe
 
     print(describe(device))
-    if "backbone" in models:
-        Backbone.load(models["backbone"], device)
     if "name_model" in models:
         pretrained.name_finder(models["name_model"], device)
     pretrained.sentence_embedder(models["embedder"], device, cache.revision_for(Path(folder), models["embedder"]))
 
 
-def try_judges(models: dict[str, str], device: str) -> None:
-    """In a kernel, which lets them go again, since they are not needed before training has ended."""
+def try_models(models: dict[str, str], device: str) -> None:
+    """In a kernel, which lets them go again, since they are needed only later, and perhaps in the other."""
+    from reviewlm.fluent.backbone import Backbone
+
+    if "backbone" in models:
+        assert Backbone.load(models["backbone"], device).network
+        pretrained.backbone.cache_clear()
     for key, load in {"fluency_model": pretrained.language_model, "detector_model": pretrained.encoder}.items():
-        if key in models:
+        if models.get(key) == Settings.model_fields[key].default:
+            pretrained.fetch(key, models[key])
+        elif key in models:
             load(models[key], device)
             load.cache_clear()
+    release_memory()

@@ -72,7 +72,9 @@ class Kernel:
 
         def run() -> NotebookNode:
             self.executed.unlink(missing_ok=True)
-            self._printed(f"import os; os.environ[{STAGE!r}] = {stage!r}; get_ipython().reset(new_session=True)")
+            trim = "from reviewlm.hardware.cores import release_memory; release_memory()"
+            reset = "get_ipython().reset(new_session=True)"
+            self._printed(f"import os; os.environ[{STAGE!r}] = {stage!r}; {trim}; {reset}")
             return self._execute(notebook, self.executed, parameters)
 
         return self._thread.submit(run)

@@ -6,6 +6,7 @@ from typing import Any
 
 from reviewlm.data import sources
 from reviewlm.errors import InputError
+from reviewlm.lstm.recipe import MODELS
 from reviewlm.run import manifest
 from reviewlm.run.stages import PREPARATION, is_job, rows_for
 from reviewlm.settings import OPEN_ENDED, Settings, from_preset, validate
@@ -18,23 +19,25 @@ def settings_for(
 ) -> Settings:
     """A command that is given no data keeps what the run reads; and without a preset, its other settings too.
 
-    A job does so also if it is given the same files again. A report on the default reviews keeps the other settings
-    only if its folder is `named` with nothing to change, as in the command that mends one.
+    `studies` does so even with a preset. It and the jobs do so also if they are given the same files again.
+    A report on the default reviews keeps the other settings only if its folder is `named` with nothing to change, as
+    in the command that mends one.
     """
     row, own, records = rows_for(command)[-1], manifest.known_settings(folder), manifest.records(folder)
+    adds = is_job(command) or command == "studies"  # to a run, which it must not change
     if row.schema is not Settings:
         return validate(row.schema, overrides)
     if not isinstance(own.get("data"), list):  # a new folder, or the lecture's
         return from_preset(preset or "standard", overrides)
     if "data" in overrides:
         given = from_preset(preset or "standard", overrides)
-        if not (is_job(command) and has_same_files(folder, given.data)):
+        if not (adds and has_same_files(folder, given.data)):
             return given
     if is_job(command):
         # The columns that a report's `fluent` has learnt are no reason to leave others out of the synthetic table.
         own |= records[row.notebook].settings if row.notebook in records else {"attributes": []}
     is_default = own["data"] == Settings.model_fields["data"].default
-    whole = not preset and (is_job(command) or not is_default or (named and not overrides))
+    whole = command == "studies" or (not preset and (adds or not is_default or (named and not overrides)))
     kept = {key: own[key] for key in (Settings.model_fields if whole else READING) if key in own}
     settings = from_preset(preset or "standard", kept | dict(overrides))
     if bool(settings.patience) == bool(kept.get("patience")):
@@ -42,6 +45,19 @@ def settings_for(
     # A number of epochs is a goal without a patience and a limit with one, so it does not carry over.
     kept = {key: value for key, value in kept.items() if key not in OPEN_ENDED}
     return from_preset(preset or "standard", kept | dict(overrides))
+
+
+def with_studies(command: str, folder: Path, settings: Settings, *, models_given: bool) -> tuple[str, Settings]:
+    """A report goes on with the studies of a run that has them. Unless given, the models are what those need."""
+    rows = [row for row in rows_for("studies") if row.command == "studies"]
+    rows = [row for row in rows if command == "studies" or (command == "report" and manifest.has(folder, row.notebook))]
+    if not rows:
+        return command, settings
+    has_steered = command == "studies" or "steered" in manifest.known_settings(folder).get("models", ())
+    models = [*settings.models, *["steered"] * has_steered]
+    models += [row.about[0] for row in rows if row.about and not set(row.about) & set(models)]
+    in_order = [name for name in MODELS if name in models]
+    return "studies", settings if models_given else settings.model_copy(update={"models": in_order})
 
 
 def has_same_files(folder: Path, data: list[str]) -> bool:

@@ -9,6 +9,7 @@ import nbformat
 
 from reviewlm.data import roles, sources, where
 from reviewlm.errors import InputError, NotebookError
+from reviewlm.hardware.cores import release_memory
 from reviewlm.report import page, plan
 from reviewlm.report.checks import check_input
 from reviewlm.report.kernel import Kernel, kernels_for, log, pays_to_pair
@@ -55,6 +56,7 @@ def update(
             check_input(stages, settings, folder, kernels, prepared=PREPARATION not in due)
         elif PREPARATION in stages:
             log(roles.described(Run(folder).corpus, settings, settings.data))
+        release_memory()  # of the reviews, which only the kernels need now
         manifest.create(folder)
         with storage.locked(folder):
             manifest.note_request(folder, settings.model_dump())

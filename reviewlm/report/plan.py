@@ -25,7 +25,7 @@ from reviewlm.settings import Settings, from_preset
 PRETRAINED = ("embedder", "name_model", "fluency_model", "detector_model", "backbone")
 # Modules that decide no result, and so count for no stage. The settings count by their values.
 _PLUMBING = (
-    "__init__ cli errors progress settings run/manifest run/stages run/storage report/build report/cell_order "
+    "__init__ cli errors kept progress settings run/manifest run/stages run/storage report/build report/cell_order "
     "report/checks report/kernel report/own_data report/page report/pipeline report/plan report/torchrun"
 )
 

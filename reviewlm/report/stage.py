@@ -77,6 +77,7 @@ class Stage(Display):
                 raise InputError(f"{self.folder} has no results of {earlier} yet. Run that notebook first.")
         self._built_on = manifest.built_on(self.folder, self.name)
         self.run = Run(self.folder, device=getattr(self.settings, "device", "auto"))
+        self.run.saves = True
         self._exhibits: storage.Files = {}
         self._screen: Screen | None = None
         by_hand = shell and shell.user_ns is parameters and not storage.is_lent(self.folder)
@@ -125,8 +126,10 @@ class Stage(Display):
     def models(self, *, word_level: bool = False) -> list[str]:
         """Those of the setting `models` that have been trained. All must be trained alike."""
         compared = [name for name in self.run.models if name in self.settings.models]
+        compared = [name for name in compared if name not in spec_of(self.name).apart_from]
         if not (trained := [name for name in compared if not word_level or self.run.is_word_level(name)]):
-            which = f"{', '.join(self.settings.models)} is trained{' and word-level' * word_level}"
+            asked = [name for name in self.settings.models if name not in spec_of(self.name).apart_from]
+            which = f"{', '.join(asked or self.settings.models)} is trained{' and word-level' * word_level}"
             raise InputError(f"None of {which} yet. Run {TRAINING} first.")
         records = manifest.records(self.folder)
         used = {name: records[STAGES[TRAINING].stage(name)].settings for name in compared}
@@ -153,6 +156,8 @@ class Stage(Display):
                 raise InputError(f"Nothing is saved, because {name} belongs to {other.notebook}. Give another name.")
         if self._order:
             self._order.require(self._exhibits)
+        if row.per_model and results:
+            self.run.index_copies()
         with storage.locked(self.folder):
             skipped = "" if self._exhibits else "the cells above have not run since the stage began"
             if problem := self._changed() or skipped:

@@ -15,7 +15,7 @@ from reviewlm import pretrained
 from reviewlm.clusters.embedding import Embedder, Store
 from reviewlm.errors import InputError
 from reviewlm.run import manifest
-from reviewlm.run.stages import CLUSTERING
+from reviewlm.run.stages import CLUSTERING, spec_of
 from reviewlm.run.storage import write
 
 
@@ -80,4 +80,13 @@ def epochs_folder(folder: Path, stage: str) -> Path:
 
 
 def discard_epochs(folder: Path, stage: str) -> None:
-    shutil.rmtree(epochs_folder(folder, stage), ignore_errors=True)
+    """Of a finished stage. One that runs again when a cluster is renamed keeps each model's best, to train nothing."""
+    if not spec_of(stage).shows_names:
+        shutil.rmtree(epochs_folder(folder, stage), ignore_errors=True)
+    for model in epochs_folder(folder, stage).glob("*/"):
+        epochs = {}
+        for path in filter(is_readable, sorted(model.glob("weights-*"))):
+            with safe_open(path, "numpy") as file:
+                epochs[path.name] = file.metadata()
+        for name in sorted(epochs, key=lambda name: json.loads(epochs[name]["epoch"])["validation_loss"])[1:]:
+            write(model, {name: safetensors.numpy.save({}, epochs[name])})

@@ -1,4 +1,4 @@
-"""The epochs of an unfinished stage, from which its training goes on."""
+"""The epochs of a stage, from which its training goes on."""
 
 import dataclasses
 import hashlib
@@ -58,7 +58,8 @@ class Checkpoints:
         done = self.done
         for epoch in range(1, done + 1):
             with safe_open(self._path("weights", epoch), "pt") as file:
-                self._model.load_state_dict({key: file.get_tensor(key) for key in self._model.state_dict()})
+                if keys := file.keys():  # a finished stage keeps only the best
+                    self._model.load_state_dict({key: file.get_tensor(key) for key in keys})
                 figures = json.loads(file.metadata()["epoch"])
             yield figures
         if done == self._recipe.epochs:

@@ -20,11 +20,12 @@ from reviewlm.lstm.vocabulary import SPECIAL_TOKENS, Vocabulary, rare_words
 from reviewlm.run import cache
 from reviewlm.run.checkpoints import Checkpoints
 from reviewlm.run.results import Results
+from reviewlm.run.stages import SYNTHETIC
 from reviewlm.settings import Sampling, Settings
 from reviewlm.text.passages import later_passages
 from reviewlm.text.vectors import count_known, load_vectors
 from reviewlm.training.batches import Sequences
-from reviewlm.training.loop import Epoch, keep_best, mean_loss, train
+from reviewlm.training.loop import Epoch, keep_best, mean_loss
 from reviewlm.training.setup import new_model
 from reviewlm.writer import calibration
 from reviewlm.writer.generator import Generator
@@ -139,7 +140,10 @@ def fit_writer(
     if not by_cluster:
         judge, reviews = Clustering(judge.embedder, judge.centroids[:1]), reviews.assign(cluster=0)
     writer, _, splits = _new_fluent(run, recipe, reviews, judge, attributes, whole=settings.synthetic_words)
-    list(keep_best(writer.model, train(writer.model, splits["train"], splits["validation"], recipe, label="training")))
+    checkpoints = Checkpoints(
+        cache.epochs_folder(run.path, SYNTHETIC), writer.model, splits["train"], splits["validation"]
+    )
+    list(keep_best(writer.model, checkpoints.train("training")))
     return writer
 
 
@@ -169,7 +173,7 @@ def _new_fluent(
     longest = max(1, int(min(max(longest, cleaning["max_words"]), model.context - model.grace - 1)))
     sampling = Sampling(top_k=0, temperature=fluent.TEMPERATURE, generated_words=longest)
     names, guidance = run.clusters["name"].tolist()[: len(judge)], fluent.guidance(len(judge), free_start=bool(whole))
-    generator = Generator("fluent", model, model.tokens, names, sampling, guidance, examples=examples)
+    generator = Generator("fluent", model, model.tokens, names, sampling, guidance, examples=examples, kept=run.kept)
     written = written.assign(text=written["written"])
     return generator, written, _encoded(written.assign(cluster=conditions), model.tokens, recipe)
 

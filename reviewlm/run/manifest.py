@@ -283,7 +283,8 @@ def _remove(folder: Path, stages: list[str], coming: dict[str, str]) -> None:
         kept, run = folder / DISCARDED, _typed(folder)
         notice = f"Discarding {', '.join(sorted(valued[file] for file in lost))}. `reviewlm restore {run}` undoes that."
         # A report replaces its models one by one. The first takes the measures with it, and the copy is made then.
-        if _later(folder, TRAINING) or not lost <= _valued(folder, kept, stages).keys():
+        has_measures = any(not spec_of(name).apart_from for name in _later(folder, TRAINING))
+        if has_measures or not lost <= _valued(folder, kept, stages).keys():
             if earlier := _set_aside(kept):
                 notice += f" `reviewlm restore {run} {earlier}` brings back what was discarded before."
             _copy(folder, kept)

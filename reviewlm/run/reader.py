@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -17,7 +17,7 @@ from reviewlm.lstm.recipe import BUILT_IN, Recipe
 from reviewlm.run import manifest, storage
 from reviewlm.run.names import save as save_names
 from reviewlm.run.results import Results, model_names, part
-from reviewlm.run.stages import CLUSTERING, STAGES, TRAINING
+from reviewlm.run.stages import CLUSTERING, PREPARATION, STAGES, TRAINING
 from reviewlm.settings import Settings, validate
 from reviewlm.text.notices import own_words
 
@@ -157,11 +157,17 @@ class Run(Results):
         """Swap the run's results with those that it has discarded; by default, the latest."""
         manifest.restore(self.path, copy)
 
+    def index_copies(self) -> None:
+        """In a stage: keep what the screen needs to find a copy, so that `generate` starts sooner."""
+        self._screen.copies(["."])
+
     @part
     def _screen(self) -> Screen:
         from reviewlm.run import screening
 
-        return screening.of_reviews(self.corpus, self.originals, self.settings, self.device)
+        corpus, code = manifest.records(self.path)[PREPARATION].checksums, "privacy/* text/* run/screening"
+        kept = partial(self.kept, corpus, code, name="copies")
+        return screening.of_reviews(self.corpus, self.originals, self.settings, self.device, kept=kept)
 
     @part
     def _placement(self) -> Placement:

@@ -13,6 +13,7 @@ import pandas as pd
 import safetensors.numpy
 
 from reviewlm.errors import InputError
+from reviewlm.kept import Kept
 from reviewlm.lstm.recipe import BUILT_IN
 from reviewlm.run import cache, manifest, names
 from reviewlm.run.stages import CLUSTERING, PREPARATION, SYNTHETIC, TRAINING, model_of
@@ -48,6 +49,8 @@ def model_names(folder: Path) -> list[str]:
 class Results:
     """The reading half of `Run`. It follows its folder as that changes."""
 
+    saves = False  # what it has computed, in the folder's cache. A stage's does.
+
     def __init__(self, path: str | Path, *, device: str = "auto") -> None:
         self.path = Path(path).expanduser()
         manifest.check_readable(self.path)
@@ -63,6 +66,10 @@ class Results:
         """It changes when a stage is saved, the run is restored, or a cluster is renamed."""
         files = [self.path / name for name in ("settings.json", names.GIVEN)]
         return tuple((file.stat().st_ino, file.stat().st_ctime_ns) for file in files if file.exists())
+
+    @property
+    def kept(self) -> Kept:
+        return Kept(self.path / "cache/kept", self.saves)
 
     @part
     def settings(self) -> dict[str, Any]:
@@ -115,7 +122,7 @@ class Results:
         """It says which cluster a cleaned text is in."""
         from reviewlm.clusters.assignment import Clustering
 
-        embedder = cache.embedder(self.path, device=self.device, **cache.saved_embedder(self.path))
+        embedder = cache.embedder(self.path, device=self.device, save=self.saves, **cache.saved_embedder(self.path))
         return Clustering(embedder, **self._judge_weights)
 
     @property
@@ -145,11 +152,12 @@ class Results:
 
         files = {Path(file).name: self._file(file) for file in self._owners if file.startswith(f"{folder}/")}
         parts = self.clusters["name"].tolist(), self.vocabulary, self.cleaning | cleaning, self.device
-        return replace(generator_from(files, name, *parts), cleaned=cleaned)
+        return replace(generator_from(files, name, *parts), cleaned=cleaned, kept=self.kept if self.saves else Kept())
 
     def _known(self, model: str) -> str:
         if model not in self.models:
-            raise InputError(f"{self.path} has no model {model!r}. Choose one of: {', '.join(self.models)}.")
+            or_else = f" Or add it with `reviewlm studies --out {self.path}`." * (model == "steered")
+            raise InputError(f"{self.path} has no model {model!r}. Choose one of: {', '.join(self.models)}.{or_else}")
         return model
 
     @part

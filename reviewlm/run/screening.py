@@ -18,6 +18,7 @@ def of_reviews(
     settings: Mapping[str, Any],
     device: str,
     our_words: Collection[str] = (),
+    **options: Any,
 ) -> Screen:
     """`reviews` have their cleaned `text` and the user's columns. Of the run's `settings`, any may be missing.
 
@@ -34,4 +35,5 @@ def of_reviews(
         products=[str(value) for name in products for value in reviews[name].dropna().unique()],
         our_words=our_words,
         public=all(map(named.is_name, [data] if isinstance(data, str) else data)),
+        **options,
     )

@@ -6,23 +6,23 @@ A stage is one execution of a notebook. It has the notebook's name, and after a 
 from dataclasses import dataclass
 
 from reviewlm.errors import InputError
-from reviewlm.lstm.recipe import MODELS, unused_settings
+from reviewlm.lstm.recipe import unused_settings
 from reviewlm.settings import LectureSettings, Settings
 
 PREPARATION, CLUSTERING, TRAINING, EVALUATION = "01_data_prep", "02_clustering", "03_training", "04_evaluation"
 LECTURE, SYNTHETIC = "09_word_vectors", "11_synthetic_data"
 PAGE, SYNTHETIC_TABLE = "report.html", "synthetic.csv"
 
-_WORD_LEVEL = tuple(model for model in MODELS if model != "fluent")
+_OURS, _CHAPTERS = ("steered", "fluent"), ("narrow", "wide", "narrow-zero")
 _COMPARING = "seed device models fluency_model"
 _STRONG_JUDGES = "fluency_samples detector_model"
 _COLUMNS = "rating_column date_column product_column"
-_BEFORE_MODELS = "data/* text/* lstm/vocabulary clusters/* measures/* privacy/* pretrained run/* report/*"
+_BEFORE_MODELS = "data/* text/* lstm/vocabulary clusters/* measures/* privacy/* pretrained networks/* run/* report/*"
 # What trains a model and writes with it. A new measure, decoder or remedy is a file that is not here.
 _WRITING = (
     "lstm/* training/* training/objectives/__init__ text/* data/attributes run/fitting run/models decoding/sampling "
     "decoding/choice decoding/guidance decoding/processors decoding/hypotheses decoding/scoring "
-    "writer/calibration writer/generator writer/rejection writer/request"
+    "writer/calibration writer/generator writer/rejection writer/request networks/* hardware/linear"
 )
 
 
@@ -39,6 +39,7 @@ class StageSpec:
     page: str = PAGE  # which shows it
     per_model: bool = False
     about: tuple[str, ...] = ()  # if any, it runs only when the setting `models` has one of these
+    apart_from: tuple[str, ...] = ()  # models that it never reads, and so need not wait for
     reads_metrics: bool = True  # or only files, so that a new figure about the clusters costs no model
     shows_names: bool = True  # so it runs again when a cluster is renamed
     long: bool = False  # so it starts first, where two kernels share the work
@@ -89,18 +90,29 @@ _ROWS = [
     ),
     StageSpec(EVALUATION, f"{_COMPARING} {_STRONG_JUDGES}", after=(TRAINING,), long=True),
     StageSpec("05_thesis_tables", f"{_COMPARING} comparison_samples training_seeds"),
-    StageSpec("06_decoding", f"{_COMPARING} comparison_samples", after=(TRAINING,), about=_WORD_LEVEL),
+    StageSpec(
+        "06_decoding",
+        f"{_COMPARING} comparison_samples",
+        after=(TRAINING,),
+        command="studies",
+        about=_CHAPTERS,
+        apart_from=_OURS,
+    ),
     StageSpec(
         "07_steering",
         f"{_COMPARING} {_STRONG_JUDGES} comparison_samples sampling_seeds",
-        about=("steered", "fluent"),
+        command="studies",
+        about=_OURS,
         long=True,
     ),
     StageSpec(
         "08_exposure_bias",
         f"{_COMPARING} comparison_samples reward tuning_steps tuning_rate tuning_seeds",
         after=(TRAINING,),
-        about=_WORD_LEVEL,
+        command="studies",
+        about=_CHAPTERS,
+        apart_from=_OURS,
+        shows_names=False,
         long=True,
     ),
     StageSpec(
@@ -109,6 +121,7 @@ _ROWS = [
         "epochs batch_size learning_rate",
         after=(),
         command="lecture",
+        shows_names=False,
         schema=LectureSettings,
     ),
     StageSpec(
@@ -145,12 +158,13 @@ def model_of(stage: str) -> str:
 
 
 def builds_on(stage: str, other: str) -> bool:
-    return any(before == spec_of(other).notebook or builds_on(before, other) for before in spec_of(stage).after)
+    row, notebook = spec_of(stage), spec_of(other).notebook
+    return model_of(other) not in row.apart_from and any(one == notebook or builds_on(one, other) for one in row.after)
 
 
 def rows_for(command: str) -> list[StageSpec]:
-    """Its own, and all that those build on."""
-    own = [row.notebook for row in STAGES.values() if row.command == command]
+    """Its own, and all that those build on. The studies are part of the report's page, and so bring all of that."""
+    own = [row.notebook for row in STAGES.values() if row.command in (command, "report" * (command == "studies"))]
     return [row for name, row in STAGES.items() if name in own or any(builds_on(one, name) for one in own)]
 
 

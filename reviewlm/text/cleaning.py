@@ -2,8 +2,10 @@
 
 import html
 import itertools
+import sys
 import unicodedata
 from collections.abc import Iterator
+from functools import lru_cache
 
 import regex
 
@@ -39,6 +41,7 @@ CHARACTER = regex.compile(rf"{_UNSPACED}\p{{M}}*+")
 _SPELLING = str.maketrans(
     dict.fromkeys("‘’‚‛ʼ´`′\x91\x92", "'") | dict.fromkeys("™®©\u00ad\ufe0f", "") | {"\x85": "..."}
 )
+_SPELT = regex.compile(f"[{''.join(map(chr, _SPELLING))}]")
 _TOKEN = regex.compile(
     r"""
       (?:mrs?|ms|dr|prof|jr|sr|st|vs|approx)\.      # abbreviations, whose stop ends no sentence
@@ -66,15 +69,20 @@ MEASURE = (
 # These end a sentence as often as not, so what follows decides.
 _INNER_STOP = regex.compile(
     rf"""\.(?:
-      (?<=(?i:{MEASURE}|\b(?:etc|esp|incl|excl|dept|inc|ltd|corp|misc|avg|qty|ea|eg|ie|ave|blvd))\.)
       (?=\)?[,;:/-]|\)?\ ?[\p{{Ll}}&]|\ \(\p{{Ll}}|\ \p{{Lu}}{{2,4}}\ \p{{Ll}})
-    | (?<=(?i:\b(?:ft|lbs?|hrs?|nos?|nr|vol|pp?|pg|ch|fig|ep|pt|op|ver|v|gen|rs|min|max|sz|est|ca
-                  |jan|feb|mar|apr|jun|jul|aug|sept?|oct|nov|dec))\.)(?=\ ?[\#$]?\d++(?!\ stars?\b))
+      (?<=(?i:{MEASURE}|\b(?:etc|esp|incl|excl|dept|inc|ltd|corp|misc|avg|qty|ea|eg|ie|ave|blvd))\.)
+    | (?=\ ?[\#$]?\d++(?!\ stars?\b))
+      (?<=(?i:\b(?:ft|lbs?|hrs?|nos?|nr|vol|pp?|pg|ch|fig|ep|pt|op|ver|v|gen|rs|min|max|sz|est|ca
+                  |jan|feb|mar|apr|jun|jul|aug|sept?|oct|nov|dec))\.)
     )""",
     regex.VERBOSE,
 )
 STOP = regex.compile(r"\p{Sentence_Terminal}")
 _CONTENT = regex.compile(r"[\p{L}\p{N}\p{Extended_Pictographic}]")
+_WORDS = regex.compile(r"(?:\p{Currency_Symbol} ?|[^ ])++")  # a sign is read with the price after it
+
+# Some tokens, after how many of them each sentence ends, and whether the next has started.
+Tokens = tuple[tuple[str, ...], tuple[int, ...], bool]
 
 
 def clean(text: str, *, tokenizer: str = "words", sentences: int = 0, max_words: int | None = None) -> str:
@@ -82,26 +90,46 @@ def clean(text: str, *, tokenizer: str = "words", sentences: int = 0, max_words:
 
     Past `max_words` tokens the text is cut back to its last whole sentence, or cut short if it has none.
     """
-    tokens = text.split() if tokenizer == "whitespace" else tokenise(text, tokenizer)
-    kept: list[str] = []
-    sentence_ends: list[int] = []
-    for token in tokens:
-        if len(kept) == max_words:
-            kept = kept[: sentence_ends[-1]] if sentence_ends else kept
-            break
-        kept.append(token)
-        if STOP.fullmatch(token):
-            sentence_ends.append(len(kept))
-            if len(sentence_ends) == sentences:
+    kept, ends, started, limit = list[str](), list[int](), False, sys.maxsize if max_words is None else max_words
+    words, read = (text.split(), _as_it_is) if tokenizer == "whitespace" else (_words(text, tokenizer), _known_tokens)
+    for word in words:
+        tokens, stops, started = read(word, started) if len(word) < 40 else read.__wrapped__(word, started)
+        kept += tokens
+        if stops:
+            ends += [len(kept) - len(tokens) + stop for stop in stops]
+            if 0 < sentences <= len(ends):
                 break
+        if len(kept) > limit:
+            break
+    if 0 < sentences <= len(ends):
+        del kept[ends[sentences - 1] :]
+    if len(kept) > limit:
+        del kept[max((end for end in ends if end <= limit), default=max_words) :]
     return " ".join(kept)
 
 
 def tokenise(text: str, tokenizer: str = "words") -> Iterator[str]:
     """Words, emoji and the punctuation that carries meaning. Quote marks, brackets and dashes are left out."""
+    return (token for token, _ in located_tokens(" ".join(_words(text, tokenizer))))
+
+
+def _words(text: str, tokenizer: str) -> list[str]:
+    """No token holds a space, so what stands between two can be read by itself, and looked up the next time."""
     text = lowered(without_markup(text))
     text = CHARACTER.sub(r" \g<0> ", text) if tokenizer == "characters" else text
-    return (token for token, _ in located_tokens(text))
+    return text.split(" ") if text.isascii() and "$ " not in text else _WORDS.findall(text)
+
+
+@lru_cache(2**17)
+def _known_tokens(word: str, started: bool) -> Tokens:
+    tokens = tuple(token for token, _ in located_tokens(word, started))
+    stops = tuple(place for place, token in enumerate(tokens, 1) if STOP.fullmatch(token))
+    return tokens, stops, len(tokens) not in stops if tokens else started
+
+
+@lru_cache(2**17)
+def _as_it_is(token: str, started: bool) -> Tokens:
+    return (token,), (1,) * bool(STOP.fullmatch(token)), started
 
 
 def lowered(text: str) -> str:
@@ -113,13 +141,21 @@ def without_markup(text: str) -> str:
     """What a reader would see, with one form for each character."""
     if not (text := html.unescape(text)).isascii() and _TOO_MANY_MARKS.search(text.translate(_SPELLING)):
         raise InputError(f"The text {text[:20]!a}... has more than {MAX_MARKS:,} accents in a row. Leave it out.")
+    if "<" in text or "[" in text or "](" in text or "\x1b" in text:
+        text = _without_tags(text)
+    if "`" in text or not text.isascii():
+        text = unicodedata.normalize("NFKC", _SPELT.sub(lambda sign: sign[0].translate(_SPELLING), text))
+    return _with_bracketed_items(text) if "1." in text else text
+
+
+def _without_tags(text: str) -> str:
     tags = {(bracket, name.lower()) for bracket, name in _CLOSED.findall(text)}
 
     def seen(markup: regex.Match) -> str:
         tag = markup[0][0], (markup["name"] or "").lower()
         return markup[0] if tag[1] and tag not in tags and tag not in _OPEN_TAGS else markup["label"] or " "
 
-    return _with_bracketed_items(unicodedata.normalize("NFKC", _MARKUP.sub(seen, text).translate(_SPELLING)))
+    return _MARKUP.sub(seen, text)
 
 
 def lacks_spaces(cleaned: str) -> bool:
@@ -139,9 +175,8 @@ def _with_bracketed_items(text: str) -> str:
     return ")".join(text[start : end - 1] for start, end in itertools.pairwise([0, *ends, len(text) + 1]))
 
 
-def located_tokens(text: str) -> Iterator[tuple[str, int]]:
+def located_tokens(text: str, sentence_started: bool = False) -> Iterator[tuple[str, int]]:
     """Each token of a lower-case text without markup, and where it ends."""
-    sentence_started = False
     for match in _TOKEN.finditer(text):
         token = match["stop"] or ("..." if match["ellipsis"] else match[0])
         # Punctuation cannot open a sentence, so ". . ." counts as one stop. A price can.

@@ -16,7 +16,8 @@ _WINDOWS_1252 = str.maketrans("\x93\x94\x96\x97", "“”–—")
 
 def running_text(text: str) -> str:
     """On one line, without markup."""
-    return " ".join(without_markup(text).translate(_WINDOWS_1252).split())
+    text = without_markup(text)
+    return " ".join((text if text.isascii() else text.translate(_WINDOWS_1252)).split())
 
 
 def closed(text: str) -> str:

@@ -23,7 +23,7 @@ WEAKEST, FIRST, STRONGEST = 1.8, 2.0, 3.0
 MISSES = 0.04  # the share of a cluster's reviews that may land elsewhere before its strength rises
 GENTLE, VARIED = 1.5, 0.85  # the strength for a cluster with no more than this share of distinct reviews
 STEP, PRIOR = 0.6, 10  # of the logit bias: how far a round moves it, and the count below which evidence is weak
-TOKEN_ROUNDS, TRIALS, TOKEN_PRIOR = 2, 400, 4  # for `fluent`, which writes slowly
+TOKEN_ROUNDS, TRIALS, TOKEN_PRIOR = 2, 120, 1.2  # for `fluent`, which writes slowly
 
 
 def calibrated(
@@ -69,15 +69,19 @@ def calibrated(
 
 
 def with_logit_bias(generator: Generator, training: pd.DataFrame, seed: int) -> Generator:
-    """For `fluent`: so that trial reviews use each token about as often as the training reviews do."""
+    """For `fluent`: so that trial reviews use each token about as often as the training reviews do.
+
+    A trial counts every token by its chance at each step, and not only the one that is drawn, so few are enough.
+    """
     tokens, (steer, *rest) = generator.tokenizer, generator.guidance
     texts = training["text"].drop_duplicates().head(50_000)
     real, logit_bias = _word_counts(texts, np.ones(len(texts)), tokens), torch.zeros(len(tokens))
-    trials = min(TRIALS, PER_CLUSTER * len(generator.cluster_names))
     for turn in progress(range(TOKEN_ROUNDS), "fitting the logit bias"):
-        unused = _trial_seed(seed, turn)
-        asked = training["cluster"].sample(trials, replace=True, random_state=unused).tolist()
-        ours = _word_counts(generator.generate(asked, 1, seed=unused)["original_text"], np.ones(trials), tokens)
+        unused, counts = _trial_seed(seed, turn), list[Tensor]()
+        asked = training["cluster"].sample(TRIALS, replace=True, random_state=unused).tolist()
+        tally = partial(steps.tally, temperature=generator.sampling.temperature, counts=counts, size=len(tokens))
+        replace(generator, guidance=(*generator.guidance, tally)).generate(asked, 1, seed=unused)
+        ours = torch.stack(counts).double().sum(0).float()  # so the order in which two threads add makes no difference
         logit_bias = logit_bias + ((real * ours.sum() / real.sum() + TOKEN_PRIOR) / (ours + TOKEN_PRIOR)).log()
         generator = replace(generator, guidance=(steer, partial(steps.logit_bias, bias=logit_bias), *rest))
     return generator

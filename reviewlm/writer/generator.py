@@ -16,22 +16,25 @@ from reviewlm.clusters.names import Cluster
 from reviewlm.data.attributes import ANY, Attribute, requested
 from reviewlm.data.columns import unique
 from reviewlm.decoding.decoders import Decoder
-from reviewlm.decoding.guidance import Guidance, contrast, logit_bias, option, with_option
+from reviewlm.decoding.guidance import Guidance, contrast, logit_bias, option, takes_shortlist, with_option
 from reviewlm.decoding.hypotheses import Hypotheses, Hypothesis, Policy, forced_tokens
-from reviewlm.decoding.processors import no_blank, no_repeat
+from reviewlm.decoding.processors import Processors, no_blank, no_repeat
 from reviewlm.decoding.scoring import read_all
 from reviewlm.errors import InputError, strings
 from reviewlm.fluent.prompts import Examples
+from reviewlm.kept import Kept
 from reviewlm.lstm.protocol import LanguageModel, Tokenizer
 from reviewlm.lstm.vocabulary import EOR, UNK
 from reviewlm.privacy.screen import Screen
 from reviewlm.settings import Sampling
 from reviewlm.text.words import MAX_WORDS
+from reviewlm.writer.once import decoded
 from reviewlm.writer.rejection import Checks, Draft, Prompt
 from reviewlm.writer.request import Request, parse
 
 MAX_GENERATED = 1_000_000  # in one request
 BATCH = 4_096  # reviews whose ids are held at a time
+SHORTLIST = 100  # of fluent's 49,000 tokens, hardly ever are more plausible
 COLUMNS = ["cluster", "cluster_name", "text", "model", "seed", "synthetic", "prefix", "log_likelihood", "score", "copy"]
 
 
@@ -51,6 +54,7 @@ class Generator:
     screen: Callable[[], Screen] | None = None  # which knows the real reviews
     judge: Callable[[list[str]], np.ndarray] | None = None  # for `verify`
     unlearnt: tuple[int, ...] = ()  # clusters without a training review
+    kept: Kept = field(default_factory=Kept)  # in a stage, what a backbone has written
 
     def __repr__(self) -> str:
         return f"Generator({self.name!r}, {self.sampling})"
@@ -214,7 +218,7 @@ class Generator:
             rows = {prompt: row for row, prompt in enumerate(dict.fromkeys(batch))}
             starts = [[self.model.outputs + prompt.cluster, *prompt.ids] for prompt in rows]
             forced = forced_tokens(starts, request.max_words + self.model.grace)[[rows[prompt] for prompt in batch]]
-            pairs = zip(batch, decode(policy, forced, each, rng), strict=True)
+            pairs = zip(batch, decoded(decode, policy, forced, each, rng, self.kept), strict=True)
             return [[draft(prompt, one) for one in found] for prompt, found in pairs]
 
         if decode.draws:
@@ -242,7 +246,8 @@ class Generator:
         """The logit bias was fitted to sampling, so no search gets it."""
         banned = self.barred if self.sampling.allow_unknown and self.cleaned else (UNK, *self.barred)
         guidance = [one for one in self._guidance(request.guidance) if decoder.draws or one.func is not logit_bias]
-        return Policy(self.model.eval(), banned, [no_blank, partial(no_repeat, n=request.no_repeat)], guidance)
+        rules: Processors = [no_blank, partial(no_repeat, n=request.no_repeat)]
+        return Policy(self.model.eval(), banned, rules, guidance, SHORTLIST * takes_shortlist(tuple(guidance)))
 
     def _guidance(self, strength: float | None) -> Guidance:
         """At a strength of 1, `contrast` leaves the model to itself, and so nothing to make up for."""
