@@ -77,7 +77,7 @@ def synthetic(jobs: Metrics) -> str:
 
 def checks(jobs: Metrics) -> str:
     one, five = (jobs["sentiment"][stars]["sentiment"] for stars in "15")
-    masked, seconds = jobs["masked"], jobs["segments"]
+    masked = jobs["masked"]
     found = {
         "`sentiment`": (
             f"An SST-2 classifier agrees with {one['synthetic']:.0%} of the reviews written for one star and "
@@ -87,10 +87,6 @@ def checks(jobs: Metrics) -> str:
         "`masked`": (
             f"Of {masked['reviews']:,} reviews, {masked['masked']} get a mask, and {masked['with_a_person']} of those "
             "do name a person or a contact (model-labelled)."
-        ),
-        "`segments`": (
-            f"With AVX512, the job takes {seconds['segments']:.0f} seconds, and sentence-transformers takes "
-            f"{seconds['openings']:.0f} only to embed."
         ),
     }
     return table(["Check", "Result"], list(found.items()))

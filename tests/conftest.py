@@ -69,7 +69,7 @@ def warm_kernel():
         except BaseException:
             kernel.close()
             raise
-        if kernel._manager.has_kernel:
+        if kernel.is_running:
             close_warm()
             warm[surroundings] = kernel
         else:

@@ -1,5 +1,6 @@
 """Two halves of the cores do what one does."""
 
+import contextlib
 import shutil
 import threading
 
@@ -134,3 +135,17 @@ def test_two_kernels_give_the_page_of_one_and_it_grows_meanwhile(data, tmp_path,
     assert "Kinds of review." in first.select_one(".findings").text and "The clusters." in first.text
     assert "Still to come: training narrow, training steered, evaluation" in first.select_one(".coming").text
     assert len(pages) == 2 * (len(in_order) - 1)
+
+
+@pytest.mark.parametrize(("is_busy", "most"), [(True, 1), (False, 2)])
+def test_a_kernel_takes_the_second_half_only_while_the_other_is_idle(tmp_path, monkeypatch, is_busy, most):
+    monkeypatch.setenv("REVIEWLM_CORES", "2")
+    monkeypatch.setenv(cores.OTHER_BUSY, str(tmp_path / ("" if is_busy else "absent")))
+    both, inside = threading.Barrier(2), []
+
+    def work(item):
+        with contextlib.suppress(threading.BrokenBarrierError):
+            inside.append(both.wait(0.3 if is_busy else 30))
+        return item
+
+    assert cores.side_by_side(work, [4, 5], torch.device("cpu")) == [4, 5] and max(1, len(inside)) == most

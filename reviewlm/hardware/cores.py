@@ -10,7 +10,8 @@ import shutil
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from threading import Event, current_thread
+from pathlib import Path
+from threading import Event, Lock, current_thread
 from typing import TYPE_CHECKING, TypeVar
 
 if TYPE_CHECKING:
@@ -19,8 +20,9 @@ if TYPE_CHECKING:
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-MANY = 40_000
+MANY = 40_000  # items, from which `in_processes` pays
 _ALL = "REVIEWLM_CORES"  # of which a kernel has half for itself
+OTHER_BUSY = "REVIEWLM_OTHER_BUSY"  # names a file that is there while the other kernel is at work
 
 
 def count() -> int:
@@ -37,7 +39,7 @@ def may_have_gpu() -> bool:
 
 
 def half() -> dict[str, str]:
-    """The environment of one of two kernels. Its `side_by_side` still has both halves, for the other may be idle."""
+    """The environment of one of two kernels. Its `side_by_side` takes the second half whenever the other is idle."""
     return {_ALL: str(count())} | dict.fromkeys(["OMP_NUM_THREADS", "MKL_NUM_THREADS"], str(count() // 2))
 
 
@@ -51,9 +53,18 @@ def side_by_side(
     """Equals `map` under `inference_mode`, two items at a time. A long `function` should give up once `stop` is set."""
     import torch
 
+    own_half, other_busy = Lock(), Path(os.environ[OTHER_BUSY]) if OTHER_BUSY in os.environ else None
+
     def infer(item: Item) -> Result:
-        with torch.inference_mode():
-            return function(item)
+        has_own = own_half.acquire(blocking=False)
+        while not has_own and other_busy and other_busy.exists():  # a second batch would gain no time, and take memory
+            has_own = own_half.acquire(timeout=0.1)
+        try:
+            with torch.inference_mode():
+                return function(item)
+        finally:
+            if has_own:
+                own_half.release()
 
     if len(items) < 2 or workers(device) < 2:
         return list(map(infer, items))

@@ -1,5 +1,6 @@
 """Python kernels that run many notebooks each, so that libraries and pretrained models are loaded once."""
 
+import itertools
 import logging
 import os
 import sys
@@ -25,6 +26,12 @@ from reviewlm.run import storage
 from reviewlm.settings import Settings
 
 SMALL = 256  # hidden units, up to which an LSTM gains little from more cores
+_AFRESH = """
+get_ipython().reset(new_session=True)
+from reviewlm.hardware import cores, process
+process.tune(); cores.release_memory()
+import os; os.environ[{name!r}] = {stage!r}; del cores, os, process
+"""
 
 logging.getLogger("papermill").addHandler(logging.NullHandler())  # it would announce each kernel that we stop as dead
 
@@ -56,28 +63,31 @@ class Kernel:
     """
 
     def __init__(self, environment: Mapping[str, str] = {}, *, quiet_beside: "Kernel | None" = None) -> None:
-        self._quiet_beside, self._thread, self._home = (
-            quiet_beside,
-            ThreadPoolExecutor(1),
-            tempfile.TemporaryDirectory(),
-        )
-        only_ours = KernelSpecManager(kernel_dirs=[])
-        self._manager = _Manager(kernel_name="python3", kernel_spec_manager=only_ours, transport_encryption="auto")
-        self._manager.environment = {**os.environ, **text_bars(), **environment, "IPYTHONDIR": self._home.name}
+        self._quiet_beside, self._thread = quiet_beside, ThreadPoolExecutor(1)
+        self._home = tempfile.TemporaryDirectory()
+        self.environment = {**os.environ, **text_bars(), **environment, "IPYTHONDIR": self._home.name}
         self.executed = Path(self._home.name, "executed.ipynb")  # the latest notebook, even if a cell of it failed
-        self._busy = False
+        self.busy, self._manager = Path(self._home.name, "busy"), self._new_manager()  # a file, for the other to see
+
+    @property
+    def is_running(self) -> bool:
+        return self._manager.has_kernel
 
     def run_notebook(self, notebook: NotebookNode, parameters: dict[str, Any], stage: str = "") -> Future[NotebookNode]:
         """It begins without the variables of the last. Its bars name the `stage`."""
 
         def run() -> NotebookNode:
             self.executed.unlink(missing_ok=True)
-            trim = "from reviewlm.hardware.cores import release_memory; release_memory()"
-            reset = "get_ipython().reset(new_session=True)"
-            self._printed(f"import os; os.environ[{STAGE!r}] = {stage!r}; {trim}; {reset}")
+            self._printed(_AFRESH.format(name=STAGE, stage=stage))
             return self._execute(notebook, self.executed, parameters)
 
         return self._thread.submit(run)
+
+    def rest(self) -> None:
+        """Give back the memory of an idle kernel. Its next use starts another."""
+        if self.is_running:
+            self._thread.submit(self._shut_down).result()
+            self._manager = self._new_manager()
 
     def run_code(self, code: str) -> Future[str]:
         """Gives what it printed."""
@@ -91,24 +101,30 @@ class Kernel:
         """It waits for no cell. A kernel may be killed at any moment, since a run's files are written whole."""
         closed = self._thread.submit(self._shut_down)  # its sockets belong to that thread's event loop
         while not closed.done():
-            if self._busy and (process := getattr(self._manager.provisioner, "process", None)):
+            if self.busy.exists() and (process := getattr(self._manager.provisioner, "process", None)):
                 process.kill()
             wait([closed], 0.1)
         self._thread.shutdown()
         closed.result()
+        self._home.cleanup()
 
     def _shut_down(self) -> None:
         self._manager.close_client()
         if self._manager.has_kernel:
             run_sync(self._manager.shutdown_kernel)(now=True)
-        self._home.cleanup()
+
+    def _new_manager(self) -> _Manager:
+        only_ours = KernelSpecManager(kernel_dirs=[])
+        manager = _Manager(kernel_name="python3", kernel_spec_manager=only_ours, transport_encryption="auto")
+        manager.environment = self.environment
+        return manager
 
     def _printed(self, code: str) -> str:
         (cell,) = self._execute(v4.new_notebook(cells=[v4.new_code_cell(code)]), None, {}).cells
         return "".join(output.text for output in cell.outputs if output.get("name") == "stdout")
 
     def _execute(self, notebook: NotebookNode, output: Path | None, parameters: dict[str, Any]) -> NotebookNode:
-        self._busy = True
+        self.busy.touch()
         try:
             return papermill.execute_notebook(
                 notebook,
@@ -131,12 +147,12 @@ class Kernel:
             advice = "most likely for lack of memory. Lower the setting max_reviews"
             raise NotebookError(f"because its kernel died, {advice}") from None
         finally:
-            self._busy = False
+            self.busy.unlink()
 
     def _show(self, text: str) -> None:
         if not sys.stderr.isatty():  # a bar ends in no line break, so the log's next line would be joined to it
             sys.stderr.write("".join(f"{line}\n" for line in text.splitlines() if line.strip()))
-        elif not (text.startswith("\r") and self._quiet_beside and self._quiet_beside._busy):
+        elif not (text.startswith("\r") and self._quiet_beside and self._quiet_beside.busy.exists()):
             sys.stderr.write(text)
 
 
@@ -146,7 +162,10 @@ def kernels_for(folder: Path, *, pair: bool) -> Iterator[list[Kernel]]:
     environment = storage.lend(folder) | (cores.half() if pair else {})
     with ExitStack() as stack:
         first = stack.enter_context(closing(Kernel(environment)))
-        yield [first, stack.enter_context(closing(Kernel(environment, quiet_beside=first)))] if pair else [first]
+        kernels = [first, stack.enter_context(closing(Kernel(environment, quiet_beside=first)))] if pair else [first]
+        for kernel, other in itertools.permutations(kernels, 2):
+            kernel.environment[cores.OTHER_BUSY] = str(other.busy)
+        yield kernels
 
 
 def pays_to_pair(settings: Settings) -> bool:

@@ -107,6 +107,7 @@ def _run(steps: list[Step], folder: Path, kernels: list[Kernel], before: Before)
     while unfinished := [*waiting, *(step for step, _ in running.values())]:
         ready = [step for step in waiting if not any(builds_on(step.name, other.name) for other in unfinished)]
         if ready and (idle := [kernel for kernel in kernels if kernel not in running]):
+            idle.sort(key=lambda kernel: not kernel.is_running)
             waiting.remove(step := ready[0])
             with storage.in_turn(folder):
                 is_current = step.is_current(folder)
@@ -116,6 +117,9 @@ def _run(steps: list[Step], folder: Path, kernels: list[Kernel], before: Before)
                     before(step.name)
                 running[idle[0]] = step, idle[0].run_notebook(step.notebook, step.parameters, step.name)
         else:
+            if any(builds_on(step.name, CLUSTERING) for step, _ in running.values()):  # which need the memory
+                for kernel in set(kernels) - running.keys():
+                    kernel.rest()
             wait([future for _, future in running.values()], return_when=FIRST_COMPLETED)
             kernel = next(kernel for kernel, (_, future) in running.items() if future.done())
             step, future = running.pop(kernel)
