@@ -4,6 +4,7 @@ import hashlib
 import json
 import os
 import threading
+import time
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
@@ -43,6 +44,9 @@ class Kept:
             partial = path.with_name(f".{os.getpid()}-{threading.get_ident()}.partial")
             with suppress(OSError, SafetensorError):
                 self.folder.mkdir(parents=True, exist_ok=True)
+                for left in self.folder.glob(".*.partial"):  # by a process that was killed
+                    if time.time() - left.stat().st_mtime > 600:
+                        left.unlink()
                 save_file(arrays, partial, {"key": _hash(text.encode())})
                 partial.replace(path)
             with suppress(OSError):

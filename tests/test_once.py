@@ -17,7 +17,8 @@ from reviewlm.decoding.sampling import sample
 from reviewlm.fluent.backbone import Backbone
 from reviewlm.kept import Kept
 from reviewlm.lstm.vocabulary import EOR, PAD
-from reviewlm.run import cache
+from reviewlm.run import cache, checkpoints
+from reviewlm.run.stages import SYNTHETIC
 from reviewlm.training.loop import Trainer
 from reviewlm.writer import generator as generating
 
@@ -78,12 +79,30 @@ def test_a_finished_study_keeps_the_best_epoch_alone_and_trains_no_more(tmp_path
     assert_close(again.generator.model.state_dict(), first.generator.model.state_dict())
 
 
+def test_epochs_are_found_only_for_the_code_that_trained_them(tmp_path, monkeypatch):
+    def found():
+        return run.fit("fluent", stage=SYNTHETIC).checkpoints.done
+
+    run = Run(shutil.copytree(SAVED, tmp_path / "run"), device="cpu")
+    monkeypatch.setattr(checkpoints, "_PACKAGE", package := shutil.copytree(checkpoints._PACKAGE, tmp_path / "package"))
+    list(run.fit("fluent", stage=SYNTHETIC).epochs())
+    assert found() == 2
+    (package / "fluent/model.py").write_text("")
+    assert found() == 0
+
+
+def test_saved_samples_follow_a_new_name(tmp_path):
+    (run := Run(shutil.copytree(SAVED, tmp_path / "run"))).rename({0: "mine"})
+    assert set(run.samples("fluent").query("cluster == 0")["cluster_name"]) == {"mine"}
+
+
 def test_fluent_writes_the_same_from_a_shortlist(monkeypatch):
     fluent = Run(SAVED, device="cpu").generator("fluent", cleaned=True)
     write = partial(fluent.generate, "all", 4, max_words=12, no_repeat=3)
     short = write()
     monkeypatch.setattr(generating, "SHORTLIST", 0)
     assert write().equals(short) and guidance.takes_shortlist(fluent.guidance)
+    assert not guidance.takes_shortlist(guidance.with_option(fluent.guidance, "strengths", torch.zeros(3)))
     assert not guidance.takes_shortlist((*fluent.guidance, partial(processors.bar, ids=[5])))
 
 

@@ -158,6 +158,10 @@ def test_the_studies_take_the_runs_settings_and_a_report_keeps_those_that_it_has
     manifest.commit(tmp_path, "07_steering", manifest.Record({"models": ["steered"]}), {}, {})
     assert asked("report") == ("studies", "steered", 8) and asked("segments")[0] == "segments"
     assert asked("report", "standard") == ("studies", ",".join(MODELS), 20)
+    manifest.note_request(tmp_path, from_preset("standard", {"models": list(MODELS)}).model_dump())
+    manifest.note_studies(tmp_path, ["07_steering"])
+    manifest.discard(tmp_path, "07_steering")  # as by a report that is then killed
+    assert asked("report", "standard") == ("studies", ",".join(MODELS), 20)
 
 
 @pytest.mark.parametrize("version", [1, 2])

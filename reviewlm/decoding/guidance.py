@@ -96,8 +96,9 @@ def tally(step: Step, scores: Tensor, temperature: float, counts: list[Tensor], 
 
 
 def takes_shortlist(guidance: Guidance) -> bool:
-    """After `steer`, only a few of the likeliest words are left. A processor from elsewhere may expect them all."""
-    return any(one.func is steer for one in guidance) and all(one.func.__module__ == __name__ for one in guidance)
+    """After `steer` at full strength, only a few of the likeliest words are left. Others' processors may expect all."""
+    steers = any(one.func is steer and (one.keywords["strengths"] >= 1).all() for one in guidance)
+    return steers and all(one.func.__module__ == __name__ for one in guidance)
 
 
 PROCESSORS = {

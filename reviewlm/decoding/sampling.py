@@ -94,6 +94,7 @@ def sample(
 
     cores.side_by_side(write, batches(model, forced[:, 0], 1), model.device, stop)
     if surplus and len(again := torch.cat(surplus).sort().values):
+        reviews[again] = PAD
         stop.clear()
         cores.side_by_side(
             write, [again[rows] for rows in batches(model, forced[again, 0], length)], model.device, stop

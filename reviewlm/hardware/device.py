@@ -16,7 +16,7 @@ ALIGNED = 16  # columns of a product. With a number that is no multiple of this,
 class Tuning:
     """Choices that change the speed, and the results only by rounding. Each is valid on any device.
 
-    Trained weights and the peephole cell stay float32. cuDNN may use TF32, which keeps about three digits.
+    Trained weights stay float32. cuDNN may use TF32, which keeps about three digits.
     """
 
     logits_at_once: int  # elements of the softmax layer's output that training holds at a time

@@ -11,7 +11,7 @@ from torch.nn import functional as F
 from reviewlm.hardware.device import ALIGNED, tuning
 
 FEWEST, USUAL = 32, 256  # rows: those that pay for a call to oneDNN, and those that it lays the weights out for
-NEVER_READ_WEIGHTS = ("bert", "roberta", "gpt2")  # kinds of model that only call their layers
+NEVER_READ_WEIGHTS = ("bert", "roberta", "gpt2")  # kinds of model that only call their layers, and cap no logit
 
 Dense = Callable[[Tensor], Tensor]
 
@@ -108,12 +108,15 @@ def speed_up(model: nn.Module, *, narrow: bool = False) -> None:
     layer: Any
     tuned, head = tuning(torch.device("cpu")), getattr(model, "get_output_embeddings", lambda: None)()
     narrow = narrow and bool(tuned.narrow_products)
-    release = narrow and getattr(getattr(model, "config", None), "model_type", "") in NEVER_READ_WEIGHTS
+    kind = getattr(getattr(model, "config", None), "model_type", "")
+    release = narrow and kind in NEVER_READ_WEIGHTS
     for layer in [one for one in model.modules() if type(one) in (nn.Linear, Conv1D) and one.weight.is_cpu]:
         weight = layer.weight.detach().T if type(layer) is Conv1D else layer.weight.detach()
         if not (narrow or tuned.packs_every_layer or len(weight) % ALIGNED):  # MKL wins at these sizes
             continue
-        if narrow and layer is head:  # GPT-2's logits lie near -100, where bfloat16 is coarse. No softmax sees a shift.
+        if (
+            release and layer is head
+        ):  # GPT-2's logits lie near -100, where bfloat16 is coarse. No softmax sees a shift.
             weight = weight - weight.mean(0)
         linear = packed(weight, layer.bias) if narrow else Linear(weight, layer.bias)
         layer.forward = lambda x, run=linear: run(x.reshape(-1, x.shape[-1])).view(*x.shape[:-1], -1).to(x.dtype)

@@ -7,6 +7,7 @@ from typing import Any
 from reviewlm.data import sources
 from reviewlm.errors import InputError
 from reviewlm.lstm.recipe import MODELS
+from reviewlm.report.kernel import log
 from reviewlm.run import manifest
 from reviewlm.run.stages import PREPARATION, is_job, rows_for
 from reviewlm.settings import OPEN_ENDED, Settings, from_preset, validate
@@ -38,6 +39,8 @@ def settings_for(
         own |= records[row.notebook].settings if row.notebook in records else {"attributes": []}
     is_default = own["data"] == Settings.model_fields["data"].default
     whole = command == "studies" or (not preset and (adds or not is_default or (named and not overrides)))
+    if command == "studies" and preset:
+        log(f"The studies take the settings that {folder} has. A preset counts only for a new run.")
     kept = {key: own[key] for key in (Settings.model_fields if whole else READING) if key in own}
     settings = from_preset(preset or "standard", kept | dict(overrides))
     if bool(settings.patience) == bool(kept.get("patience")):
@@ -50,7 +53,11 @@ def settings_for(
 def with_studies(command: str, folder: Path, settings: Settings, *, models_given: bool) -> tuple[str, Settings]:
     """A report goes on with the studies of a run that has them. Unless given, the models are what those need."""
     rows = [row for row in rows_for("studies") if row.command == "studies"]
-    rows = [row for row in rows if command == "studies" or (command == "report" and manifest.has(folder, row.notebook))]
+    rows = [
+        row
+        for row in rows
+        if command == "studies" or (command == "report" and manifest.had_study(folder, row.notebook))
+    ]
     if not rows:
         return command, settings
     has_steered = command == "studies" or "steered" in manifest.known_settings(folder).get("models", ())

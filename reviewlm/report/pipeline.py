@@ -60,6 +60,8 @@ def update(
         manifest.create(folder)
         with storage.locked(folder):
             manifest.note_request(folder, settings.model_dump())
+            if command == "studies":
+                manifest.note_studies(folder, [stage for stage in stages if spec_of(stage).command == command])
             if PREPARATION in stages and PREPARATION not in [*due, *standing]:
                 _follow_renaming(folder, settings.data)
             for stage in left_out:

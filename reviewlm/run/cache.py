@@ -18,6 +18,8 @@ from reviewlm.run import manifest
 from reviewlm.run.stages import CLUSTERING, spec_of
 from reviewlm.run.storage import write
 
+ENDED = "ended"  # a file among the epochs of a training that has
+
 
 def embedder(
     folder: Path, name: str, device: str = "auto", *, save: bool = False, prefix: str = "", revision: str | None = None
@@ -84,6 +86,8 @@ def discard_epochs(folder: Path, stage: str) -> None:
     if not spec_of(stage).shows_names:
         shutil.rmtree(epochs_folder(folder, stage), ignore_errors=True)
     for model in epochs_folder(folder, stage).glob("*/"):
+        if not (model / ENDED).exists():  # it was given up, with other settings
+            shutil.rmtree(model, ignore_errors=True)
         epochs = {}
         for path in filter(is_readable, sorted(model.glob("weights-*"))):
             with safe_open(path, "numpy") as file:

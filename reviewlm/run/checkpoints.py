@@ -38,7 +38,8 @@ class Checkpoints:
         texts = [part.tokens for part in (training, validation, passages) if part is not None]
         for tensor in (*model.state_dict().values(), *texts):
             digest.update(tensor.cpu().numpy().data)
-        for path in sorted([*_PACKAGE.glob("lstm/*.py"), *_PACKAGE.glob("training/**/*.py")]):
+        code = ["lstm/*", "training/**/*", "hardware/linear", "hardware/device", *["fluent/*"] * bool(recipe.backbone)]
+        for path in sorted(path for one in code for path in _PACKAGE.glob(f"{one}.py")):
             digest.update(path.read_bytes())
         self._directory = folder / digest.hexdigest()[:16]
         self._model, self._training, self._validation, self._recipe = model, training, validation, recipe
@@ -62,8 +63,12 @@ class Checkpoints:
                     self._model.load_state_dict({key: file.get_tensor(key) for key in keys})
                 figures = json.loads(file.metadata()["epoch"])
             yield figures
-        if done == self._recipe.epochs:
-            return
+        if done < self._recipe.epochs:
+            yield from self._go_on(done, label)
+        if distributed.rank() == 0:
+            storage.write(self._directory, {cache.ENDED: b""})
+
+    def _go_on(self, done: int, label: str) -> Iterator[Epoch]:
         trainer = Trainer(self._model, self._training, self._recipe, passages=self._passages)
         if done:
             trainer.restore(safetensors.torch.load(self._path("state", done).read_bytes()))

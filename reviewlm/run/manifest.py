@@ -39,7 +39,7 @@ from reviewlm.run.storage import Files, to_json
 FORMAT_VERSION = 3
 DISCARDED, _SWAPPED = "discarded", ".discarded.next"
 _WEIGHTS = ("weights.safetensors", "writer.safetensors")
-_REQUEST = "cache/request.json"
+_REQUEST, _STUDIES = "cache/request.json", "cache/studies.txt"
 _PACKAGES = ("reviewlm", "torch", "sentence-transformers", "transformers", "scikit-learn", "numpy", "pandas")
 
 
@@ -133,6 +133,15 @@ def merged(folder: Path, compared: Collection[str] = ()) -> dict[str, Any]:
 def note_request(folder: Path, settings: dict[str, Any]) -> None:
     """Keep the settings of a report, which those of its stages cannot tell until all have finished."""
     storage.write(folder, {_REQUEST: to_json({"settings": settings})})
+
+
+def note_studies(folder: Path, stages: list[str]) -> None:
+    """A report that trains anew discards the studies first. If it is stopped, the next must still bring them back."""
+    storage.write(folder, {_STUDIES: "\n".join(stages).encode()})
+
+
+def had_study(folder: Path, stage: str) -> bool:
+    return has(folder, stage) or ((folder / _STUDIES).is_file() and stage in (folder / _STUDIES).read_text().split())
 
 
 def known_settings(folder: Path) -> dict[str, Any]:

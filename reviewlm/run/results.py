@@ -136,7 +136,8 @@ class Results:
 
     def samples(self, model: str) -> pd.DataFrame:
         """The reviews behind the model's Cluster Accuracy, each with the cluster that it was `assigned` to."""
-        return self._table(f"models/{self._known(model)}/samples.parquet")
+        table = self._table(f"models/{self._known(model)}/samples.parquet")
+        return table.assign(cluster_name=table["cluster"].map(self.clusters["name"]))
 
     def is_word_level(self, model: str) -> bool:
         return "backbone" not in json.loads(self._file(f"models/{self._known(model)}/model.json"))

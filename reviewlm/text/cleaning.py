@@ -141,7 +141,7 @@ def without_markup(text: str) -> str:
     """What a reader would see, with one form for each character."""
     if not (text := html.unescape(text)).isascii() and _TOO_MANY_MARKS.search(text.translate(_SPELLING)):
         raise InputError(f"The text {text[:20]!a}... has more than {MAX_MARKS:,} accents in a row. Leave it out.")
-    if "<" in text or "[" in text or "](" in text or "\x1b" in text:
+    if "<" in text or "[" in text or "](" in text or "\x1b" in text:  # one of which stands in all `_MARKUP`
         text = _without_tags(text)
     if "`" in text or not text.isascii():
         text = unicodedata.normalize("NFKC", _SPELT.sub(lambda sign: sign[0].translate(_SPELLING), text))
