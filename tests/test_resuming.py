@@ -105,7 +105,7 @@ def launch(toy_reviews, tmp_path, monkeypatch):
     """Starts a report in a process group of its own, as a terminal does. It has two kernels."""
     monkeypatch.setenv("OMP_NUM_THREADS", "2")
     toy_reviews.to_csv(tmp_path / "r.csv", index=False)
-    command = [sys.executable, "-m", "reviewlm", "report", "--data", "r.csv", "--set", *SETTINGS]
+    command = [sys.executable, "-m", "reviewlm", "studies", "--data", "r.csv", "--set", *SETTINGS]
     command += ["models=narrow,steered", "steered_size=16", "epochs=40"]
 
     def launch(out):
@@ -148,7 +148,7 @@ def test_ten_kills_end_in_the_weights_of_an_unbroken_report(launch, tmp_path, rn
     for _ in range(10):
         process, before = launch("killed"), newest(folder)
         wait_for(lambda before=before: newest(folder) > before, process)  # or most kills would hit the imports
-        time.sleep(rng.uniform(0, 3))
+        time.sleep(rng.uniform(0, 1))
         process.kill()
         assert process.wait() == -signal.SIGKILL
         resumed += any(folder.glob("cache/epochs/*/*/state-*"))
