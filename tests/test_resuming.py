@@ -3,6 +3,7 @@
 import contextlib
 import itertools
 import os
+import re
 import shutil
 import signal
 import subprocess
@@ -128,9 +129,9 @@ def wait_for(condition, process):
 
 
 def newest(folder):
-    """When a result was last written. The request is written at every start, and is none."""
+    """When a result was last written. What was asked for is written at every start, and is none."""
     with contextlib.suppress(FileNotFoundError):  # the report is at work
-        results = (path for path in folder.glob("*/**/*.*") if "request.json" not in path.name)
+        results = (path for path in folder.glob("*/**/*.*") if not re.search("request.json|studies.txt", path.name))
         return max((path.stat().st_mtime_ns for path in results), default=0)
     return 0
 
