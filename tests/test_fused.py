@@ -4,6 +4,7 @@ import collections
 import os
 import subprocess
 import sys
+from dataclasses import replace
 
 import pytest
 import torch
@@ -11,6 +12,7 @@ from test_devices import GPU
 from torch.testing import assert_close
 from torch.utils._python_dispatch import TorchDispatchMode
 
+from reviewlm.hardware.device import TUNINGS
 from reviewlm.lstm import cell
 
 fused = pytest.importorskip("reviewlm.lstm.fused")  # conftest has chosen the interpreter, unless there is a GPU
@@ -56,7 +58,8 @@ def by_the_equations(sizes, x, h, c, w_h, w_c):
 
 @pytest.mark.filterwarnings("error:The fused")
 @pytest.mark.parametrize(("sizes", "size"), [([1], 1), ([5, 5, 2, 1], 7), ([12, 11, 3], 100)])
-def test_it_gives_the_states_and_gradients_of_the_equations(sizes, size):
+def test_it_gives_the_states_and_gradients_of_the_equations(sizes, size, monkeypatch):
+    monkeypatch.setitem(TUNINGS, "cpu", replace(TUNINGS["cpu"], narrow_products=None))
     given = inputs(sizes, size)
     kernels = cell.checked_kernels(DEVICE)
     assert kernels.forward is fused.forward
@@ -109,6 +112,7 @@ def launches_a_step(kernels):
 
 def test_a_step_is_one_product_and_one_kernel_each_way(monkeypatch):
     monkeypatch.setattr(fused, "_launch", lambda kernel, state, *_: state.clone())  # which counts as one
+    monkeypatch.setattr(cell, "_tanh", torch.tanh)  # as on a GPU
     assert launches_a_step(cell.PLAIN) == (10, 6)
     assert launches_a_step(cell.Pointwise(fused.forward, fused.backward)) == (2, 2)
 

@@ -9,6 +9,8 @@ from torch.testing import assert_close
 
 from reviewlm.hardware.device import TUNINGS
 from reviewlm.lstm import cell, softmax
+from reviewlm.lstm.model import LSTM
+from reviewlm.lstm.recipe import Recipe
 
 REVIEWS = [torch.tensor(ids) for ids in ([9, 3, 4, 8, 2], [10, 5, 5], [9, 7, 6], [10])]
 
@@ -113,7 +115,7 @@ def test_chunked_loss_equals_cross_entropy_with_its_gradients(monkeypatch, rows_
         assert_close(softmax.summed_loss(*leaves, targets) / 3, plain)
 
 
-@pytest.mark.parametrize(("size", "rounded"), [(14, False), (15, True)])
+@pytest.mark.parametrize(("size", "rounded"), [(3, False), (4, True)])
 def test_only_a_large_layer_is_trained_in_bfloat16_on_a_cpu(monkeypatch, size, rounded):
     monkeypatch.setitem(TUNINGS, "cpu", replace(TUNINGS["cpu"], narrow_products=torch.bfloat16))
     torch.manual_seed(0)
@@ -145,3 +147,15 @@ def test_a_word_too_unlikely_for_a_float_keeps_its_gradient():
     assert loss.isfinite() and torch.autograd.grad(loss, bias)[0].tolist() == [1, -1]
     with torch.no_grad():
         assert softmax.summed_loss(hidden, weight, bias, torch.tensor([1])) == 500
+
+
+def test_word_vectors_reach_the_gates_in_bfloat16_with_nearly_the_exact_gradients(monkeypatch):
+    monkeypatch.setitem(TUNINGS, "cpu", replace(TUNINGS["cpu"], narrow_products=torch.bfloat16))
+    torch.manual_seed(0)
+    layer, x = LSTM(Recipe(hidden_size=100, tied=True), 9, 1).layers[0], torch.randn(30, 100, requires_grad=True)
+    leaves = [x, layer.w_x.weight, layer.bias]
+    fast, plain = (
+        [y, *torch.autograd.grad(y.sin().sum(), leaves)] for y in (layer.to_gates(x), layer.w_x(x) + layer.bias)
+    )
+    errors = [(ours - exact).norm() / exact.norm() for ours, exact in zip(fast, plain, strict=True)]
+    assert 1e-4 < max(errors) < 0.01

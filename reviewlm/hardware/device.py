@@ -42,7 +42,7 @@ TUNINGS = {
     "cpu": Tuning(
         logits_at_once=1_300_000,
         narrow_products=torch.bfloat16 if _CPU.get("avx512_bf16") else None,
-        narrow_from=150_000,
+        narrow_from=2**15,
         integer_levels=_LEVELS,
         calls_before_packing=64 if _CPU.get("avx512_vnni") else 0,
         gradient_by_word=_AVX2,

@@ -62,15 +62,20 @@ class Pointwise(NamedTuple):
     backward: Callable[..., None]
 
 
+def _tanh(x: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """On a CPU torch's own is MKL's, which on AMD takes five times as long as these four passes."""
+    return torch.add(x, x, out=out).sigmoid_().mul_(2).sub_(1) if x.is_cpu else torch.tanh(x, out=out)
+
+
 def _activate(z: Tensor, c: Tensor, w_c: Tensor | None, h_new: Tensor, c_new: Tensor) -> None:
     i, f, candidate, o = z.unbind(1)
     if w_c is not None:
         z[:, :2].addcmul_(c[:, None], w_c[:2])
     z[:, :2].sigmoid_()
-    torch.mul(f, c, out=c_new).addcmul_(i, candidate.tanh_())
+    torch.mul(f, c, out=c_new).addcmul_(i, _tanh(candidate, out=candidate))
     if w_c is not None:
         o.addcmul_(c_new, w_c[2])
-    torch.mul(o.sigmoid_(), c_new.tanh(), out=h_new)
+    torch.mul(o.sigmoid_(), _tanh(c_new), out=h_new)
 
 
 def _carry_back(d_z: Tensor, d_output: Tensor, d_h: Tensor, d_c: Tensor, through_h: Tensor, through_c: Tensor) -> None:
@@ -139,7 +144,7 @@ class _Unroll(torch.autograd.Function):
     def backward(ctx: Any, d_hidden: Tensor) -> tuple[Tensor | None, ...]:
         gates, cells, h_before, c_before, w_h, w_c = ctx.saved_tensors
         i, f, candidate, o = gates.unbind(1)
-        squashed = cells.tanh()
+        squashed = _tanh(cells)
         # Local derivatives for all steps at once: of c by the first three gates, and of h by the output gate.
         d_gates = torch.empty_like(gates)
         d_i, d_f, d_candidate, d_o = d_gates.unbind(1)

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.utils.rnn import PackedSequence, pack_padded_sequence
 
-from reviewlm.hardware.device import tuning
+from reviewlm.hardware.device import narrowed, tuning
 from reviewlm.hardware.linear import Linear
 from reviewlm.lstm import cell, custom_cell
 from reviewlm.lstm.recipe import Recipe
@@ -32,6 +32,13 @@ class Layer(nn.Module):
         self.w_c = nn.Parameter(torch.zeros(3, size)) if recipe.peepholes else None
         self.bias = nn.Parameter(torch.zeros(4 * size))
         self.initial = nn.Parameter(torch.zeros(2, size), requires_grad=recipe.learned_state)  # h0, c0
+
+    def to_gates(self, x: Tensor) -> Tensor:
+        """Equals `w_x(x) + bias` for a whole batch, with the product in the narrow type. It may overwrite `x`."""
+        if isinstance(self.w_x, nn.Linear):
+            narrow = narrowed(self.w_x.weight) if x.is_cpu else x.dtype
+            x = nn.functional.linear(x.to(narrow), self.w_x.weight.to(narrow)).to(x.dtype)
+        return x.add_(self.bias)
 
 
 class LSTM(nn.Module):
@@ -124,7 +131,7 @@ class LSTM(nn.Module):
         x = self.dropout(self.table(tokens), self.recipe.input_dropout)
         to_gates, to_output = self._steer(starts)
         for layer, (h, c) in zip(self.layers, self.initial_state(sizes[0]), strict=True):
-            x = layer.w_x(x).add_(layer.bias)
+            x = layer.to_gates(x)
             if to_gates is not None and layer is self.layers[0]:
                 x += to_gates
             w_h = self.dropout(layer.w_h, self.recipe.weight_dropout)

@@ -9,35 +9,24 @@ from torch.autograd.function import once_differentiable
 from torch.nn import functional as F
 
 from reviewlm.hardware.device import ALIGNED, narrowed, tuning
+from reviewlm.hardware.linear import Linear
 
 IMPOSSIBLE = -1e9  # a logit
 
 
 def summed_loss(hidden: Tensor, weight: Tensor, bias: Tensor, targets: Tensor) -> Tensor:
     """Equals `cross_entropy(linear(hidden, weight, bias), targets, reduction="sum")`, for hidden (N, H)."""
-    rows = _rows_at_once(len(hidden), weight)
     if torch.is_grad_enabled():
-        return _LossWithGradient.apply(hidden, weight, bias, targets, rows)
-    weight, bias = _aligned(weight, bias)
-    loss, buffer = hidden.new_zeros(()), hidden.new_empty(min(rows, len(hidden)), len(weight))
-    for h, target in zip(hidden.split(rows), targets[:, None].split(rows), strict=True):
-        logits = torch.addmm(bias, h, weight.T, out=buffer[: len(h)])
-        loss -= torch.log_softmax(logits, 1, out=logits).gather(1, target).sum()
-    return loss
+        return _LossWithGradient.apply(hidden, weight, bias, targets, _rows_at_once(len(hidden), weight))
+    return -target_log_probabilities(hidden, weight, bias, targets).sum()
 
 
 def target_log_probabilities(hidden: Tensor, weight: Tensor, bias: Tensor, targets: Tensor) -> Tensor:
     """The terms (N,) of that loss, negated. If a gradient is wanted, autograd does hold all the probabilities."""
-    rows = _rows_at_once(max(len(hidden), 1), weight)
-    weight, bias = _aligned(weight, bias)
+    rows, extra = _rows_at_once(max(len(hidden), 1), weight), -len(bias) % ALIGNED  # a few words that have no chance
+    logits = Linear(F.pad(weight, (0, 0, 0, extra)), F.pad(bias, (0, extra), value=IMPOSSIBLE))
     chunks = zip(hidden.split(rows), targets.split(rows), strict=True)
-    return -torch.cat([F.cross_entropy(F.linear(h, weight, bias), target, reduction="none") for h, target in chunks])
-
-
-def _aligned(weight: Tensor, bias: Tensor) -> tuple[Tensor, Tensor]:
-    """With a few more words, which have no chance."""
-    extra = -len(bias) % ALIGNED
-    return F.pad(weight, (0, 0, 0, extra)), F.pad(bias, (0, extra), value=IMPOSSIBLE)
+    return -torch.cat([F.cross_entropy(logits(h), target, reduction="none") for h, target in chunks])
 
 
 def _rows_at_once(words: int, weight: Tensor) -> int:
@@ -59,7 +48,7 @@ class _LossWithGradient(torch.autograd.Function):
         narrow = narrowed(weight)
         (words, size), layer = weight.shape, weight
         hidden = F.pad(hidden, (0, 8 - size % 8), value=1).to(narrow)  # (N, H + 1), or a little more
-        weight = hidden.new_zeros(hidden.shape[1], words + -words % ALIGNED)  # transposed, and as `_aligned` has it
+        weight = hidden.new_zeros(hidden.shape[1], words + -words % ALIGNED)  # transposed, with a few more words
         weight[:size, :words], weight[size, :words], weight[size, words:] = layer.T, bias, IMPOSSIBLE
         d_weight = torch.zeros_like(weight, dtype=exact)
         if tuned.gradient_by_word:
