@@ -1,6 +1,7 @@
 """The jobs and commands from the shell, beside those of the last release."""
 
 import shutil
+from collections.abc import Callable
 
 from benchmarks.costs import RELEASE, Cost, Version
 from benchmarks.exports import export
@@ -26,14 +27,14 @@ LABELS = {  # each with its target
 
 def run(bench: Bench) -> str:
     _download_models()
-    old, new = costs(Version.released(bench.scratch), bench), costs(present := Version.present(bench.scratch), bench)
-    if not present.has("studies"):
-        shutil.rmtree(present.folder / "studies", ignore_errors=True)
-        shutil.copytree(present.folder / "report", present.folder / "studies")
-    more, report = present.shell("studies", "studies", "--out", present.folder / "studies"), new["report"]
-    new["studies"] = Cost(report.seconds + more.seconds, max(report.gigabytes, more.gigabytes))
-    new["first page"] = Cost(report.first_page, 0)
-    old["studies"] = old["first page"] = old["report"]
+    versions, old, new = (Version.released(bench.scratch), present := Version.present(bench.scratch)), {}, {}
+    if not present.has("report"):  # a newcomer's first one rounds the backbone's weights too
+        shutil.rmtree(llama.KEPT, ignore_errors=True)
+    for name, cost in commands(bench).items():  # each straight after its peer
+        old[name], new[name] = map(cost, versions)
+        if name == "report":
+            old["studies"], new["studies"] = old[name], with_studies(present, new[name])
+            old["first page"], new["first page"] = old[name], Cost(new[name].first_page, 0)
     rows = []
     for name, (label, target) in LABELS.items():
         then, now = old[name], new[name]
@@ -44,21 +45,31 @@ def run(bench: Bench) -> str:
     return table(["", f"Seconds at {RELEASE}", "Now", "Ratio", f"GB at {RELEASE}", "Now"], rows)
 
 
-def costs(version: Version, bench: Bench) -> dict[str, Cost]:
+def commands(bench: Bench) -> dict[str, Callable[[Version], Cost]]:
     """The report is the default one, of film reviews, and the commands use its run. The others read `bench.data`."""
     few, usual, many = (export(bench.data, size, bench.scratch) for size in (10, 12_000, 1_000_000))
-    films = version.folder / "report"
-    if not version.has("report"):  # a newcomer's first one rounds the backbone's weights too
-        shutil.rmtree(llama.KEPT, ignore_errors=True)
+
+    def on_films(name: str, *arguments: object) -> Callable[[Version], Cost]:
+        return lambda version: version.shell(name, name, version.folder / "report", *arguments, times=3)
+
     return {
-        "report": version.job("report", "report"),
-        "generate": version.shell("generate", "generate", films, "--model", "fluent", "--cluster", 0, "-n", 1, times=3),
-        "score": version.shell("score", "score", films, "--model", "fluent", TEXT, times=3),
-        "assign": version.shell("assign", "assign", films, few, times=3),
-        "segments": version.job("segments", "segments", "--data", usual),
-        "read": version.shell("read", "read", many),
-        "synthetic": version.job("synthetic", "synthetic", "--data", usual),
+        "report": lambda version: version.job("report", "report"),
+        "generate": on_films("generate", "--model", "fluent", "--cluster", 0, "-n", 1),
+        "score": on_films("score", "--model", "fluent", TEXT),
+        "assign": on_films("assign", few),
+        "segments": lambda version: version.job("segments", "segments", "--data", usual),
+        "read": lambda version: version.shell("read", "read", many),
+        "synthetic": lambda version: version.job("synthetic", "synthetic", "--data", usual),
     }
+
+
+def with_studies(present: Version, report: Cost) -> Cost:
+    """They are added to a copy of its report."""
+    if not present.has("studies"):
+        shutil.rmtree(present.folder / "studies", ignore_errors=True)
+        shutil.copytree(present.folder / "report", present.folder / "studies")
+    more = present.shell("studies", "studies", "--out", present.folder / "studies")
+    return Cost(report.seconds + more.seconds, max(report.gigabytes, more.gigabytes))
 
 
 def _download_models() -> None:

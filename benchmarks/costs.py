@@ -32,10 +32,11 @@ class Version:
 
     @classmethod
     def released(cls, scratch: Path) -> "Version":
+        """Its costs are taken again with the present one's, since a machine's speed changes from day to day."""
         archive = subprocess.run(["git", "archive", RELEASE], cwd=ROOT, capture_output=True, check=False)
         if archive.returncode:
             raise SystemExit(f"This part needs a clone with commit {RELEASE} in its history.")
-        (code := scratch.resolve() / RELEASE / "code").mkdir(parents=True, exist_ok=True)
+        (code := cls.present(scratch).folder / RELEASE / "code").mkdir(parents=True, exist_ok=True)
         subprocess.run(["tar", "-x"], input=archive.stdout, cwd=code, check=True)
         return cls(code, code.parent)
 
