@@ -16,6 +16,8 @@ import numpy as np
 from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save_file
 
+PACKAGE = Path(__file__).parent
+
 Arrays = dict[str, Any]
 
 
@@ -29,36 +31,52 @@ class Kept:
     def __call__(
         self, key: object, code: str, make: Callable[[], Arrays], name: str = "", kind: str = "numpy"
     ) -> Arrays:
-        """`key` is JSON with arrays in it, and `code` lists the modules behind `make`, as in "fluent/* kept".
+        """`key` is JSON with arrays in it, and `code` lists the `modules` behind `make`.
 
-        Under a `name`, only the latest is kept. `make` gives NumPy's arrays; those of the `kind` "pt" come as torch's.
+        Under a `name`, only the latest is kept. With the `kind` "pt", arrays that are read come as torch's.
         """
-        if self.folder:
-            text = json.dumps([key, _source(code)], default=lambda array: _hash(np.asarray(array).tobytes()))
-            path = self.folder / f"{name or _hash(text.encode())}.safetensors"
-            with suppress(OSError, SafetensorError), safe_open(path, kind) as file:
-                if file.metadata() == {"key": _hash(text.encode())}:
-                    return {one: file.get_tensor(one) for one in file.keys()}  # noqa: SIM118 (it is no dict)
+        if not self.folder:
+            return make()
+        text = json.dumps([key, source_hash(code)], default=lambda array: _hash(np.asarray(array).tobytes()))
+        label = {"key": _hash(text.encode())}
+        path = self.folder / f"{name or label['key']}.safetensors"
+        with suppress(OSError, SafetensorError), safe_open(path, kind) as file:
+            if file.metadata() == label:
+                return {one: file.get_tensor(one) for one in file.keys()}  # noqa: SIM118 (it is no dict)
         arrays = {one: np.ascontiguousarray(array) for one, array in make().items()}
-        if self.folder and self.saves:
-            partial = path.with_name(f".{os.getpid()}-{threading.get_ident()}.partial")
+        if self.saves:
             with suppress(OSError, SafetensorError):
-                self.folder.mkdir(parents=True, exist_ok=True)
-                for left in self.folder.glob(".*.partial"):  # by a process that was killed
-                    if time.time() - left.stat().st_mtime > 600:
-                        left.unlink()
-                save_file(arrays, partial, {"key": _hash(text.encode())})
-                partial.replace(path)
-            with suppress(OSError):
-                partial.unlink()
+                _save(arrays, label, path)
         return arrays
+
+
+NOWHERE = Kept()
+
+
+def modules(patterns: str) -> set[Path]:
+    """The package's files that a list such as "fluent/* kept" names."""
+    return {path for one in patterns.split() for path in PACKAGE.glob(f"{one}.py")}
+
+
+@cache
+def source_hash(patterns: str) -> str:
+    return _hash(b"".join(map(Path.read_bytes, sorted(modules(patterns)))))
+
+
+def _save(arrays: Arrays, label: dict[str, str], path: Path) -> None:
+    """It takes no lock, so each thread writes under a name of its own."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    for left in path.parent.glob(".*.partial"):  # by a process that was killed
+        with suppress(FileNotFoundError):  # or by one that has just finished
+            if time.time() - left.stat().st_mtime > 600:
+                left.unlink()
+    partial = path.with_name(f".{os.getpid()}-{threading.get_ident()}.partial")
+    try:
+        save_file(arrays, partial, label)
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
 
 
 def _hash(content: bytes) -> str:
     return hashlib.sha256(content).hexdigest()[:32]
-
-
-@cache
-def _source(code: str) -> str:
-    paths = (path for one in code.split() for path in sorted(Path(__file__).parent.glob(f"{one}.py")))
-    return _hash(b"".join(map(Path.read_bytes, paths)))

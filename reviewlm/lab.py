@@ -6,7 +6,6 @@ from reviewlm.clusters.description import coverage, describe
 from reviewlm.decoding.decoders import DECODERS
 from reviewlm.errors import InputError
 from reviewlm.jobs.comparisons import differences
-from reviewlm.jobs.synthesis import Synthesizer
 from reviewlm.lstm.recipe import Recipe
 from reviewlm.measures.control import Control
 from reviewlm.measures.curves import Curve

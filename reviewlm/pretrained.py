@@ -29,7 +29,7 @@ def sentence_embedder(name: str, device: str = "auto", revision: str = "") -> An
         if target.type == "cpu" and SentenceBERT.suits(files := Files(name, revision)):
             return SentenceBERT(files)
         _transformers()
-        return LibraryEmbedder(name, revision, target)
+        return LibraryEmbedder(Files(name, revision), target)
 
 
 def embedder_revision(name: str) -> str:
@@ -129,13 +129,12 @@ def backbone(name: str, revision: str, device: str, build: Callable[[Files, str]
 
 
 def library_tokenizer(files: Files) -> Any:
-    where = {"revision": files.revision, "local_files_only": is_offline(files.name)}
-    return _transformers().AutoTokenizer.from_pretrained(files.name, **where)
+    return _transformers().AutoTokenizer.from_pretrained(files.name, **files.options())
 
 
 def library_backbone(files: Files) -> Any:
     """With the plain attention, since the others leave out what they lack, such as Gemma 2's soft cap."""
-    options = {"revision": files.revision, "local_files_only": is_offline(files.name), "attn_implementation": "eager"}
+    options = files.options() | {"attn_implementation": "eager"}
     return _transformers().AutoModelForCausalLM.from_pretrained(files.name, dtype="float32", **options)
 
 
@@ -157,6 +156,12 @@ def identity(name: str) -> str:
     if not (folder := Path(name).expanduser().resolve()).exists():
         return name
     return str([(str(path), path.stat().st_size, path.stat().st_mtime_ns) for path in _files(folder)])
+
+
+def version(name: str) -> str:
+    """Its `identity`, and for a hub's model the newest commit."""
+    with loading("model", name):
+        return identity(name) + _newest(located(name)).revision
 
 
 def _files(folder: Path) -> list[Path]:
@@ -182,6 +187,7 @@ def _folder_revision(setting: str, name: str, saved: str | None = None) -> str:
     return revision
 
 
+@cache
 def _newest(name: str) -> Files:
     return Files(name, "" if Path(name).is_dir() else _commit(name, "config.json", is_offline(name)))
 

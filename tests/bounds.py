@@ -124,9 +124,11 @@ def test_all_low_ratings_fall_into_ten_themes():
 def test_the_synthetic_table_is_whole_on_topic_and_copies_nothing():
     run = left_by("synthetic")
     found, shares = run.metrics["synthetic"], table(run, "synthetic-shares")
-    assert (
-        found["rows"] == 60 and found["cluster_accuracy"] > 0.33 and list(found["average_precision"]) == ["25", "100"]
-    )
+    assert found["rows"] == 60 and found["cluster_accuracy"] > 0.33
+    alone = found["train_on_synthetic"]
+    assert 0.7 < alone["ratio"]["value"] == pytest.approx(alone["synthetic"] / alone["real"])
+    with_more = [one["real alone"] for one in found["average_precision"].values()]  # real rows
+    assert list(found["average_precision"]) == ["25", "100", "400"] and with_more == sorted(with_more)
     assert 0.5 < found["realism"]["synthetic"]["length_ratio"] < 1.5
     assert found["longest_shared_run"]["synthetic"] < COPIED_RUN
     assert shares.groupby("column")["synthetic"].sum().tolist() == pytest.approx([1, 1])

@@ -13,6 +13,7 @@ from reviewlm.fluent.backbone import Backbone, misplaced
 from reviewlm.fluent.continuations import GROWTH, Continuations, SharedContinuations
 from reviewlm.hardware.device import TUNINGS
 from reviewlm.hardware.linear import InIntegers, packed, quantised
+from reviewlm.kept import Kept
 from reviewlm.networks import llama
 from reviewlm.networks.files import Files
 from reviewlm.networks.tokenizer import Tokenizer
@@ -84,6 +85,26 @@ def test_a_window_that_is_switched_off_costs_no_speed(saved, tmp_path):
 )
 def test_a_model_with_a_twist_keeps_it(saved, tmp_path, kind, changes):
     assert written_as_if_read_whole(tmp_path, saved(kind, **changes))
+
+
+@torch.inference_mode()
+def test_a_kept_prompt_is_not_read_again_unless_it_has_changed(saved, tmp_path, tmp_path_factory, monkeypatch):
+    saved("llama", **OURS["llama"])
+    kept, prompts, read = Kept(tmp_path_factory.mktemp("kept")), torch.randint(300, (2, 9)), []
+    reader = llama.Llama.read
+    monkeypatch.setattr(llama.Llama, "read", lambda *given: read.append(1) or reader(*given))
+
+    def written(kept):
+        pretrained.unload()
+        writing = Backbone.load(str(tmp_path), "cpu").continuations(prompts, torch.tensor([1, 0, 1]), kept)
+        writing.append(torch.tensor([7, 8, 9]))
+        return writing.logits
+
+    assert written(kept).equal(written(kept)) and len(read) == 2
+    prompts[1, 4] += 1
+    changed = written(kept)
+    assert len(read) == 3 and len(list(kept.folder.iterdir())) == 2
+    assert_close(changed, written(Kept()))
 
 
 def test_a_model_that_no_path_computes_is_refused(saved, tmp_path, monkeypatch):

@@ -25,7 +25,7 @@ def test_sentence_vectors_are_the_librarys(monkeypatch):
     files, texts = Files(Settings().embedder), [*TEXTS, LONG]
     narrow = SentenceBERT(files)(texts, "query: ")
     in_float32(monkeypatch)
-    ours, library = SentenceBERT(files), LibraryEmbedder(files.name, "", torch.device("cpu"))
+    ours, library = SentenceBERT(files), LibraryEmbedder(files, torch.device("cpu"))
     np.testing.assert_allclose(ours(texts, "query: "), expected := library(texts, "query: "), atol=1e-5)
     assert (narrow * expected).sum(1).min() > 0.9999 and SentenceBERT.suits(files)
     assert ours.window == library.window and ours.lengths(TEXTS) == library.lengths(TEXTS)

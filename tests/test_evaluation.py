@@ -1,22 +1,27 @@
 import difflib
 import itertools
 import math
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
 import pytest
 import torch
+from conftest import algorithms
 from hypothesis import given
 from hypothesis import strategies as st
-from sklearn.metrics import confusion_matrix
+from sklearn.metrics import average_precision_score, confusion_matrix
 
 from reviewlm import pretrained
+from reviewlm.kept import Kept
 from reviewlm.lstm.vocabulary import Vocabulary
 from reviewlm.measures import novelty, realism
 from reviewlm.measures.control import Control
 from reviewlm.measures.curves import Curve
 from reviewlm.measures.estimates import Estimate
 from reviewlm.measures.ngram import START, KneserNey
+from reviewlm.measures.reference import Reference
+from reviewlm.networks.files import Files
 from reviewlm.settings import Settings
 
 
@@ -114,3 +119,21 @@ def test_outside_perplexity_equals_the_librarys_own_loss():
     counts = [ids.shape[1] - 1 for ids in encoded]
     loss = np.average([model(ids, labels=ids).loss.item() for ids in encoded], weights=counts)
     assert realism.outside_perplexity(texts, name, "cpu") == pytest.approx(math.exp(loss), rel=1e-3)
+
+
+def test_the_average_precision_of_weighted_reviews_with_ties_is_the_librarys():
+    rng = np.random.default_rng(0)
+    truth, scores, counts = rng.random(80) < 0.3, rng.integers(20, size=80) / 7, rng.poisson(1, (5, 80))
+    expected = [average_precision_score(truth, scores, sample_weight=row) for row in counts]
+    assert algorithms("11_synthetic_data").average_precision(truth, scores, counts) == pytest.approx(expected)
+
+
+def test_a_judge_reads_a_sample_again_once_its_model_has_a_new_commit(tmp_path, monkeypatch):
+    reviews, read = pd.DataFrame({"text": ["fine ."]}), []
+    monkeypatch.setattr(realism, "outside_perplexity", lambda *_: read.append(1) or len(read))
+    settings = SimpleNamespace(fluency_model="some/model", device="cpu")
+    found = []
+    for commit in "aab":
+        monkeypatch.setattr(pretrained, "_newest", lambda name, commit=commit: Files(name, commit))
+        found.append(Reference(reviews, None, settings, "test", kept=Kept(tmp_path)).perplexity(reviews))
+    assert found == [1, 1, 2]

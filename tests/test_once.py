@@ -10,7 +10,7 @@ import pytest
 import torch
 from torch.testing import assert_close
 
-from reviewlm import InputError, Run, pretrained
+from reviewlm import InputError, Run, kept, pretrained
 from reviewlm.decoding import guidance, processors
 from reviewlm.decoding.hypotheses import Policy, forced_tokens
 from reviewlm.decoding.sampling import sample
@@ -37,8 +37,8 @@ def test_an_array_is_made_once_for_each_key_and_again_if_its_file_is_damaged(tmp
     assert len(get([np.zeros(2)])) == 3
     assert [len(get(key, name="latest")) for key in "aab"] == [4, 4, 5] and len(list(tmp_path.iterdir())) == 3
     (tmp_path / "file").touch()
-    for kept in (Kept(tmp_path / "unused", saves=False), Kept(tmp_path / "file")):
-        assert get("c", kept) != get("c", kept) and not (tmp_path / "unused").exists()
+    for nowhere in (Kept(tmp_path / "unused", saves=False), Kept(tmp_path / "file")):
+        assert get("c", nowhere) != get("c", nowhere) and not (tmp_path / "unused").exists()
 
 
 def test_a_stage_finds_what_fluent_wrote_and_a_reader_writes_anew(tmp_path, monkeypatch):
@@ -84,7 +84,8 @@ def test_epochs_are_found_only_for_the_code_that_trained_them(tmp_path, monkeypa
         return run.fit("fluent", stage=SYNTHETIC).checkpoints.done
 
     run = Run(shutil.copytree(SAVED, tmp_path / "run"), device="cpu")
-    monkeypatch.setattr(checkpoints, "_PACKAGE", package := shutil.copytree(checkpoints._PACKAGE, tmp_path / "package"))
+    monkeypatch.setattr(kept, "PACKAGE", package := shutil.copytree(kept.PACKAGE, tmp_path / "package"))
+    monkeypatch.setattr(checkpoints, "source_hash", kept.source_hash.__wrapped__)  # as in a new process each time
     list(run.fit("fluent", stage=SYNTHETIC).epochs())
     assert found() == 2
     (package / "fluent/model.py").write_text("")

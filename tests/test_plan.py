@@ -12,7 +12,7 @@ import nbformat
 import numpy as np
 import pytest
 
-from reviewlm import InputError
+from reviewlm import InputError, kept
 from reviewlm.lstm.recipe import MODELS
 from reviewlm.report import notebooks, plan
 from reviewlm.report.own_data import settings_for, with_studies
@@ -29,7 +29,7 @@ SAVED = Path(__file__).parent / "runs"
 def clone(tmp_path_factory):
     """A copy of the package and its notebooks, with a file of reviews."""
     home = tmp_path_factory.mktemp("clone")
-    package = shutil.copytree(notebooks.PACKAGE, home / "reviewlm", ignore=shutil.ignore_patterns("__pycache__"))
+    package = shutil.copytree(kept.PACKAGE, home / "reviewlm", ignore=shutil.ignore_patterns("__pycache__"))
     for path in notebooks.NOTEBOOKS.glob("*.ipynb"):  # without outputs, they are quick to read
         notebook = json.loads(path.read_bytes())
         notebook["cells"] = [cell | ({"outputs": []} if "outputs" in cell else {}) for cell in notebook["cells"][:5]]
@@ -39,7 +39,7 @@ def clone(tmp_path_factory):
     (home / "embedder/1_Pooling").mkdir(parents=True)
     (home / "embedder/1_Pooling/config.json").write_text("mean")
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(notebooks, "PACKAGE", package)
+        patch.setattr(kept, "PACKAGE", package)
         yield home
 
 
@@ -125,7 +125,7 @@ def test_a_stage_runs_again_only_for_the_code_that_its_row_names(changed_by, fil
 def test_every_module_that_is_named_exists():
     """Or a renamed one would no longer count."""
     patterns = " ".join([plan._PLUMBING, *(row.code for row in STAGES.values())]).split()
-    assert [pattern for pattern in set(patterns) if not plan.modules(pattern, "fluent")] == []
+    assert [pattern for pattern in set(patterns) if not kept.modules(pattern.format(model="fluent"))] == []
 
 
 def test_the_table_names_the_files_that_saved_runs_hold():
@@ -187,7 +187,7 @@ def test_the_table_loads_no_large_library():
 
 
 def test_a_new_decoder_costs_no_synthetic_table():
-    counted = {f"{path.parent.name}/{path.stem}" for path in plan.modules(STAGES[SYNTHETIC].code)}
+    counted = {f"{path.parent.name}/{path.stem}" for path in kept.modules(STAGES[SYNTHETIC].code)}
     assert {"fluent/prompts", "jobs/synthesis", "privacy/nearness", "decoding/sampling"} <= counted
     assert not {"decoding/decoders", "decoding/beam", "objectives/mixer"} & counted
 

@@ -11,8 +11,9 @@ from torch import Tensor
 from reviewlm import pretrained
 from reviewlm.fluent.continuations import Continuations, Prompt, SharedContinuations
 from reviewlm.hardware import cores
-from reviewlm.hardware.device import resolve
+from reviewlm.hardware.device import resolve, tuning
 from reviewlm.hardware.linear import speed_up
+from reviewlm.kept import NOWHERE, Arrays, Kept
 from reviewlm.networks.files import Files
 from reviewlm.networks.llama import Llama
 from reviewlm.networks.tokenizer import Tokenizer
@@ -64,22 +65,33 @@ class Backbone:
     def shares_prompts(self) -> bool:
         return isinstance(self.network, Llama)
 
-    def continuations(self, prompts: Tensor, which: Tensor) -> Continuations:
-        """A text for each of `which` (B,), that goes on from that row of `prompts` (P, L)."""
+    def continuations(self, prompts: Tensor, which: Tensor, kept: Kept = NOWHERE) -> Continuations:
+        """A text for each of `which` (B,), that goes on from that row of `prompts` (P, L).
+
+        On a CPU, reading twenty prompts takes longer than all else in a short command, so the first ones are `kept`.
+        """
         used, which = which.unique(return_inverse=True)
         if not self.shares_prompts:
             return Continuations(self.network, prompts[used], which)
-        read = cores.side_by_side(self._read, list(map(tuple, prompts[used].tolist())), prompts.device)
-        return SharedContinuations(self.network, read, which)
+
+        def read(row: int) -> Prompt:
+            place = kept if row < PROMPTS_KEPT and prompts.is_cpu else NOWHERE
+            return self._read(tuple(prompts[row].tolist()), place, f"prompt-{row}" * bool(place.folder))
+
+        return SharedContinuations(self.network, cores.side_by_side(read, used.tolist(), prompts.device), which)
 
     @cached_property
-    def _read(self) -> Callable[[tuple[int, ...]], Prompt]:
-        return lru_cache(PROMPTS_KEPT)(partial(_read_prompt, self.network))
+    def _read(self) -> Callable[..., Prompt]:
+        return lru_cache(PROMPTS_KEPT)(partial(_read_prompt, self.network, self.files.revision))
 
 
-def _read_prompt(network: Llama, prompt: tuple[int, ...]) -> Prompt:
-    layers, states = network.read(torch.tensor(prompt, device=network.device))
-    return layers, network.logits(states[-1:])[0]
+def _read_prompt(network: Llama, revision: str, prompt: tuple[int, ...], kept: Kept, name: str) -> Prompt:
+    def read() -> Arrays:  # as bytes, since NumPy lacks bfloat16
+        layers, states = network.read(torch.tensor(prompt, device=network.device))
+        return {"layers": torch.stack(layers).view(torch.uint8), "logits": network.logits(states[-1:])[0]}
+
+    found = kept([revision, prompt, str(tuning(network.device))], "networks/llama hardware/linear", read, name, "pt")
+    return list(torch.as_tensor(found["layers"]).view(network.dtype)), torch.as_tensor(found["logits"])
 
 
 @torch.inference_mode()

@@ -88,7 +88,11 @@ class SharedContinuations(Continuations):
         if len(used := which.unique()) <= 0.75 * self._shared[0].shape[1]:
             self._shared, which = [layer[:, used] for layer in self._shared], torch.searchsorted(used, which)
         seen = F.one_hot(which, self._shared[0].shape[1]).cumsum(0)
-        self._which, self._slots, self._most = which, seen.gather(1, which[:, None])[:, 0] - 1, int(seen[-1].max())
+        (_, prompts, groups, _, _), most = self._shared[0].shape, int(seen[-1].max())
+        tables = which[:, None] * groups + torch.arange(groups, device=which.device)  # (N, G), of `most` rows each
+        self._which, self._places = which, (tables * most + seen.gather(1, which[:, None]) - 1).flatten()
+        self._sources = which.new_zeros(prompts * groups * most)  # any text will do for a row that is left over
+        self._sources[self._places] = torch.arange(len(self._places), device=which.device)
 
     def _attend(self, layer: int, query: Tensor, pair: Tensor) -> Tensor:
         (keys, values), own = self._shared[layer], self._own[layer][:, : len(query)]
@@ -100,7 +104,5 @@ class SharedContinuations(Continuations):
 
     def _times(self, x: Tensor, by_prompt: Tensor) -> Tensor:
         """Equals `x @ by_prompt[which]`."""
-        _, groups, heads, width = x.shape
-        table = x.new_zeros(len(by_prompt), groups, self._most, heads, width)
-        table[self._which, :, self._slots] = x
-        return (table.flatten(2, 3) @ by_prompt).unflatten(2, (self._most, heads))[self._which, :, self._slots]
+        table = x.flatten(0, 1).index_select(0, self._sources).view(*by_prompt.shape[:2], -1, x.shape[3])
+        return (table @ by_prompt).view(len(self._sources), -1).index_select(0, self._places).view(*x.shape[:3], -1)

@@ -20,6 +20,7 @@ from reviewlm.fluent import prose
 from reviewlm.fluent.backbone import Backbone
 from reviewlm.fluent.subwords import Subwords
 from reviewlm.hardware.device import tuning
+from reviewlm.kept import NOWHERE, Kept
 from reviewlm.lstm.recipe import Recipe
 from reviewlm.lstm.vocabulary import EOR, PAD, UNK
 
@@ -38,6 +39,7 @@ class Fluent(nn.Module):
     """
 
     grace = prose.GRACE
+    kept = NOWHERE  # for what the backbone has read of the prompts
     conditions: Tensor
     prompts: Tensor
     order: Tensor
@@ -73,17 +75,24 @@ class Fluent(nn.Module):
 
     @classmethod
     def restored(
-        cls, description: dict[str, Any], tensors: dict[str, Tensor], cleaning: Mapping[str, Any], device: str
+        cls,
+        description: dict[str, Any],
+        tensors: dict[str, Tensor],
+        cleaning: Mapping[str, Any],
+        device: str,
+        kept: Kept,
     ) -> Self:
         backbone = Backbone.load(device=device, **description["backbone"])
         tokens = Subwords(backbone.tokenizer, tensors.pop("common_tokens").tolist(), cleaning)
         model = cls(Recipe(**description["recipe"]), backbone, tokens, **description["sizes"])
         model.load_state_dict(tensors)
+        model.kept = kept
         return model
 
     def under(self, conditions: Tensor, prompts: Tensor) -> "Fluent":
         """The same weights with other conditions, and a prompt for each."""
         twin = copy.copy(self)
+        twin.kept = NOWHERE
         twin._buffers = self._buffers | {"conditions": conditions.to(self.device), "prompts": prompts.to(self.device)}
         return twin
 
@@ -164,7 +173,7 @@ class FluentState:
 
     def __init__(self, model: Fluent, conditions: Tensor) -> None:
         self._model, self._conditions = model, model.conditions[conditions]
-        self._text = model.backbone.continuations(model.prompts, conditions)
+        self._text = model.backbone.continuations(model.prompts, conditions, model.kept)
         self._words = torch.full_like(conditions[:, None], PAD)
         self._total = model.evidence.weight.new_zeros(len(conditions), 1, sum(model.classes))
         self._state: tuple[Tensor, Tensor] | None = None
@@ -179,7 +188,7 @@ class FluentState:
         belief, ending, self._state = model(last, stops, evidence, self._total, self._state)
 
         logits = self._text.logits.to(evidence.dtype)
-        own = logits.gather(1, model.order.expand(len(logits), -1))  # the one copy of so large a table
+        own = logits.index_select(1, model.order)  # the one copy of so large a table
         own[:, : UNK + 1] = -torch.inf
         first = own[:, UNK + 1, None].clone()
         of_all = first - torch.log_softmax(own, 1, out=own)[:, UNK + 1, None]  # the log-sum-exp that it took off

@@ -88,13 +88,13 @@ class InIntegers:
             y = torch.ops.onednn.qlinear_pointwise.default(*operands, 1.0, 0, torch.float32, "none", [], "")
         else:
             y = torch._int_mm(rows, weight.T).float().mul_(self._units)
-        return y.mul_(row_units).add_(self._bias)
+        return torch.addcmul(self._bias, y, row_units, out=y)
 
 
 def _rounded(x: Tensor, levels: int) -> tuple[Tensor, Tensor]:
     """Each row as whole numbers up to `levels` either way, and the size (N, 1) of its unit. It overwrites `x`."""
     unit = x.abs().amax(1, keepdim=True).clamp_(min=1e-12).div_(levels)
-    return x.mul_(unit.reciprocal()).round_().to(torch.int8), unit
+    return x.div_(unit).round_().to(torch.int8), unit
 
 
 def speed_up(model: nn.Module, *, narrow: bool = False) -> None:

@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -20,6 +20,7 @@ from reviewlm.text.cleaning import clean
 from reviewlm.writer.rejection import redraw
 
 BLOCK = 2_000  # rows that are finished, and tested, at a time
+PER_PROMPT = 24  # reviews that one draw of examples serves
 PROMPTS_AT_ONCE = 100  # each takes some 15 MB
 SPARE, ROUNDS = 0.25, 6  # the share drawn on top, since some are dropped; and the tries at a row before it is left out
 MENDINGS = 10  # times that the rows nearest to training reviews are replaced, before a table is given up
@@ -32,16 +33,10 @@ Condition = tuple[int, ...]  # a cluster, and the code of each attribute
 class Synthesizer:
     writer: Any  # a `Generator` of fluent
     screen: Screen
-    per_prompt: int = 24  # reviews that one draw of examples serves
     ways: Mapping[str, Nearness] = field(default_factory=dict)  # of the privacy test
     seen: set[str] = field(default_factory=set)  # cleaned texts, which each review that passes joins
     counts: Counter[str] = field(default_factory=Counter)  # of the candidates that `passed`, and of the others by fault
     replaced: int = 0  # rows, so that the table passes
-
-    @classmethod
-    def unpublished(cls, writer: Any, real: Iterable[str], per_prompt: int) -> "Synthesizer":
-        """For texts that are never shown, which need only be no copies of the `real` ones."""
-        return cls(writer, Screen(real, "", public=True), per_prompt)
 
     def table(self, n: int, rng: np.random.Generator) -> Iterator[pd.DataFrame]:
         """`n` rows like the real training reviews, in blocks of which each has passed the privacy test."""
@@ -129,7 +124,7 @@ class Synthesizer:
         """Each with its condition and its cleaned prompt. Prompts that serve as many share a batch."""
         spared = {condition: math.ceil(n * (1 + SPARE)) for condition, n in wanted.items()}  # a new prompt costs more
         prompts = [
-            (len(part), one) for one, n in spared.items() for part in np.array_split(range(n), -(-n // self.per_prompt))
+            (len(part), one) for one, n in spared.items() for part in np.array_split(range(n), -(-n // PER_PROMPT))
         ]
         prompts.sort(reverse=True)
         drafts = []

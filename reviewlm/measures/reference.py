@@ -1,7 +1,7 @@
 """Every measure of what a model writes, in one list; and the real reviews that it is measured against."""
 
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Literal
 
@@ -11,7 +11,7 @@ import pandas as pd
 from reviewlm import pretrained
 from reviewlm.clusters.assignment import Clustering
 from reviewlm.data.attributes import Attribute
-from reviewlm.kept import Kept
+from reviewlm.kept import NOWHERE, Kept
 from reviewlm.lstm.vocabulary import rare_words
 from reviewlm.measures import control, novelty, realism
 from reviewlm.settings import STRONG_REVIEWS
@@ -34,7 +34,7 @@ class Reference:
     size: int = 1_000
     balanced: bool = False  # equally many of each cluster, where the split has them; otherwise a random sample
     spellings: Mapping[str, str] | None = None  # the run's, for the strong detector
-    kept: Kept = field(default_factory=Kept)  # the run's, so that the slow judges read each sample once
+    kept: Kept = NOWHERE  # the run's, so that the slow judges read each sample once
 
     def __call__(self, written: pd.DataFrame, names: Iterable[str] | None = None) -> dict[str, float]:
         """By default, every measure that suits a sample of this kind."""
@@ -98,8 +98,8 @@ class Reference:
         return self._judged(realism.encoder_states, spelt, getattr(self.settings, "detector_model", ""))
 
     def _judged(self, read: Callable[..., Any], texts: list[str], model: str) -> np.ndarray:
-        key, code = [read.__name__, pretrained.identity(model), texts], "measures/realism pretrained hardware/*"
-        return self.kept(key, code, lambda: {"found": read(texts, model, self.settings.device)})["found"]
+        key, code = [read.__name__, pretrained.version(model), texts], "measures/realism pretrained hardware/*"
+        return self.kept(key, code, lambda: {"found": np.array(read(texts, model, self.settings.device))})["found"]
 
     def _shuffled(self, table: pd.DataFrame) -> pd.DataFrame:
         return table.sample(frac=1, random_state=self.settings.seed)

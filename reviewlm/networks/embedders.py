@@ -10,7 +10,7 @@ from torch.nn import functional as F
 from reviewlm.hardware import cores
 from reviewlm.hardware.linear import speed_up
 from reviewlm.networks.bert import BERT
-from reviewlm.networks.files import Files, is_offline
+from reviewlm.networks.files import Files
 
 
 class SentenceBERT:
@@ -51,11 +51,10 @@ class SentenceBERT:
 class LibraryEmbedder:
     """It is called as `SentenceBERT` is. A model without a `window` has 0."""
 
-    def __init__(self, name: str, revision: str, device: torch.device) -> None:
+    def __init__(self, files: Files, device: torch.device) -> None:
         from sentence_transformers import SentenceTransformer
 
-        where = {"revision": revision or None, "local_files_only": is_offline(name)}
-        self._model, self._device = SentenceTransformer(name, device=str(device), **where), device
+        self._model, self._device = SentenceTransformer(files.name, device=str(device), **files.options()), device
         speed_up(self._model, narrow=True)
         self.window = window if isinstance(window := self._model.max_seq_length, int) else 0
 

@@ -20,10 +20,13 @@ class Files:
         if self.revision and (known := try_to_load_from_cache(self.name, file, revision=self.revision)):
             return Path(known) if isinstance(known, str) else None
         try:
-            options: dict[str, Any] = {"revision": self.revision or None, "local_files_only": is_offline(self.name)}
-            return Path(hf_hub_download(self.name, file, **options))
+            return Path(hf_hub_download(self.name, file, **self.options()))
         except (errors.EntryNotFoundError, errors.RepositoryNotFoundError):
             return None
+
+    def options(self) -> dict[str, Any]:
+        """By which a library loads these same files."""
+        return {"revision": self.revision or None, "local_files_only": is_offline(self.name)}
 
     def json(self, file: str) -> Any:
         return json.loads(path.read_bytes()) if (path := self.path(file)) else {}

@@ -55,18 +55,18 @@ class Llama:
         self._groups, self._size = config.get("num_key_value_heads") or heads, config.get("head_dim") or width // heads
         theta = _rope(config).get("rope_theta") or config.get("rope_theta", 10_000)
         self._frequencies = (theta ** (-torch.arange(0, self._size, 2) / self._size)).to(device)
-        self._dtype = (width >= NARROW_FROM and tuned.narrow_products) or torch.float32
+        self.dtype = (width >= NARROW_FROM and tuned.narrow_products) or torch.float32
 
         self._dense: dict[str, Dense] = {}
         if width >= NARROW_FROM and tuned.integer_levels:
-            make, key = partial(self._quantised, files, usual_text), [usual_text, str(self._dtype)]
+            make, key = partial(self._quantised, files, usual_text), [usual_text, str(self.dtype)]
             layers = defaultdict[str, dict[str, Tensor]](dict)
             for name, array in Kept(KEPT)(key, "hardware/linear networks/llama", make, files.revision, "pt").items():
                 layers[name.partition(":")[0]][name.partition(":")[2]] = torch.as_tensor(array)
             self._dense = {job: InIntegers(**tensors) for job, tensors in layers.items()}
         else:
             for job, parts in self._layers(files).items():
-                self._dense[job] = packed(*_joined(parts, device), dtype=self._dtype)
+                self._dense[job] = packed(*_joined(parts, device), dtype=self.dtype)
 
     def read(self, tokens: Tensor) -> tuple[list[Tensor], Tensor]:
         """Of one text (T,): each layer's keys and values (2, G, T, D), and the states (T, H) that `logits` takes."""
@@ -84,17 +84,18 @@ class Llama:
         """After tokens (N,), at these positions (N,) or all at one (1,)."""
         x, dense, groups = self._table[tokens].float(), self._dense, self._groups
         angles = positions[:, None, None] * self._frequencies
-        cos, sin = angles.cos().repeat(1, 1, 2), torch.cat([-angles.sin(), angles.sin()], 2)
+        cos, sin = (part * self._size**-0.25 for part in (angles.cos(), angles.sin()))  # which scales the scores too
+        cos, sin = torch.cat([cos, cos], 2), torch.cat([-sin, sin], 2)
         for i in range(self._depth):
             heads = dense[f"{i}.to_heads"](self._norm(x, f"layers.{i}.input_layernorm")).float()
             heads = heads.unflatten(1, (-1, self._size))  # the queries, G keys and G values
-            query, turned = heads[:, : -2 * groups], heads[:, :-groups]
+            turned = heads[:, :-groups]
             if f"layers.{i}.self_attn.q_norm.weight" in self._norms:  # Qwen3's
-                for name, part in {"q": query, "k": turned[:, -groups:]}.items():
+                for name, part in {"q": turned[:, :-groups], "k": turned[:, -groups:]}.items():
                     part.copy_(self._norm(part, f"layers.{i}.self_attn.{name}_norm"))
             torch.addcmul(turned * cos, turned.roll(self._size // 2, 2), sin, out=turned)
-            query = (query * self._size**-0.5).to(self._dtype).unflatten(1, (groups, -1))
-            pair = heads[:, -2 * groups :].to(self._dtype).unflatten(1, (2, groups)).transpose(0, 1)
+            query, pair = (part.to(self.dtype) for part in heads.tensor_split([-2 * groups], 1))
+            query, pair = query.unflatten(1, (groups, -1)), pair.unflatten(1, (2, groups)).transpose(0, 1)
             x += dense[f"{i}.from_heads"](attention(i, query, pair).flatten(1))
             gate, up = dense[f"{i}.up"](self._norm(x, f"layers.{i}.post_attention_layernorm")).chunk(2, 1)
             x += dense[f"{i}.down"](F.silu(gate).mul_(up))
@@ -104,7 +105,9 @@ class Llama:
         return self._dense["head"](self._norm(states, "norm")).float()
 
     def _norm(self, x: Tensor, name: str) -> Tensor:
-        return F.rms_norm(x, x.shape[-1:], self._norms[f"{name}.weight"], self._epsilon)
+        """Equals `rms_norm`, which on a CPU takes more passes."""
+        squares = torch.linalg.vector_norm(x, dim=-1, keepdim=True).square_()
+        return (x * self._norms[f"{name}.weight"]).mul_(squares.div_(x.shape[-1]).add_(self._epsilon).rsqrt_())
 
     def _layers(self, files: Files) -> dict[str, Parts]:
         weights, names = _weights(files), {"head": ["lm_head"]}
@@ -119,7 +122,7 @@ class Llama:
         layers, inputs = self._layers(files), {}
 
         def noted(job: str, x: Tensor) -> Tensor:
-            inputs[job], x = x[1:].float(), x.to(self._dtype)
+            inputs[job], x = x[1:].float(), x.to(self.dtype)
             return torch.cat([F.linear(x, w.to(x), b if b is None else b.to(x)) for w, b in layers[job]], 1)
 
         def rounded(job: str) -> dict[str, Tensor]:

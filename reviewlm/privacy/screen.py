@@ -2,7 +2,7 @@
 
 import operator
 from collections.abc import Callable, Collection, Iterable, Sequence
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import numpy as np
 
@@ -16,6 +16,8 @@ GLANCE, LOOK = 2, 7  # uses of a word that are read at first; and if one of thos
 ASSISTANTS = ("Alexa", "Siri", "Cortana", "Bixby")  # products that are spoken of as people
 
 Phrase = tuple[int, ...]
+
+_concordance = lru_cache(1)(Concordance)  # the stages in one kernel all have the same reviews
 
 
 class Screen:
@@ -142,7 +144,7 @@ class Screen:
 
     @cached_property
     def _real(self) -> Concordance:
-        return Concordance(self._texts)
+        return _concordance(tuple(self._texts))
 
     @cached_property
     def _copies(self) -> Copies:

@@ -76,7 +76,7 @@ def try_models(models: dict[str, str], device: str) -> None:
     from reviewlm.fluent.backbone import Backbone
 
     if "backbone" in models:
-        assert Backbone.load(models["backbone"], device).network
+        _ = Backbone.load(models["backbone"], device).network
         pretrained.backbone.cache_clear()
     for key, load in {"fluency_model": pretrained.language_model, "detector_model": pretrained.encoder}.items():
         if models.get(key) == Settings.model_fields[key].default:

@@ -7,10 +7,10 @@ from pathlib import Path
 import nbformat
 
 from reviewlm.errors import InputError
+from reviewlm.kept import PACKAGE
 from reviewlm.run import storage
 from reviewlm.run.stages import StageSpec
 
-PACKAGE = Path(__file__).parents[1]
 # A wheel has them in the package, and a clone beside it.
 NOTEBOOKS = PACKAGE / "notebooks" if (PACKAGE / "notebooks").is_dir() else PACKAGE.parent / "notebooks"
 

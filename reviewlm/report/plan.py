@@ -16,6 +16,7 @@ import nbformat
 
 from reviewlm import pretrained
 from reviewlm.data import sources, sst2
+from reviewlm.kept import modules
 from reviewlm.lstm.recipe import MODELS
 from reviewlm.report import findings, notebooks
 from reviewlm.run import manifest, names
@@ -67,7 +68,7 @@ def step(stage: str, settings: Settings, folder: Path, edited: Path | None = Non
         "settings": {key: _identity(key, value) for key, value in values.items()},
         "names": [names.read(folder), settings.name_model] if row.shows_names else None,
         "cells": [(cell.source, notebooks.tags(cell)) for cell in notebook.cells if cell.cell_type == "code"],
-        "code": [_code(path.read_bytes()) for path in sorted(modules(row.code, model) - modules(_PLUMBING))],
+        "code": [_code(path.read_bytes()) for path in sorted(code_of(stage))],
         "findings": None if model else findings.source(row.notebook),  # a new wording is not worth hours of training
     }
     recipe = hashlib.sha256(json.dumps(made_from, sort_keys=True).encode()).hexdigest()
@@ -85,9 +86,9 @@ def conflicts(stage: str, settings: Settings, folder: Path) -> list[str]:
     return [key for key in keys if saved[key] != asked[key]]
 
 
-def modules(patterns: str, model: str = "") -> set[Path]:
+def code_of(stage: str) -> set[Path]:
     """A model that has a folder of its name, as `fluent` does, is the only one for which that counts."""
-    return {path for one in patterns.format(model=model).split() for path in notebooks.PACKAGE.glob(f"{one}.py")}
+    return modules(spec_of(stage).code.format(model=model_of(stage))) - modules(_PLUMBING)
 
 
 def _identity(key: str, value: Any) -> Any:

@@ -125,10 +125,9 @@ class Stage(Display):
 
     def models(self, *, word_level: bool = False) -> list[str]:
         """Those of the setting `models` that have been trained. All must be trained alike."""
-        compared = [name for name in self.run.models if name in self.settings.models]
-        compared = [name for name in compared if name not in spec_of(self.name).apart_from]
+        asked = [name for name in self.settings.models if name not in spec_of(self.name).apart_from]
+        compared = [name for name in self.run.models if name in asked]
         if not (trained := [name for name in compared if not word_level or self.run.is_word_level(name)]):
-            asked = [name for name in self.settings.models if name not in spec_of(self.name).apart_from]
             which = f"{', '.join(asked or self.settings.models)} is trained{' and word-level' * word_level}"
             raise InputError(f"None of {which} yet. Run {TRAINING} first.")
         records = manifest.records(self.folder)

@@ -11,13 +11,14 @@ import safetensors.torch
 from safetensors import safe_open
 from torch import Tensor
 
+from reviewlm.kept import source_hash
 from reviewlm.lstm.protocol import LanguageModel
 from reviewlm.run import cache, storage
 from reviewlm.training import distributed
 from reviewlm.training.batches import Sequences
 from reviewlm.training.loop import Epoch, Trainer
 
-_PACKAGE = Path(__file__).parents[1]
+_CODE = "lstm/* training/**/* hardware/linear hardware/device"
 
 
 class Checkpoints:
@@ -38,9 +39,7 @@ class Checkpoints:
         texts = [part.tokens for part in (training, validation, passages) if part is not None]
         for tensor in (*model.state_dict().values(), *texts):
             digest.update(tensor.cpu().numpy().data)
-        code = ["lstm/*", "training/**/*", "hardware/linear", "hardware/device", *["fluent/*"] * bool(recipe.backbone)]
-        for path in sorted(path for one in code for path in _PACKAGE.glob(f"{one}.py")):
-            digest.update(path.read_bytes())
+        digest.update(source_hash(_CODE + " fluent/*" * bool(recipe.backbone)).encode())
         self._directory = folder / digest.hexdigest()[:16]
         self._model, self._training, self._validation, self._recipe = model, training, validation, recipe
         self._passages = passages

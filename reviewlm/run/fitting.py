@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from reviewlm.clusters.assignment import Clustering
 from reviewlm.data.attributes import Attribute, learn
 from reviewlm.decoding.scoring import sample_loss
 from reviewlm.errors import InputError
@@ -112,8 +111,9 @@ def _fit_words(run: Results, name: str, recipe: Recipe, sampling: Sampling, stag
 
 def _fit_fluent(run: Results, name: str, recipe: Recipe, sampling: Sampling, stage: str) -> Fitting:
     attributes, longest = learn(run.reviews, recipe.attributes), sampling.generated_words
-    generator, written, splits = _new_fluent(run, recipe, run.reviews, run.judge, attributes, longest=longest)
-    model, by_split = generator.model, dict(list(written.groupby("split")))
+    generator, written, splits = _new_fluent(run, recipe, attributes, longest=longest)
+    model: Any = generator.model
+    model.kept, by_split = run.kept, dict(list(written.groupby("split")))
 
     def perplexity(split: str) -> float:
         """A backbone is slow, and reads only a sample."""
@@ -129,17 +129,12 @@ def _fit_fluent(run: Results, name: str, recipe: Recipe, sampling: Sampling, sta
     )
 
 
-def fit_writer(
-    run: Results, settings: Any, reviews: pd.DataFrame, columns: list[str], *, by_cluster: bool = True
-) -> Generator:
-    """Only `by_cluster` is it told their clusters. A column of one value is left out, unless a setting names it."""
-    training = reviews[reviews["split"] == "train"]
+def fit_writer(run: Results, settings: Any, columns: list[str]) -> Generator:
+    """A column of one value is left out, unless a setting names it."""
+    training = run.reviews[run.reviews["split"] == "train"]
     usable = [name for name in columns if name in settings.attributes or len(Attribute.of(training[name]).values) > 1]
-    attributes = learn(reviews, usable)
-    recipe, judge = Recipe.of("fluent", Settings(backbone=settings.backbone, seed=settings.seed)), run.judge
-    if not by_cluster:
-        judge, reviews = Clustering(judge.embedder, judge.centroids[:1]), reviews.assign(cluster=0)
-    writer, _, splits = _new_fluent(run, recipe, reviews, judge, attributes, whole=settings.synthetic_words)
+    recipe = Recipe.of("fluent", Settings(backbone=settings.backbone, seed=settings.seed))
+    writer, _, splits = _new_fluent(run, recipe, learn(run.reviews, usable), whole=settings.synthetic_words)
     checkpoints = Checkpoints(
         cache.epochs_folder(run.path, SYNTHETIC), writer.model, splits["train"], splits["validation"]
     )
@@ -148,20 +143,14 @@ def fit_writer(
 
 
 def _new_fluent(
-    run: Results,
-    recipe: Recipe,
-    reviews: pd.DataFrame,
-    judge: Clustering,
-    attributes: Sequence[Attribute],
-    *,
-    longest: int = 0,
-    whole: int = 0,
+    run: Results, recipe: Recipe, attributes: Sequence[Attribute], *, longest: int = 0, whole: int = 0
 ) -> tuple[Generator, pd.DataFrame, dict[str, Sequences]]:
     """It learns the reviews as the run has cut them, or `whole` up to so many words; and writes as many, or `longest`.
 
     Gives it with those reviews as they were written, and the splits in its tokens.
     """
-    cleaning, originals, cut = run.cleaning, run.originals[reviews.index], reviews
+    reviews = cut = run.reviews
+    cleaning, originals, judge = run.cleaning, run.originals, run.judge
     if whole:
         cleaning = cleaning | {"sentences": 0, "max_words": whole}
         cut = reviews.assign(text=[run.clean(text, **cleaning) for text in originals])
@@ -172,7 +161,7 @@ def _new_fluent(
 
     longest = max(1, int(min(max(longest, cleaning["max_words"]), model.context - model.grace - 1)))
     sampling = Sampling(top_k=0, temperature=fluent.TEMPERATURE, generated_words=longest)
-    names, guidance = run.clusters["name"].tolist()[: len(judge)], fluent.guidance(len(judge), free_start=bool(whole))
+    names, guidance = run.clusters["name"].tolist(), fluent.guidance(len(judge), free_start=bool(whole))
     generator = Generator("fluent", model, model.tokens, names, sampling, guidance, examples=examples, kept=run.kept)
     written = written.assign(text=written["written"])
     return generator, written, _encoded(written.assign(cluster=conditions), model.tokens, recipe)

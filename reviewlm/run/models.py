@@ -16,6 +16,7 @@ from reviewlm.decoding.guidance import PROCESSORS
 from reviewlm.fluent.model import Fluent
 from reviewlm.fluent.prompts import Examples
 from reviewlm.hardware.device import resolve
+from reviewlm.kept import NOWHERE, Kept
 from reviewlm.lstm.model import LSTM
 from reviewlm.run.migrations import to_format_3
 from reviewlm.run.storage import Files, to_json
@@ -23,7 +24,7 @@ from reviewlm.settings import Sampling
 from reviewlm.text.words import Words
 from reviewlm.writer.generator import Generator
 
-# By kind: from a description, the tensors, the run's words, its cleaning and a device, the model and its tokenizer.
+# By kind: the model and its tokenizer, from a description, the tensors, and a run's words, cleaning, device and cache.
 KINDS: dict[str, Callable[..., tuple[Any, Any]]] = {
     "words": lambda description, tensors, words, *_: (LSTM.restored(description, tensors), words),
     "backbone": lambda description, tensors, _, *rest: (
@@ -55,7 +56,13 @@ def files_of(generator: Generator, folder: str, weights: str, *, with_examples: 
 
 
 def generator_from(
-    files: Files, name: str, cluster_names: list[str], words: Words, cleaning: Mapping[str, Any], device: str
+    files: Files,
+    name: str,
+    cluster_names: list[str],
+    words: Words,
+    cleaning: Mapping[str, Any],
+    device: str,
+    kept: Kept = NOWHERE,
 ) -> Generator:
     """`files` are those of one model, by their own names."""
     (weights,) = (content for file, content in files.items() if file.endswith(".safetensors"))
@@ -64,7 +71,7 @@ def generator_from(
     for options in description["guidance"]:
         options |= {key: tensors.pop(key) for key, value in options.items() if value is None}
         guidance.append(partial(PROCESSORS[options.pop("processor")], **options))
-    model, tokenizer = KINDS[description["kind"]](description, tensors, words, cleaning, device)
+    model, tokenizer = KINDS[description["kind"]](description, tensors, words, cleaning, device, kept)
     examples = None
     if table := files.get("examples.parquet"):
         attributes = tuple(Attribute(one["name"], tuple(one["values"])) for one in description["attributes"])

@@ -127,13 +127,11 @@ class Run(Results):
 
         return fit(self, model, recipe or self.recipe(model, settings), settings or self.settings_of([model]), stage)
 
-    def fit_writer(
-        self, settings: Any, reviews: pd.DataFrame, columns: list[str], *, by_cluster: bool = True
-    ) -> Generator:
-        """A trained `fluent` that writes whole reviews like these of the run's, for values of their `columns`."""
+    def fit_writer(self, settings: Any, columns: list[str]) -> Generator:
+        """A trained `fluent` that writes whole reviews like the run's, for values of these `columns`."""
         from reviewlm.run.fitting import fit_writer
 
-        return fit_writer(self, settings, reviews, columns, by_cluster=by_cluster)
+        return fit_writer(self, settings, columns)
 
     def synthesizer(self, writer: Generator, screen: Screen, date_column: str) -> Synthesizer:
         """What makes a table of a writer's reviews, and holds it to the privacy test."""

@@ -13,7 +13,7 @@ import pandas as pd
 import safetensors.numpy
 
 from reviewlm.errors import InputError
-from reviewlm.kept import Kept
+from reviewlm.kept import NOWHERE, Kept
 from reviewlm.lstm.recipe import BUILT_IN
 from reviewlm.run import cache, manifest, names
 from reviewlm.run.stages import CLUSTERING, PREPARATION, SYNTHETIC, TRAINING, model_of
@@ -152,8 +152,9 @@ class Results:
         from reviewlm.run.models import generator_from
 
         files = {Path(file).name: self._file(file) for file in self._owners if file.startswith(f"{folder}/")}
-        parts = self.clusters["name"].tolist(), self.vocabulary, self.cleaning | cleaning, self.device
-        return replace(generator_from(files, name, *parts), cleaned=cleaned, kept=self.kept if self.saves else Kept())
+        parts = self.clusters["name"].tolist(), self.vocabulary, self.cleaning | cleaning, self.device, self.kept
+        samples = self.kept if self.saves else NOWHERE  # only a stage asks for the same ones again
+        return replace(generator_from(files, name, *parts), cleaned=cleaned, kept=samples)
 
     def _known(self, model: str) -> str:
         if model not in self.models:

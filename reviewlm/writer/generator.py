@@ -22,7 +22,7 @@ from reviewlm.decoding.processors import Processors, no_blank, no_repeat
 from reviewlm.decoding.scoring import read_all
 from reviewlm.errors import InputError, strings
 from reviewlm.fluent.prompts import Examples
-from reviewlm.kept import Kept
+from reviewlm.kept import NOWHERE, Kept
 from reviewlm.lstm.protocol import LanguageModel, Tokenizer
 from reviewlm.lstm.vocabulary import EOR, UNK
 from reviewlm.privacy.screen import Screen
@@ -54,7 +54,7 @@ class Generator:
     screen: Callable[[], Screen] | None = None  # which knows the real reviews
     judge: Callable[[list[str]], np.ndarray] | None = None  # for `verify`
     unlearnt: tuple[int, ...] = ()  # clusters without a training review
-    kept: Kept = field(default_factory=Kept)  # in a stage, what a backbone has written
+    kept: Kept = NOWHERE  # in a stage, what a backbone has written
 
     def __repr__(self) -> str:
         return f"Generator({self.name!r}, {self.sampling})"
