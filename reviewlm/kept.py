@@ -5,6 +5,7 @@ import json
 import os
 import threading
 import time
+import zlib
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
@@ -41,12 +42,13 @@ class Kept:
         label = {"key": _hash(text.encode())}
         path = self.folder / f"{name or label['key']}.safetensors"
         with suppress(OSError, SafetensorError), safe_open(path, kind) as file:
-            if file.metadata() == label:
-                return {one: file.get_tensor(one) for one in file.keys()}  # noqa: SIM118 (it is no dict)
+            found = {one: file.get_tensor(one) for one in file.keys()}  # noqa: SIM118 (it is no dict)
+            if file.metadata() == label | _checksum(found):
+                return found
         arrays = {one: np.ascontiguousarray(array) for one, array in make().items()}
         if self.saves:
             with suppress(OSError, SafetensorError):
-                _save(arrays, label, path)
+                _save(arrays, label | _checksum(arrays), path)
         return arrays
 
 
@@ -76,6 +78,11 @@ def _save(arrays: Arrays, label: dict[str, str], path: Path) -> None:
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
+
+
+def _checksum(arrays: Arrays) -> dict[str, str]:
+    """A crash can leave a file whole in length, with zeros inside."""
+    return {"crc32": str(sum(zlib.crc32(np.asarray(array).data) for array in arrays.values()))}
 
 
 def _hash(content: bytes) -> str:

@@ -158,9 +158,9 @@ def identity(name: str) -> str:
     return str([(str(path), path.stat().st_size, path.stat().st_mtime_ns) for path in _files(folder)])
 
 
-def version(name: str) -> str:
+def version(setting: str, name: str) -> str:
     """Its `identity`, and for a hub's model the newest commit."""
-    with loading("model", name):
+    with loading(setting, name):
         return identity(name) + _newest(located(name)).revision
 
 

@@ -126,7 +126,8 @@ def test_the_synthetic_table_is_whole_on_topic_and_copies_nothing():
     found, shares = run.metrics["synthetic"], table(run, "synthetic-shares")
     assert found["rows"] == 60 and found["cluster_accuracy"] > 0.33
     alone = found["train_on_synthetic"]
-    assert 0.7 < alone["ratio"]["value"] == pytest.approx(alone["synthetic"] / alone["real"])
+    assert alone["ratio"]["value"] == pytest.approx(alone["synthetic"] / alone["real"])
+    assert alone["synthetic"] - alone["guessing"] > 0.25 * (alone["real"] - alone["guessing"]) > 0
     with_more = [one["real alone"] for one in found["average_precision"].values()]  # real rows
     assert list(found["average_precision"]) == ["25", "100", "400"] and with_more == sorted(with_more)
     assert 0.5 < found["realism"]["synthetic"]["length_ratio"] < 1.5

@@ -128,3 +128,13 @@ def test_the_tally_of_chances_is_what_many_draws_count(random_model):
     expected, drawn = torch.stack(counts).sum(0), ids[:, 1:][ids[:, 1:] != PAD].bincount(minlength=9).double()
     assert expected.sum() == pytest.approx(drawn.sum()) and drawn[EOR] == 3_000
     assert ((expected - drawn).abs() <= 4 * expected.sqrt()).all()
+
+
+def test_a_kept_file_with_zeros_inside_is_made_again(tmp_path):
+    def ones():
+        return Kept(tmp_path)("key", "kept", lambda: {"ones": np.ones(99)})["ones"]
+
+    ones()
+    (path,) = tmp_path.iterdir()
+    path.write_bytes(path.read_bytes()[:-16] + bytes(16))
+    assert ones().all()

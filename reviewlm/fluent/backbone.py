@@ -90,7 +90,8 @@ def _read_prompt(network: Llama, revision: str, prompt: tuple[int, ...], kept: K
         layers, states = network.read(torch.tensor(prompt, device=network.device))
         return {"layers": torch.stack(layers).view(torch.uint8), "logits": network.logits(states[-1:])[0]}
 
-    found = kept([revision, prompt, str(tuning(network.device))], "networks/llama hardware/linear", read, name, "pt")
+    key, code = [revision, prompt, str(tuning(network.device))], "fluent/backbone networks/llama hardware/linear"
+    found = kept(key, code, read, name, "pt")
     return list(torch.as_tensor(found["layers"]).view(network.dtype)), torch.as_tensor(found["logits"])
 
 

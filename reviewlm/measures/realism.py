@@ -101,6 +101,6 @@ def outside_perplexity(texts: Sequence[str], model_name: str, device: str = "aut
     return float(np.exp(total / sum(len(ids) - 1 for ids in encoded)))
 
 
-def word_classifier(class_weight: str | None = None) -> Pipeline:
+def word_classifier() -> Pipeline:
     words = TfidfVectorizer(token_pattern=r"\S+", ngram_range=(1, 2), sublinear_tf=True)
-    return make_pipeline(words, LogisticRegression(C=10, class_weight=class_weight, max_iter=1_000))
+    return make_pipeline(words, LogisticRegression(C=10, max_iter=1_000))

@@ -85,7 +85,7 @@ class Reference:
         if not model or ("backbone" in reviews and (reviews["backbone"] == model).any()):
             return np.nan
         n = 1 + int(READ_FOR_FLUENCY * self.size) if self.balanced else getattr(self.settings, "fluency_samples", None)
-        return self._judged(realism.outside_perplexity, reviews["text"].tolist()[:n], model).item()
+        return self._judged(realism.outside_perplexity, reviews["text"].tolist()[:n], "fluency_model").item()
 
     @cached_property
     def real_states(self) -> np.ndarray:
@@ -95,10 +95,11 @@ class Reference:
         """What the strong detector reads: distinct reviews, each spelt back from its cleaned form."""
         texts = reviews["text"].drop_duplicates().head(STRONG_REVIEWS)
         spelt = [spell(text.split(), self.spellings or {}) for text in texts]
-        return self._judged(realism.encoder_states, spelt, getattr(self.settings, "detector_model", ""))
+        return self._judged(realism.encoder_states, spelt, "detector_model")
 
-    def _judged(self, read: Callable[..., Any], texts: list[str], model: str) -> np.ndarray:
-        key, code = [read.__name__, pretrained.version(model), texts], "measures/realism pretrained hardware/*"
+    def _judged(self, read: Callable[..., Any], texts: list[str], setting: str) -> np.ndarray:
+        model, code = getattr(self.settings, setting), "measures/realism pretrained hardware/*"
+        key = [read.__name__, pretrained.version(setting, model), texts]
         return self.kept(key, code, lambda: {"found": np.array(read(texts, model, self.settings.device))})["found"]
 
     def _shuffled(self, table: pd.DataFrame) -> pd.DataFrame:
