@@ -26,14 +26,11 @@ def costs(version: Version, data: Path, size: int) -> dict[str, Cost]:
     """The shell and Python start a job by one function, so the smallest goes through Python, and the others do not."""
     found = {}
     for job in JOBS:
-        name = f"{job}-{size}" if size != 12_000 or job == "report" else job  # as the part commands has them
+        name = f"{job}-{size}"
         code = f"import reviewlm; reviewlm.build_{job}({str(data)!r}, out={str(version.folder / name)!r})"
         arguments = job, "--data", data, *["--set", "max_reviews=0"] * (size > 12_000)
         found[f"`{job}`"] = version.python(name, "-c", code) if size == SIZES[0] else version.job(name, *arguments)
-    run, jobs = (
-        version.folder / f"report-{size}",
-        version.folder / ("synthetic" if size == 12_000 else f"synthetic-{size}"),
-    )
+    run, jobs = (version.folder / f"{job}-{size}" for job in ("report", "synthetic"))
     texts = f"reviewlm.read_reviews({str(data)!r}, details=True)['text']"
     commands = {
         "read": (["read", data], f"read_reviews({str(data)!r})"),

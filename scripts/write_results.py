@@ -5,7 +5,8 @@ the figures that tests/test_published.py names. The README's sample reviews and 
 
 Beside a run's metrics, a folder of reports/ may hold what the benchmarks gave: `writers.json` is that of
 `make bench PARTS=writers`, `readings.json` lists `blind.tally` for each reader of a sheet with `fluent` and real
-reviews alone, and the files in jobs-amazon are named after the checks of `benchmarks.jobs`.
+reviews alone, and the files in jobs-amazon are named after the checks of `benchmarks.jobs`. Its
+`usefulness.json` has two keys of the metrics of the table that `make bench PARTS=commands` writes.
 """
 
 import json

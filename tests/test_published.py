@@ -49,14 +49,17 @@ def test_the_figures_in_the_prose_are_those_of_the_committed_runs():
     alone = [[f"{reader['fluent']['readable']:.0%}" for reader in run["readings"]] for run in (films, amazon)]
     again = {name: f"{model['cluster_accuracy']:.0%} for `{name}`" for name, model in rerun["models"].items()}
     nearer = {way: found["synthetic"]["value"] for way, found in jobs["synthetic"]["nearer_to_training"].items()}
-    precision, bias = jobs["synthetic"]["average_precision"]["100"], films["exposure_bias"]
+    precision, bias = jobs["usefulness"]["average_precision"]["100"], films["exposure_bias"]
+    useful = jobs["usefulness"]["train_on_synthetic"]
     remedies, perplexity = rewarded["exposure_bias"]["remedies"], lecture["word_vectors"]["test_perplexity"]
     before, after = remedies["untouched"], remedies["MRT, trained on the cluster reward"]
     phrases = [
         *(f"accept {share} of `fluent`'s film reviews, and {' and '.join(alone[1])} of" for share in alone[0]),
         f"{again['fluent']}, {again['steered']} and {again['wide']}",
         f"{nearer['by words']:.1%} by words and {nearer['by meaning']:.1%} by meaning",
-        f"from {precision['real alone']:.3f} to {precision['with synthetic']:.3f}",
+        f"reaches {Estimate(**useful['ratio'])} of the average precision",
+        f"guessing reaches {useful['guessing'] / useful['real']:.0%}",
+        f"from {precision['real alone']:.2f} to {precision['with synthetic']:.2f}",
         f"The gap is {100 * bias['gap']:.1f} ± {100 * bias['gap_margin']:.1f} points",
         f"a planted one of {100 * bias['planted']['gaps']['planted']['gap']:.1f}",
         f"Cluster Accuracy from {before['cluster_accuracy']:.0%} to {after['cluster_accuracy']:.0%}",
