@@ -2,6 +2,7 @@
 
 import contextlib
 import shutil
+import tempfile
 import threading
 
 import nbformat
@@ -103,6 +104,14 @@ def test_a_failure_in_one_kernel_stops_the_other_and_starts_no_more(tmp_path, mo
     with pytest.raises(InputError, match="narrow stopped: the cause"), kernels_for(tmp_path, pair=True) as kernels:
         list(pipeline._run(steps, tmp_path, kernels, None))
     assert not (tmp_path / "late").exists() and "died" not in capfd.readouterr().err
+
+
+@pytest.mark.parametrize(("depth", "transport"), [(0, "ipc"), (120, "tcp")])
+def test_a_kernel_needs_no_port_unless_its_path_is_too_long_for_a_socket(tmp_path, monkeypatch, depth, transport):
+    (deep := tmp_path / ("x" * depth)).mkdir(exist_ok=True)
+    monkeypatch.setattr(tempfile, "tempdir", str(deep) if depth else "/tmp")
+    with kernels_for(tmp_path, pair=False) as (kernel,):
+        assert kernel.run_code("print(get_ipython().kernel.parent.transport)").result().strip() == transport
 
 
 @pytest.mark.slow

@@ -13,6 +13,7 @@ from types import SimpleNamespace
 from typing import Any
 
 import papermill
+import zmq
 from jupyter_client.kernelspec import KernelSpecManager
 from jupyter_client.manager import AsyncKernelManager
 from jupyter_core.utils import run_sync
@@ -116,7 +117,10 @@ class Kernel:
     def _new_manager(self) -> _Manager:
         only_ours = KernelSpecManager(kernel_dirs=[])
         manager = _Manager(kernel_name="python3", kernel_spec_manager=only_ours, transport_encryption="auto")
-        manager.environment = self.environment
+        manager.environment, sockets = self.environment, str(Path(self._home.name, "zmq"))
+        # A port is chosen a second before the kernel binds it, and any other socket may take it meanwhile.
+        if len(os.fsencode(sockets)) < zmq.IPC_PATH_MAX_LEN - 4:  # which is 0 on Windows
+            manager.transport, manager.ip = "ipc", sockets
         return manager
 
     def _printed(self, code: str) -> str:
