@@ -45,7 +45,7 @@ def write(generator: Generator, cluster: int, texts: int, *, fixed: bool) -> tup
     model, words = generator.model, TOKENS - 1 if fixed else generator.sampling.generated_words + generator.model.grace
     policy = Policy(model, (UNK,), guidance=generator.guidance, shortlist=SHORTLIST)
     started = time.perf_counter()
-    ids, _ = sample(
+    ids, *_ = sample(
         replace(policy, banned=(UNK, EOR)) if fixed else policy,
         forced_tokens([[model.outputs + cluster]] * texts, words),
         Sample(temperature=generator.sampling.temperature).choose,

@@ -81,7 +81,8 @@ def generate(run: str, cluster: Strings = ("all",), where: Strings = (), format:
     from reviewlm.writer import rejection
 
     values, written = _assignments(where, "--where", "COLUMN=VALUE"), Counter[int]()
-    generator = _generator(run, options.pop("model", None), options.pop("device", "auto"), cluster)
+    model, device, preset = options.pop("model", None), options.pop("device", "auto"), options.pop("preset", None)
+    generator = _generator(run, model, device, cluster, preset)
     for reviews in generator.stream(cluster, where=values, **options):
         if format == "csv":
             _print_csv(reviews, header=not written)
@@ -107,14 +108,14 @@ def score(run: str, texts: Strings, model: str | None = None, device: str = "aut
     _print_json_lines(_generator(run, model, device, options.get("cluster", ())).score(texts, **options))
 
 
-def synthesize(run: str, n: int, seed: int = 0, device: str = "auto") -> None:
+def synthesize(run: str, n: int, seed: int = 0, where: Strings = (), device: str = "auto") -> None:
     """Print more rows like those of synthetic.csv."""
     from reviewlm.progress import text_bars
     from reviewlm.run.synthetic import more_rows
 
     os.environ.update(text_bars())
-    written = 0
-    for number, block in enumerate(more_rows(reviewlm.Run(run, device=device), n, seed)):
+    written, values = 0, _assignments(where, "--where", "COLUMN=VALUE")
+    for number, block in enumerate(more_rows(reviewlm.Run(run, device=device), n, seed, values)):
         _print_csv(block, header=not number)
         written += len(block)
     if written < n:
@@ -198,6 +199,7 @@ def _parser() -> argparse.ArgumentParser:
         "--notebooks": {"type": _path, "metavar": "DIR", "help": "run the copies that `init` made there"},
         "--model": {"metavar": "NAME", "help": "fluent, steered, wide... (default: the most readable)"},
         "--device": {"help": "cpu, cuda or cuda:N (default: a GPU if there is one)"},
+        "--where": {**many, "metavar": "COLUMN=VALUE", "help": "of the columns that were learnt, as in rating=1"},
         "--seed": {"type": int, "metavar": "N", "help": "(default: 0)"},
     }
 
@@ -229,13 +231,14 @@ def _parser() -> argparse.ArgumentParser:
 
     command(assign, "run", "paths", "--set", "--set-all", "--device")
 
-    add = command(generate, "run", "--model", "--device", "--seed")
+    add = command(generate, "run", "--model", "--device", "--seed", "--where")
     add("--cluster", action="append", metavar="ID|NAME|all", help="(default: all)")
     add("-n", type=int, metavar="PER_CLUSTER", help="(default: 5; greedy has only one to give)")
-    add("--where", **many, metavar="COLUMN=VALUE", help="of the run's attributes")
     add("--prefix", action="append", metavar="TEXT", help="words to go on from")
     add("--decoder", metavar="NAME", help="sample, greedy, beam, variable-beam... (default: sample)")
     add("--guidance", type=float, metavar="G", help="how hard to steer; 1 is not at all (default: what the run chose)")
+    add("--preset", choices=PRESETS, help="fluent takes its backbone and drafts; best is slow, and reads best")
+    add("--drafts", type=int, metavar="N", help="that fluent writes for each review (default: the run's, usually 3)")
     add("--top-k", type=int, metavar="N", help="sample among the N likeliest words; 0 for all")
     add("--top-p", type=float, metavar="P", help="sample among the fewest words that have probability P together")
     add("--temperature", type=float, metavar="T", help="below 1 samples more safely, above 1 more boldly")
@@ -253,7 +256,7 @@ def _parser() -> argparse.ArgumentParser:
     add("--cluster", action="append", metavar="ID|NAME|all", help="(default: the likeliest one)")
     add("--by-word", action="store_true", help="a line for each word")
 
-    command(synthesize, "run", "--device", "--seed")("-n", type=int, required=True, metavar="ROWS")
+    command(synthesize, "run", "--device", "--seed", "--where")("-n", type=int, required=True, metavar="ROWS")
 
     add = command(rename, "run")
     add("cluster", metavar="ID|NAME", help="the cluster")
@@ -298,11 +301,11 @@ def _opening(paths: Strings, settings: dict[str, str]) -> list[str]:
     return texts
 
 
-def _generator(run: str, model: str | None, device: str, clusters: Strings) -> Any:
+def _generator(run: str, model: str | None, device: str, clusters: Strings, preset: str | None = None) -> Any:
     """It names the device only where that is news: on a GPU, or beside one that cannot be used."""
     from reviewlm.hardware.device import describe
 
-    generator = reviewlm.Run(run, device=device).generator(model)
+    generator = reviewlm.Run(run, device=device).generator(model, preset=preset)
     if describe(device) != describe("cpu"):
         _note(describe(device))
     _note_ids(clusters, generator.cluster_names)

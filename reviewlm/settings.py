@@ -22,6 +22,7 @@ from reviewlm.lstm.recipe import BUILT_IN, MODELS
 
 MAX_REVIEWS = 20_000_000  # in one run
 MAX_CLUSTERS = 200
+MAX_DRAFTS = 64  # of one review
 STRONG_REVIEWS = 400  # that the strong detector reads of each side; with fewer it is not used
 OPEN_ENDED = {"epochs": 1_000, "steered_epochs": 0}  # in place of a preset's, once there is a patience
 Seed = Annotated[int, Field(ge=0, lt=2**31)]
@@ -76,6 +77,7 @@ class Sampling(Checked):
     temperature: float = Field(1.0, gt=0, le=100)
     generated_words: int = Field(50, ge=1, le=10_000)
     allow_unknown: bool = False
+    drafts: int = Field(1, ge=1, le=MAX_DRAFTS)
 
 
 class Settings(Sampling):
@@ -109,6 +111,7 @@ class Settings(Sampling):
         [name for name in BUILT_IN if name != "steered"], min_length=1
     )
     backbone: str = Field("HuggingFaceTB/SmolLM2-360M", min_length=1)
+    drafts: int = Field(3, ge=1, le=MAX_DRAFTS)
     attributes: Annotated[list[str], BeforeValidator(_names)] = Field([], max_length=4)
     wide_size: int = Field(200, ge=1, le=4_096)
     narrow_size: int = Field(100, ge=1, le=4_096)
@@ -128,7 +131,7 @@ class Settings(Sampling):
     sampled_softmax: int = Field(300, ge=0, le=1_000_000)
     initialisation: Literal["long-memory", "plain"] = "long-memory"
     epoch_samples: int = Field(10, ge=1, le=10_000)
-    test_samples: int = Field(100, ge=1, le=10_000)
+    test_samples: int = Field(50, ge=1, le=10_000)
 
     fluency_model: str = "distilbert/distilgpt2"
     fluency_samples: int = Field(200, ge=1, le=1_000)
@@ -173,6 +176,7 @@ PRESETS: dict[str, dict[str, Any]] = {
         "clusters": 5,
         "steered_size": 128,
         "backbone": "HuggingFaceTB/SmolLM2-135M",
+        "drafts": 2,
         "sampled_softmax": 0,
         "epochs": 6,
         "batch_size": 32,
@@ -187,6 +191,7 @@ PRESETS: dict[str, dict[str, Any]] = {
         "synthetic_words": 50,
     },
     "standard": {},
+    "best": {"backbone": "HuggingFaceTB/SmolLM2-1.7B", "drafts": 8},
     "thesis": {
         "max_reviews": 0,
         "max_words": 500,
@@ -205,6 +210,7 @@ PRESETS: dict[str, dict[str, Any]] = {
         "generated_words": 30,
         "allow_unknown": True,
         "epoch_samples": 100,
+        "test_samples": 100,
         "fluency_samples": 1_000,
         "comparison_samples": 1_000,
         "training_seeds": 3,

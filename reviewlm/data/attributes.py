@@ -52,17 +52,15 @@ def conditions(reviews: pd.DataFrame, attributes: Sequence[Attribute]) -> np.nda
     return np.column_stack([reviews["cluster"], *(one.codes(reviews[one.name]) for one in attributes)]).astype(int)
 
 
-def requested(where: Mapping[str, object], attributes: Sequence[Attribute]) -> list[int]:
-    """The code of each attribute in a request such as {"rating": 1}."""
+def requested(where: Mapping[str, object], attributes: Sequence[Attribute], remedy: str) -> list[int]:
+    """The code of each attribute in a request such as {"rating": 1}. The `remedy` is for a column that it lacks."""
     if not isinstance(where, Mapping):
         raise InputError("Give where as a dict, such as {'rating': 1}.")
     names, codes = [attribute.name for attribute in attributes], [ANY] * len(attributes)
     for column, value in where.items():
         if not (found := columns.matching(names, columns.meant(names, str(column).strip() or "?"))):
             learnt = f"only {columns.listed(names)}" if names else "no column"
-            raise InputError(
-                f"This model has learnt {learnt}. Run the report with attributes={column}, and choose the model fluent."
-            )
+            raise InputError(f"This model has learnt {learnt}. {remedy.format(column)}")
         attribute = attributes[place := names.index(found[0])]
         codes[place] = int(attribute.codes(pd.Series([str(value), *attribute.values]))[0])
         if codes[place] == ANY:

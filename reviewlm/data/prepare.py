@@ -4,6 +4,7 @@ import math
 from collections import Counter
 from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -47,6 +48,12 @@ class Corpus:
             for o in self.origins
         ]
         return pd.DataFrame(taken, columns=["file", "rows", "text column", "encoding"])
+
+    @property
+    def header(self) -> dict[str, Any]:
+        """The user's own columns, of the first file that was read."""
+        first = next((origin for origin in self.origins if not origin.left_out), Origin("", "text"))
+        return {"header": first.columns, "text_column": first.text_column}
 
     @property
     def credits(self) -> list[str]:

@@ -58,6 +58,12 @@ def logit_bias(step: Step, scores: Tensor, bias: Tensor) -> Tensor:
     return scores + step.of_columns(bias.to(scores.device))
 
 
+def bias_by_kind(step: Step, scores: Tensor, biases: Tensor, kinds: Tensor) -> Tensor:
+    """One of several logit `biases` (K, V) for each condition. `kinds` says which."""
+    biases, rows = biases.to(scores.device), kinds.to(scores.device)[step.conditions]
+    return scores + (biases[rows] if step.shortlist is None else biases[rows[:, None], step.shortlist])
+
+
 def price_repeats(step: Step, scores: Tensor, price: float, stutter: float = 0) -> Tensor:
     """A word that the review already holds costs the `price`, and the word just written costs `stutter`."""
     words, last = step.words, step.words[:, -1:]
@@ -86,12 +92,16 @@ def delay_end(step: Step, scores: Tensor, price: float) -> Tensor:
     return scores.select_scatter(scores[:, EOR] - price, 1, EOR) if step.words.shape[1] < EARLY else scores
 
 
-def tally(step: Step, scores: Tensor, temperature: float, counts: list[Tensor], size: int) -> Tensor:
-    """Changes nothing, but adds to `counts` how often each of `size` words is expected to be drawn at this step."""
+def tally(step: Step, scores: Tensor, temperature: float, counts: list[Tensor], size: int, sides: Tensor) -> Tensor:
+    """Changes nothing, but adds to `counts` how often each of `size` words is expected to be drawn at this step.
+
+    It counts (S, size) apart for each of the `sides` (C,) that the conditions are on.
+    """
     going = ~(step.words == EOR).any(1)
-    chances = (scores[going] / temperature).softmax(1)
-    ids = step.of_columns(torch.arange(size, device=scores.device)).expand_as(scores)[going]
-    counts.append(chances.new_zeros(size).index_add_(0, ids.flatten(), chances.flatten()).cpu())
+    chances, ids = (scores[going] / temperature).softmax(1), step.of_columns(torch.arange(size, device=scores.device))
+    places = (ids + size * sides.to(ids.device)[step.conditions, None])[going].flatten()
+    found = chances.new_zeros((int(sides.max()) + 1) * size).index_add_(0, places, chances.flatten())
+    counts.append(found.view(-1, size).cpu())
     return scores
 
 
@@ -103,7 +113,17 @@ def takes_shortlist(guidance: Guidance) -> bool:
 
 PROCESSORS = {
     processor.__name__: processor
-    for processor in (contrast, plausible, steer, free_start, logit_bias, price_repeats, own_end, delay_end)
+    for processor in (
+        contrast,
+        plausible,
+        steer,
+        free_start,
+        logit_bias,
+        bias_by_kind,
+        price_repeats,
+        own_end,
+        delay_end,
+    )
 }
 
 

@@ -35,9 +35,8 @@ class Policy:
     banned: Sequence[int] = ()  # besides `<PAD>`
     rules: Processors = (no_blank,)  # these bar more words. A forced word is exempt.
     guidance: Processors = ()  # these reshape what is left, which is then made to sum to 1
-    shortlist: int = (
-        0  # if so many of the likeliest words are all that the guidance could leave, sampling looks at no others
-    )
+    shortlist: int = 0  # if the guidance could leave only so many of the likeliest words, sampling looks at no others
+    control: float | None = None  # with it, sampling takes each review's `merit` under this weight
 
 
 @dataclass(frozen=True)
@@ -47,6 +46,7 @@ class Hypothesis:
     ids: list[int]  # from the start token to `<EOR>`, and perhaps padding
     log_likelihood: float  # the model's own
     score: float | None = None  # by which a search has ranked it
+    merit: float = 0  # by which it is ranked among drafts
 
 
 class Hypotheses:
@@ -93,6 +93,10 @@ class Hypotheses:
             step = replace(step, own=log_p, null=self._state.null_step(last, shortlist))
             log_p = apply(self._guidance, step, log_p).log_softmax(1)
         return log_p, shortlist
+
+    def merit(self, control: float) -> Tensor:
+        """After `next_words`: that of each hypothesis (B,), if it ends now."""
+        return self._state.merit(control)
 
     def append(self, words: Tensor, log_p: Tensor) -> None:
         """Add a word (B,) to each hypothesis."""

@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
 from threading import Event
-from typing import Annotated, ClassVar
+from typing import Annotated, Any, ClassVar
 
 import torch
 from annotated_types import Ge, Gt, Le
@@ -31,8 +31,7 @@ class WordByWord(ABC):
         """A column (B,) from each row of log-probabilities (B, V), with a uniform number (B,) in (0, 1] for each."""
 
     def __call__(self, policy: Policy, forced: Tensor, n: int, rng: torch.Generator) -> list[list[Hypothesis]]:
-        ids, totals = sample(policy, forced, self.choose, rng)
-        return [[Hypothesis(*review)] for review in zip(ids.tolist(), totals.tolist(), strict=True)]
+        return as_hypotheses(*sample(policy, forced, self.choose, rng))
 
 
 @dataclass(frozen=True)
@@ -56,8 +55,8 @@ class Greedy(WordByWord):
 @torch.inference_mode()
 def sample(
     policy: Policy, forced: Tensor, choose: Callable[..., Tensor] = pick, rng: torch.Generator | None = None
-) -> tuple[Tensor, Tensor]:
-    """A review for each row of `forced` (B, T), as ids (B, T) padded with `<PAD>`; and its log-likelihood (B,).
+) -> tuple[Tensor, Tensor, Tensor]:
+    """A review for each row of `forced` (B, T), as ids (B, T) padded with `<PAD>`; its log-likelihood; its merit.
 
     `rng` is on the CPU. Each review gets its own draws beforehand, so its words do not depend on the batching.
     Most reviews end early, so a batch starts with more than could go on to the limit, and stays full for longer. If too
@@ -66,7 +65,7 @@ def sample(
     model = policy.model
     tuned, length, stop = tuning(model.device), forced.shape[1], Event()
     reviews = torch.full_like(forced, PAD, device=model.device)
-    totals = torch.zeros(len(forced), dtype=torch.float64, device=model.device)
+    totals, merits = torch.zeros(2, len(forced), dtype=torch.float64, device=model.device)
     draws = (1 - torch.rand(len(forced), length - 1, generator=rng)).to(model.device)
 
     surplus: list[Tensor] = []
@@ -79,6 +78,8 @@ def sample(
             columns = choose(log_p, draws[rows, position - 1])[:, None]
             words = (columns if shortlist is None else shortlist.gather(1, columns))[:, 0]
             chosen = log_p.gather(1, columns)[:, 0]
+            if policy.control is not None:
+                merits[rows] = merits[rows].where(ended, hypotheses.merit(policy.control))
             hypotheses.append(words.masked_fill(ended, PAD), chosen.masked_fill_(ended, 0))
             ended |= words == EOR
             if position % tuned.words_between_checks == 0 or position == length - 1:  # finished reviews leave
@@ -99,7 +100,13 @@ def sample(
         cores.side_by_side(
             write, [again[rows] for rows in batches(model, forced[again, 0], length)], model.device, stop
         )
-    return reviews, totals
+    return reviews, totals, merits
+
+
+def as_hypotheses(*sampled: Any) -> list[list[Hypothesis]]:
+    """What `sample` gives, as a decoder gives it."""
+    reviews = zip(*(column.tolist() for column in sampled), strict=True)
+    return [[Hypothesis(ids, total, merit=merit)] for ids, total, merit in reviews]
 
 
 def batches(model: LanguageModel, conditions: Tensor, length: int) -> tuple[Tensor, ...]:

@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 
 from reviewlm import pretrained
+from reviewlm.fluent import critic
 from reviewlm.fluent.continuations import Continuations, Prompt, SharedContinuations
 from reviewlm.hardware import cores
 from reviewlm.hardware.device import resolve, tuning
@@ -61,15 +62,26 @@ class Backbone:
                 "it is no causal language model, or predicts otherwise token by token than from a whole text"
             )
 
+    @cached_property
+    def critic(self) -> Tensor | None:
+        return critic.of(self.network)
+
     @property
     def shares_prompts(self) -> bool:
         return isinstance(self.network, Llama)
 
-    def continuations(self, prompts: Tensor, which: Tensor, kept: Kept = NOWHERE) -> Continuations:
+    def continuations(self, prompts: Tensor, which: Tensor, kept: Kept = NOWHERE, own: int = 0) -> Continuations:
         """A text for each of `which` (B,), that goes on from that row of `prompts` (P, L).
 
         On a CPU, reading twenty prompts takes longer than all else in a short command, so the first ones are `kept`.
+        Prompts that differ only in their `own` last tokens are read once up to those.
         """
+        if own:
+            shared, rows = prompts[:, :-own].unique(dim=0, return_inverse=True)
+            texts = self.continuations(shared, rows[which])
+            for tokens in prompts[which, -own:].T:
+                texts.append(tokens)
+            return texts
         used, which = which.unique(return_inverse=True)
         if not self.shares_prompts:
             return Continuations(self.network, prompts[used], which)

@@ -19,6 +19,8 @@ Prompt = tuple[list[Tensor], Tensor]  # each layer's keys and values (2, G, L, D
 class Continuations:
     """`logits` (B, V) are those of each text's next token. The library's cache holds a copy of the prompt for each."""
 
+    middle: Tensor  # (B, H): in our own `Llama`, the states of the tokens just appended
+
     def __init__(self, network: Any, prompts: Tensor, which: Tensor) -> None:
         accepted = inspect.signature(network.forward).parameters
         self._network, self._cache = network, None
@@ -61,8 +63,8 @@ class SharedContinuations(Continuations):
         self._row, pairs = rows[distinct], pairs[rows.argsort()]
         self._group(self._which[pairs // width])
         position = tokens.new_tensor([self._shared[0].shape[3] + self._written])
-        states = self._network.states(pairs % width, position, self._attend)
-        self.logits, self._written = self._network.logits(states[self._row]), self._written + 1
+        self.middle, last = (one[self._row] for one in self._network.states(pairs % width, position, self._attend))
+        self.logits, self._written = self._network.logits(last), self._written + 1
 
     def reorder(self, rows: Tensor) -> None:
         self._row = self._row[rows]

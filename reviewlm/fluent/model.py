@@ -7,7 +7,7 @@ learn either, so it trains in seconds. An attribute, such as a rating, is one mo
 
 import copy
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Any, Self
 
 import torch
@@ -16,7 +16,8 @@ from torch.nn import functional as F
 from torch.nn.utils.rnn import PackedSequence, pad_packed_sequence
 
 from reviewlm.decoding.processors import Processors
-from reviewlm.fluent import prose
+from reviewlm.errors import InputError
+from reviewlm.fluent import critic, prose
 from reviewlm.fluent.backbone import Backbone
 from reviewlm.fluent.subwords import Subwords
 from reviewlm.hardware.device import tuning
@@ -40,6 +41,7 @@ class Fluent(nn.Module):
 
     grace = prose.GRACE
     kept = NOWHERE  # for what the backbone has read of the prompts
+    own = 0  # tokens at the end of each prompt, up to which several conditions may share it
     conditions: Tensor
     prompts: Tensor
     order: Tensor
@@ -89,11 +91,24 @@ class Fluent(nn.Module):
         model.kept = kept
         return model
 
-    def under(self, conditions: Tensor, prompts: Tensor) -> "Fluent":
+    def under(self, conditions: Tensor, prompts: Tensor, own: int = 0) -> "Fluent":
         """The same weights with other conditions, and a prompt for each."""
         twin = copy.copy(self)
-        twin.kept = NOWHERE
+        twin.kept, twin.own = NOWHERE, own
         twin._buffers = self._buffers | {"conditions": conditions.to(self.device), "prompts": prompts.to(self.device)}
+        return twin
+
+    def on(self, backbone: Backbone) -> "Fluent":
+        """The same LSTM over another backbone. It reads only tokens, so any with the same ones will do."""
+        ours, theirs = self.backbone.tokenizer, backbone.tokenizer
+        every = [[token] for token in range(len(ours))]
+        if len(ours) != len(theirs) or ours.decode_each(every) != theirs.decode_each(every):
+            raise InputError(
+                f"{backbone.files.name} has other tokens than {self.backbone.files.name}, which this run's fluent has "
+                "learnt. Run the report with that preset."
+            )
+        twin = self.under(self.conditions, self.prompts)
+        twin.backbone, twin.recipe = backbone, replace(self.recipe, backbone=backbone.files.name)
         return twin
 
     @property
@@ -173,15 +188,19 @@ class FluentState:
 
     def __init__(self, model: Fluent, conditions: Tensor) -> None:
         self._model, self._conditions = model, model.conditions[conditions]
-        self._text = model.backbone.continuations(model.prompts, conditions, model.kept)
+        self._text = model.backbone.continuations(model.prompts, conditions, model.kept, model.own)
         self._words = torch.full_like(conditions[:, None], PAD)
         self._total = model.evidence.weight.new_zeros(len(conditions), 1, sum(model.classes))
         self._state: tuple[Tensor, Tensor] | None = None
+        self._critic = model.backbone.critic
+        self._features = self._total.new_zeros(len(conditions), 0 if self._critic is None else len(self._critic) - 2)
 
     def step(self, words: Tensor | None) -> Tensor:
         model, evidence = self._model, torch.zeros_like(self._total)
         if words is not None:
             self._text.append(model.order[words])
+            if self._critic is not None:
+                self._features = self._features + critic.features(self._text.middle)
             evidence = model.weigh(words, (self._words == words[:, None]).any(1))[:, None]
             self._words, self._total = torch.cat([self._words, words[:, None]], 1), self._total + evidence
         last, stops = self._words[:, -1:], model.stops(self._words)[:, -1:]
@@ -196,7 +215,8 @@ class FluentState:
         end = ending[:, 0].gather(1, self._conditions[:, :1]) + (to_break + VETO).clamp(max=0)
         self._end, self._to_null = F.logsigmoid(end[:, 0]), F.logsigmoid(-end) - of_all
 
-        gain, known = self._gain(belief[:, 0]), model.evidence.num_embeddings
+        self._belief = belief[:, 0]
+        gain, known = self._gain(self._belief), model.evidence.num_embeddings
         norm = gain.exp().sub_(1).mul_(own[:, :known].exp()).sum(1, keepdim=True).log1p()  # no other token gains
         own.add_(F.logsigmoid(-end) - norm)[:, :known] += gain
         return self._with_specials(own)
@@ -206,6 +226,13 @@ class FluentState:
         theirs = order.expand(len(logits), -1) if shortlist is None else order[shortlist]
         return self._with_specials(logits.gather(1, theirs).to(self._to_null).add_(self._to_null))
 
+    def merit(self, control: float) -> Tensor:
+        """The critic's log-odds, and the LSTM's log-probability of the condition. The judge has no say."""
+        factors = zip(self._belief.split(self._model.classes, 1), self._conditions.T, strict=True)
+        fit = -sum(F.cross_entropy(odds, asked, ignore_index=-1, reduction="none") for odds, asked in factors)
+        tokens = fit.new_tensor(max(1, self._words.shape[1] - 1))
+        return control * fit + (0 if self._critic is None else critic.sense(self._critic, self._features, tokens))
+
     def _with_specials(self, log_p: Tensor) -> Tensor:
         log_p[:, : UNK + 1], log_p[:, EOR] = NEVER, self._end
         return log_p
@@ -213,6 +240,7 @@ class FluentState:
     def reorder(self, rows: Tensor) -> None:
         self._text.reorder(rows)
         self._conditions, self._words, self._total = self._conditions[rows], self._words[rows], self._total[rows]
+        self._features, self._belief = self._features[rows], self._belief[rows]
         if self._state is not None:
             self._state = self._state[0][:, rows], self._state[1][:, rows]
 

@@ -11,7 +11,7 @@ from reviewlm.fluent.subwords import Subwords
 from reviewlm.lstm.vocabulary import EOR
 
 GRACE = 40  # positions before the forced end, in which the last sentence is brought to a close
-RUN_ON = 30  # tokens, after which a sentence is brought to a close anywhere
+RUN_ON = 42  # tokens, after which a sentence is brought to a close anywhere
 STOP, URGENCY = 2.0, 0.1  # a stop is then taken if it is within so many nats of the likeliest token, and more each step
 FALSE_STOP = -4.0  # a stop after which the end has a lower log-probability, as in "$19.", ends nothing
 COPIED = 6  # tokens in a row that a review may share neither with its prompt nor with itself

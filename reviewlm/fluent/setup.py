@@ -23,8 +23,9 @@ from reviewlm.lstm.vocabulary import SPECIAL_TOKENS, rare_words
 from reviewlm.text.original import SENTENCE_END, as_written, closed
 
 # These were chosen by reading blind, beside validation reviews of two corpora.
-STRENGTH, TEMPERATURE, PLAUSIBLE, EARLY_END, REPEAT = 2.3, 0.8, 0.06, 2.0, 1.0
-FIRST_WORD = 0.15 * PLAUSIBLE  # at a free start: a review can open in many ways
+STRENGTH, TEMPERATURE, PLAUSIBLE, EARLY_END, REPEAT = 3.1, 0.8, 0.025, 2.0, 1.0
+WHOLE = 2.2, 0.06  # the strength and the plausible share for whole reviews, which have cues, and more room to go astray
+FIRST_WORD = 0.009  # at a free start: a review can open in many ways
 TYPICAL = 0.6  # the weight of a review's likeness to the whole corpus, beside its margin, in the choice of examples
 SHARPNESS = 2.0  # log-odds for a standard deviation of the judge's score
 MOST = 50_000  # training reviews from which the prompts and the first evidence are taken
@@ -76,6 +77,8 @@ def new_fluent(
     examples = Examples.of(training.drop(columns="split"), rare_words(distinct["text"]), sentences_shown, attributes)
 
     alone = np.c_[range(k), np.full((k, len(attributes)), ANY)]
+    if sentences_shown:  # whole reviews get random prompts
+        examples = examples.criticised(backbone, alone)
     prompts = examples.prompts(backbone.tokenizer, alone, backbone.context)
     model = Fluent(recipe, backbone, tokens, [k, *(len(one.values) for one in attributes)], prompts.shape[1])
     numbers, seen = pd.MultiIndex.from_arrays(np.r_[alone, own].T).factorize()
@@ -90,11 +93,12 @@ def new_fluent(
     return model.to(backbone.device), examples, numbers[k:]
 
 
-def guidance(k: int, *, free_start: bool = False) -> steps.Guidance:
+def guidance(k: int, *, whole: bool = False) -> steps.Guidance:
     """Digits are tokens, so one may stand twice in a row."""
+    strength, share = WHOLE if whole else (STRENGTH, PLAUSIBLE)
     return (
-        partial(steps.steer, strengths=torch.full((k,), STRENGTH), share=PLAUSIBLE),
-        *[partial(steps.free_start, share=FIRST_WORD)] * free_start,
+        partial(steps.steer, strengths=torch.full((k,), strength), share=share),
+        *[partial(steps.free_start, share=FIRST_WORD)] * whole,
         partial(steps.price_repeats, price=REPEAT),
         partial(steps.own_end),
         partial(steps.delay_end, price=EARLY_END),

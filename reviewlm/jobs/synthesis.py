@@ -1,16 +1,18 @@
 """A table of whole synthetic reviews, with their columns in the real proportions."""
 
-import math
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from reviewlm.data.attributes import ANY
 from reviewlm.errors import InputError
 from reviewlm.fluent.prompts import LONGEST
+from reviewlm.jobs.agreement import Agreement
 from reviewlm.measures.novelty import shared_runs
 from reviewlm.privacy import columns, copies
 from reviewlm.privacy.nearness import LIMIT, TIE, Nearness
@@ -20,10 +22,12 @@ from reviewlm.text.cleaning import clean
 from reviewlm.writer.rejection import redraw
 
 BLOCK = 2_000  # rows that are finished, and tested, at a time
-PER_PROMPT = 24  # reviews that one draw of examples serves
-PROMPTS_AT_ONCE = 100  # each takes some 15 MB
-SPARE, ROUNDS = 0.25, 6  # the share drawn on top, since some are dropped; and the tries at a row before it is left out
+AT_ONCE = 1_200  # drafts, of which a kill loses no more
+ROUNDS = 5  # tries at a row before it is left out
+SPARE = 0.1  # the share of further drafts that is searched for personal details, since some have them
+CONTROL = 1.0  # in a draft's merit, the weight of its condition
 MENDINGS = 10  # times that the rows nearest to training reviews are replaced, before a table is given up
+SURPLUS = "surplus"
 WORDS, MEANING, COLUMNS = "by words", "by meaning", "by columns"
 
 Condition = tuple[int, ...]  # a cluster, and the code of each attribute
@@ -33,16 +37,22 @@ Condition = tuple[int, ...]  # a cluster, and the code of each attribute
 class Synthesizer:
     writer: Any  # a `Generator` of fluent
     screen: Screen
-    ways: Mapping[str, Nearness] = field(default_factory=dict)  # of the privacy test
+    ways: Mapping[str, Nearness]  # of the privacy test
+    checks: Sequence[Agreement] = ()  # for each of the writer's attributes
+    layout: Any = None  # a `Layout`, which makes the user's table of the rows
     seen: set[str] = field(default_factory=set)  # cleaned texts, which each review that passes joins
-    counts: Counter[str] = field(default_factory=Counter)  # of the candidates that `passed`, and of the others by fault
+    counts: Counter[str] = field(default_factory=Counter)  # of the drafts `written`, those `passed`, and the faults
     replaced: int = 0  # rows, so that the table passes
 
-    def table(self, n: int, rng: np.random.Generator) -> Iterator[pd.DataFrame]:
-        """`n` rows like the real training reviews, in blocks of which each has passed the privacy test."""
+    def table(self, n: int, rng: np.random.Generator, where: Sequence[int] = ()) -> Iterator[pd.DataFrame]:
+        """`n` rows like the real training reviews, in blocks of which each has passed the privacy test.
+
+        `where` has the code of each attribute that all of them are to have, or `ANY`.
+        """
         names = np.array(self.screen.mask_words(self.writer.cluster_names))
         for block in np.array_split(range(n), -(-n // BLOCK)):
-            rows = self._mended(self._rows(len(block), rng), rng)
+            new = partial(self._rows, rng=rng, where=where)
+            rows = self._mended(new(len(block)), new, rng)
             yield rows.assign(cluster_name=names[rows["cluster"]], synthetic=True)
 
     def shared_runs(self, table: pd.DataFrame) -> dict[str, pd.Series]:
@@ -55,14 +65,14 @@ class Synthesizer:
         }
         return {kind: pd.Series(shared_runs(list(sides[kind]), bare[is_training].unique())) for kind in sides}
 
-    def _mended(self, rows: pd.DataFrame, rng: np.random.Generator) -> pd.DataFrame:
+    def _mended(self, rows: pd.DataFrame, more: Callable[[int], pd.DataFrame], rng: Any) -> pd.DataFrame:
         for tries_left in range(MENDINGS, -1, -1):
             failed = {way: excess for way, one in self.ways.items() if len(rows) and len(excess := one.excess(rows))}
             if not failed:
                 return rows
             if tries_left:
                 worst = pd.unique(np.concatenate(list(failed.values())))
-                self.replaced += len(new := self._rows(len(worst), rng))
+                self.replaced += len(new := more(len(worst)))
                 kept = rows.drop(index=worst[: len(new)])  # a table must not pass by shrinking
                 rows = pd.concat([kept, new]).sample(frac=1, random_state=rng, ignore_index=True)
         share = self.ways[way := next(iter(failed))].share(rows).value
@@ -71,68 +81,84 @@ class Synthesizer:
             f"training reviews, and the limit is {LIMIT:.0%}. Give more reviews, split at random."
         )
 
-    def _rows(self, n: int, rng: np.random.Generator) -> pd.DataFrame:
+    def _rows(self, n: int, rng: np.random.Generator, where: Sequence[int]) -> pd.DataFrame:
         real = self.ways[COLUMNS].real
         shown = real.columns.drop(["text", "split", "cluster"])
-        rows = columns.drawn(real.loc[real["split"] == "train", ["cluster", *shown]], n, rng)
-        codes = [one.codes(rows[name]) for one, name in zip(self.writer.attributes, shown, strict=False)]
+        learnt = dict(zip(shown, self.writer.attributes, strict=False))
+        asked = {name: learnt[name].values[code] for name, code in zip(learnt, where, strict=False) if code != ANY}
+        rows = columns.drawn(real.loc[real["split"] == "train", ["cluster", *shown]], n, rng, asked)
+        codes = [one.codes(rows[name]) for name, one in learnt.items()]
         rows = rows.assign(text=self.write(np.column_stack([rows["cluster"], *codes]), rng))
         return rows.loc[rows["text"] != "", ["text", *shown, "cluster"]].reset_index(drop=True)
 
     def write(self, conditions: np.ndarray, rng: np.random.Generator) -> list[str]:
-        """For each condition a review that passes the screen, or "" if none did."""
+        """For each condition the best of its drafts that pass every check, or "" if none did."""
 
-        def draw(empty: list[Condition], turn: int) -> Iterator[tuple[Condition, tuple[str, str]]]:
-            drafts = self._candidates({condition: n * 2**turn for condition, n in Counter(empty).items()}, rng)
-            return zip(drafts["condition"], zip(drafts["text"], self._faults(drafts), strict=True), strict=True)
+        def draw(empty: list[Condition], turn: int) -> Iterator[tuple[Condition, str]]:
+            drafts = self._drafts(empty * self.writer.sampling.drafts * 2**turn, rng)
+            drafts = drafts.sort_values("merit", ascending=False, kind="stable")
+            faults = self._faults(drafts, Counter(empty), strict=turn < 2)
+            self.counts.update({"written": len(drafts)} | Counter(faults[~faults.isin(["", SURPLUS])]))
+            return zip(drafts["condition"][faults == ""], drafts["text"][faults == ""], strict=True)
 
-        def accept(draft: tuple[str, str]) -> bool:
-            text, fault = draft
-            fault = fault or "repeat" * ((plain := self._cleaned(text)) in self.seen)
-            self.counts[fault or "passed"] += 1
-            if not fault:
-                self.seen.add(plain)
-            return not fault
+        def accept(text: str) -> bool:
+            is_new = (plain := self._cleaned(text)) not in self.seen
+            self.counts["passed" if is_new else "repeat"] += 1
+            self.seen.add(plain)
+            return is_new
 
         passed = redraw(slots := list(map(tuple, conditions)), draw, accept, ROUNDS)
-        return [passed[slot].popleft()[0] if passed[slot] else "" for slot in reversed(slots)][::-1]
+        return [passed[slot].popleft() if passed[slot] else "" for slot in slots]
 
-    def _faults(self, drafts: pd.DataFrame) -> list[str]:
-        """For each, why it must go, or "". Names are slow to find, so they come last."""
+    def _faults(self, drafts: pd.DataFrame, wanted: Counter[Condition], *, strict: bool) -> pd.Series:
+        """For each, from the best down, why it must go, or "". A check reads what those before it have left.
+
+        Unless `strict`, a text need not show its values: a rare one may be beyond the classifier.
+        """
+
+        def surplus(some: pd.DataFrame) -> pd.Series:
+            return some.groupby("condition").cumcount() > (1 + SPARE) * some["condition"].map(wanted.get)
+
+        checks = {"at odds with its columns": self._at_odds} if strict else {}
+        checks |= {
+            "near copy": lambda some: self.screen.copies(some["text"].tolist()),
+            "retells its prompt": self._retold,
+            SURPLUS: surplus,
+            "personal detail": self._personal,  # which is slow to find
+        }
+        faults = pd.Series("", drafts.index)
+        for fault, finds in checks.items():
+            if len(rest := drafts[faults == ""]):
+                faults[rest.index[np.asarray(finds(rest), bool)]] = fault
+        return faults
+
+    def _at_odds(self, drafts: pd.DataFrame) -> np.ndarray:
+        texts, codes = drafts["text"].map(self._cleaned).tolist(), np.array(drafts["condition"].tolist())[:, 1:]
+        agrees = [check(texts, asked) for check, asked in zip(self.checks, codes.T, strict=True)]
+        return ~np.all([np.ones(len(texts)), *agrees], 0)
+
+    def _personal(self, drafts: pd.DataFrame) -> list[bool]:
         texts = drafts["text"].tolist()
-        faults = np.select([self.screen.copies(texts), self._retold(drafts)], ["near copy", "retells its prompt"], "")
-        rest = [text for text, fault in zip(texts, faults, strict=True) if not fault]
-        found = zip(rest, self.screen.details(rest), self.screen.repeats(rest), strict=True)
-        personal = {text for text, own, repeated in found if own or repeated}
-        return [str(fault) or "personal detail" * (text in personal) for text, fault in zip(texts, faults, strict=True)]
+        return list(map(any, zip(self.screen.details(texts), self.screen.repeats(texts), strict=True)))
 
-    def _retold(self, drafts: pd.DataFrame) -> np.ndarray:
+    def _retold(self, drafts: pd.DataFrame) -> list[bool]:
         """Whether the real review with the most words in common is in the draft's prompt, with its start or its end."""
-        if not (words := self.ways.get(WORDS)):
-            return np.zeros(len(drafts), bool)
+        words = self.ways[WORDS]
 
         def is_shown(nearest: int, prompt: str) -> bool:
             shown = self._cleaned(words.real["text"].iloc[nearest], LONGEST).split()
             return nearest != TIE and any(" ".join(part) in prompt for part in (shown[:8], shown[-8:]))
 
-        return np.array(list(map(is_shown, words.nearest(drafts)[0], drafts["prompt"])))
+        return list(map(is_shown, words.nearest(drafts)[0], drafts["prompt"]))
 
     def _cleaned(self, text: str, max_words: int | None = None) -> str:
         return clean(text, tokenizer=self.writer.tokenizer.cleaning["tokenizer"], max_words=max_words)
 
-    def _candidates(self, wanted: dict[Condition, int], rng: np.random.Generator) -> pd.DataFrame:
-        """Each with its condition and its cleaned prompt. Prompts that serve as many share a batch."""
-        spared = {condition: math.ceil(n * (1 + SPARE)) for condition, n in wanted.items()}  # a new prompt costs more
-        prompts = [
-            (len(part), one) for one, n in spared.items() for part in np.array_split(range(n), -(-n // PER_PROMPT))
-        ]
-        prompts.sort(reverse=True)
-        drafts = []
-        for start in progress(range(0, len(prompts), PROMPTS_AT_ONCE), "writing"):
-            sizes, conditions = zip(*prompts[start : start + PROMPTS_AT_ONCE], strict=True)
-            which = np.repeat(range(len(sizes)), sizes).tolist()
-            writer = self.writer.under(np.array(conditions), rng)
-            shown = list(map(self._cleaned, writer.tokenizer.library.decode_each(writer.model.prompts.tolist())))
-            texts = writer.generate(which, 1, seed=int(rng.integers(2**31)))["text"]
-            drafts += [(conditions[i], shown[i], text) for i, text in zip(which, texts, strict=True)]
-        return pd.DataFrame(drafts, columns=["condition", "prompt", "text"])
+    def _drafts(self, conditions: list[Condition], rng: np.random.Generator) -> pd.DataFrame:
+        """Each with its `condition`, its cleaned `prompt`, its `text` and its `merit`."""
+        conditions, parts = sorted(conditions, key=lambda one: (*one[1:], one[0])), []  # so that they share prompts
+        for rows in progress(np.array_split(conditions, -(-len(conditions) // AT_ONCE)), "writing"):
+            writer = self.writer.under(rows, rng)
+            shown = map(self._cleaned, writer.tokenizer.library.decode_each(writer.model.prompts.tolist()))
+            parts.append(writer.rated(int(rng.integers(2**31)), CONTROL).assign(prompt=list(shown)))
+        return pd.concat(parts, ignore_index=True).assign(condition=conditions)

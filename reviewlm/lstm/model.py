@@ -192,6 +192,10 @@ class LSTMState:
         log_p = self._read("null", words, torch.full_like(self._starts, self._model.null_start))
         return log_p if shortlist is None else log_p.gather(1, shortlist)
 
+    def merit(self, control: float) -> Tensor:
+        """It has no view on its drafts."""
+        return self._starts.new_zeros(len(self._starts), dtype=torch.float32)
+
     def reorder(self, rows: Tensor) -> None:
         self._starts = self._starts[rows]
         self._states = {name: [(h[rows], c[rows]) for h, c in state] for name, state in self._states.items()}

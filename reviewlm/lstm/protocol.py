@@ -39,6 +39,9 @@ class DecoderState(Protocol):
     def null_step(self, words: Tensor | None, shortlist: Tensor | None = None) -> Tensor:
         """The same unsteered, perhaps only of some ids (B, K). Only guidance calls it, after each `step`."""
 
+    def merit(self, control: float) -> Tensor:
+        """Of each review (B,) if it ends here, to rank drafts by. `control` weighs its fit to the condition."""
+
     def reorder(self, rows: Tensor) -> None:
         """Go on with these reviews only. One that is named twice is copied."""
 

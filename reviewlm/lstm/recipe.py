@@ -106,6 +106,7 @@ BUILT_IN = tuple(MODELS)
 def unused_settings(model: str) -> set[str]:
     """Those that only other models read."""
     read = {name: {str(one) for one in MODELS[name].values() if isinstance(one, Setting)} for name in MODELS}
+    read["fluent"].add("drafts")  # which decides no weight
     return set().union(*read.values()) - read.get(model, set())
 
 

@@ -1,7 +1,7 @@
 """A frozen language model of Llama's kind, such as SmolLM2 and Qwen. Whoever calls it keeps the keys and values."""
 
 from collections import ChainMap, defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import Any
 
@@ -18,6 +18,7 @@ from reviewlm.networks.files import Files
 
 KEPT = platformdirs.user_cache_path("reviewlm") / "backbones"  # their weights in integers
 NARROW_FROM = 256  # the width of a model, below which it stays in float32
+MIDDLE = 5 / 8  # of the layers, after which the states say most of whether a text makes sense
 _DENSE = {
     "to_heads": ("self_attn.q_proj", "self_attn.k_proj", "self_attn.v_proj"),
     "from_heads": ("self_attn.o_proj",),
@@ -51,6 +52,7 @@ class Llama:
         self.device, self._depth, self._epsilon = device, config["num_hidden_layers"], config["rms_norm_eps"]
         self._table = weights["embed_tokens.weight"].to(device)  # on a CPU it stays in the file, but for the rows read
         self._norms = {name: one.to(device, torch.float32) for name, one in weights.items() if "norm" in name}
+        self.last_norm = self._norms["norm.weight"]
         width, heads = self._table.shape[1], config["num_attention_heads"]
         self._groups, self._size = config.get("num_key_value_heads") or heads, config.get("head_dim") or width // heads
         theta = _rope(config).get("rope_theta") or config.get("rope_theta", 10_000)
@@ -74,19 +76,20 @@ class Llama:
 
         def causal(layer: int, query: Tensor, pair: Tensor) -> Tensor:
             layers.append(pair := pair.transpose(1, 2).contiguous())
-            heads = query.flatten(1, 2).transpose(0, 1)[None]
-            options: dict[str, Any] = {"is_causal": True, "scale": 1, "enable_gqa": True}
-            return F.scaled_dot_product_attention(heads, pair[:1], pair[1:], **options)[0].transpose(0, 1)
+            return attend(query, pair)
 
-        return layers, self.states(tokens, torch.arange(len(tokens), device=self.device), causal)
+        _, last = self.states(tokens, torch.arange(len(tokens), device=self.device), causal)
+        return layers, last
 
-    def states(self, tokens: Tensor, positions: Tensor, attention: Attention) -> Tensor:
-        """After tokens (N,), at these positions (N,) or all at one (1,)."""
+    def states(self, tokens: Tensor, positions: Tensor, attention: Attention) -> Iterator[Tensor]:
+        """Those in the `MIDDLE`, and the last: after tokens (N,), at these positions (N,) or all at one (1,)."""
         x, dense, groups = self._table[tokens].float(), self._dense, self._groups
         angles = positions[:, None, None] * self._frequencies
         cos, sin = (part * self._size**-0.25 for part in (angles.cos(), angles.sin()))  # which scales the scores too
         cos, sin = torch.cat([cos, cos], 2), torch.cat([-sin, sin], 2)
         for i in range(self._depth):
+            if i == int(MIDDLE * self._depth):
+                yield x.clone()
             heads = dense[f"{i}.to_heads"](self._norm(x, f"layers.{i}.input_layernorm")).float()
             heads = heads.unflatten(1, (-1, self._size))  # the queries, G keys and G values
             turned = heads[:, :-groups]
@@ -99,7 +102,7 @@ class Llama:
             x += dense[f"{i}.from_heads"](attention(i, query, pair).flatten(1))
             gate, up = dense[f"{i}.up"](self._norm(x, f"layers.{i}.post_attention_layernorm")).chunk(2, 1)
             x += dense[f"{i}.down"](F.silu(gate).mul_(up))
-        return x
+        yield x
 
     def logits(self, states: Tensor) -> Tensor:
         return self._dense["head"](self._norm(states, "norm")).float()
@@ -132,6 +135,12 @@ class Llama:
         self._dense = {job: partial(noted, job) for job in layers}
         self.logits(self.read(torch.tensor(text))[1])
         return dict(ChainMap(*cores.side_by_side(rounded, list(layers), self.device)))
+
+
+def attend(query: Tensor, pair: Tensor, sees: Tensor | None = None) -> Tensor:
+    """Queries (N, G, R, D) over keys and values (2, G, T, D). Each `sees` those marked (N, T), or else those so far."""
+    heads, options = query.flatten(1, 2).transpose(0, 1)[None], {"is_causal": sees is None, "enable_gqa": True}
+    return F.scaled_dot_product_attention(heads, pair[:1], pair[1:], sees, scale=1, **options)[0].transpose(0, 1)
 
 
 def _weights(files: Files) -> dict[str, Tensor]:

@@ -1,5 +1,7 @@
 """The other columns of a synthetic table: in the real proportions, but with no customer's own combination."""
 
+from collections.abc import Mapping
+
 import numpy as np
 import pandas as pd
 
@@ -8,9 +10,14 @@ from reviewlm.data.attributes import FEWEST_REVIEWS
 CROWD = 25  # rows of a group that must have a value for it to stay in that group. With five, a row's own would show.
 
 
-def drawn(training: pd.DataFrame, n: int, rng: np.random.Generator) -> pd.DataFrame:
-    """`n` rows in random order, among which each combination of the `mixed` table has its share to within one row."""
+def drawn(training: pd.DataFrame, n: int, rng: np.random.Generator, where: Mapping[str, str] = {}) -> pd.DataFrame:
+    """`n` rows in random order, among which each combination of the `mixed` table has its share to within one row.
+
+    With `where`, of the rows that have the most of those values, and are given the rest.
+    """
     table = mixed(training, rng)
+    matches = (table[list(where)] == pd.Series(where, dtype=object)).sum(axis="columns")
+    table = table[matches == matches.max()].assign(**where)
     in_order = table.sample(frac=1, random_state=rng).sort_values(list(table), kind="stable")
     places = ((np.arange(n) + rng.random()) * len(table) / n).astype(int)
     return in_order.iloc[rng.permutation(places)].reset_index(drop=True)

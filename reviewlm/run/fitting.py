@@ -3,12 +3,14 @@
 import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from reviewlm.data.attributes import Attribute, learn
+from reviewlm.data.attributes import ANY, Attribute, learn
+from reviewlm.data.roles import Roles
 from reviewlm.decoding.scoring import sample_loss
 from reviewlm.errors import InputError
 from reviewlm.fluent import setup as fluent
@@ -26,10 +28,13 @@ from reviewlm.text.vectors import count_known, load_vectors
 from reviewlm.training.batches import Sequences
 from reviewlm.training.loop import Epoch, keep_best, mean_loss
 from reviewlm.training.setup import new_model
-from reviewlm.writer import calibration
+from reviewlm.writer import calibration, once
 from reviewlm.writer.generator import Generator
 
 SCORED, SCORED_TOKENS = 100, 64  # the reviews behind a backbone's perplexity, and the tokens read of each
+FITTED = f"{once.CODE} writer/calibration writer/generator"  # the code behind a table's logit bias
+CUED_ROOM = 16  # tokens that a review's cues and their label may take
+TOKENS_A_WORD = 1.16  # in English reviews
 
 
 @dataclass
@@ -105,7 +110,7 @@ def _fit_words(run: Results, name: str, recipe: Recipe, sampling: Sampling, stag
         barred = calibration.without(generator, rare)  # guidance would seize on them
         return calibration.calibrated(barred, validation, run.judge.assign, recipe.seed)
 
-    generator = replace(fitting.generator, name=name, cluster_names=names, sampling=sampling)
+    generator = replace(fitting.generator, name=name, cluster_names=names, sampling=sampling).drafting(1)
     return replace(fitting, generator=generator, calibrate=calibrate)
 
 
@@ -125,21 +130,27 @@ def _fit_fluent(run: Results, name: str, recipe: Recipe, sampling: Sampling, sta
         replace(generator, name=name, cleaned=True),
         Checkpoints(cache.epochs_folder(run.path, stage), model, splits["train"], splits["validation"]),
         perplexity,
-        lambda trained: calibration.with_logit_bias(trained, by_split["train"], recipe.seed),
+        lambda trained: calibration.with_logit_bias(trained, by_split["train"], recipe.seed).drafting(sampling.drafts),
     )
 
 
 def fit_writer(run: Results, settings: Any, columns: list[str]) -> Generator:
-    """A column of one value is left out, unless a setting names it."""
+    """A column of one value is left out, unless a setting names it. The rating comes first."""
     training = run.reviews[run.reviews["split"] == "train"]
     usable = [name for name in columns if name in settings.attributes or len(Attribute.of(training[name]).values) > 1]
     recipe = Recipe.of("fluent", Settings(backbone=settings.backbone, seed=settings.seed))
-    writer, _, splits = _new_fluent(run, recipe, learn(run.reviews, usable), whole=settings.synthetic_words)
+    roles = Roles.of(run.reviews, settings, run.settings["data"])
+    attributes = sorted(learn(run.reviews, usable), key=lambda one: one.name != roles.rating)
+    writer, _, splits = _new_fluent(run, recipe, attributes, whole=settings.synthetic_words)
     checkpoints = Checkpoints(
         cache.epochs_folder(run.path, SYNTHETIC), writer.model, splits["train"], splits["validation"]
     )
     list(keep_best(writer.model, checkpoints.train("training")))
-    return writer
+    is_low = roles.read(training)["low"] == 1
+    low = {code for one in attributes if one.name == roles.rating for code in one.codes(training[one.name][is_low])}
+    key = [writer.model.saved()[0], [one.cpu() for one in writer.model.state_dict().values()], sorted(map(int, low))]
+    writer = calibration.with_bias_by_kind(writer, low - {ANY}, settings.seed, partial(run.kept, key, FITTED))
+    return writer.drafting(settings.drafts)
 
 
 def _new_fluent(
@@ -159,9 +170,10 @@ def _new_fluent(
     parts = Backbone.load(recipe.backbone, run.device), reviews, written, judge, cleaning, attributes
     model, examples, conditions = fluent.new_fluent(recipe, *parts, sentences_shown=0 if whole else 2)
 
-    longest = max(1, int(min(max(longest, cleaning["max_words"]), model.context - model.grace - 1)))
+    room = model.context - model.grace - 1 - CUED_ROOM * bool(whole)
+    longest = max(1, int(min(max(longest, TOKENS_A_WORD * cleaning["max_words"]), room)))
     sampling = Sampling(top_k=0, temperature=fluent.TEMPERATURE, generated_words=longest)
-    names, guidance = run.clusters["name"].tolist(), fluent.guidance(len(judge), free_start=bool(whole))
+    names, guidance = run.clusters["name"].tolist(), fluent.guidance(len(judge), whole=bool(whole))
     generator = Generator("fluent", model, model.tokens, names, sampling, guidance, examples=examples, kept=run.kept)
     written = written.assign(text=written["written"])
     return generator, written, _encoded(written.assign(cluster=conditions), model.tokens, recipe)

@@ -18,7 +18,7 @@ from reviewlm.run import manifest, storage
 from reviewlm.run.names import save as save_names
 from reviewlm.run.results import Results, model_names, part
 from reviewlm.run.stages import CLUSTERING, PREPARATION, STAGES, TRAINING
-from reviewlm.settings import Settings, validate
+from reviewlm.settings import Settings, from_preset, validate
 from reviewlm.text.notices import own_words
 
 if TYPE_CHECKING:
@@ -45,10 +45,11 @@ class Run(Results):
             raise InputError(f"{folder} has no run with a saved model. Run `make report` first, or give another.")
         return sorted(runs, key=lambda path: -path.stat().st_mtime)
 
-    def generator(self, model: str | None = None, *, cleaned: bool = False) -> Generator:
+    def generator(self, model: str | None = None, *, cleaned: bool = False, preset: str | None = None) -> Generator:
         """A trained model; by default the most readable: `fluent`, `steered`, or else the first of `models`.
 
         With `cleaned` it writes what the measures read: text in the form of `reviews`, copies and all.
+        With a `preset`, such as "best", `fluent` takes that one's backbone and drafts.
         """
         if not self.models:
             remedy = "Give a folder where 03_training or `reviewlm report` ran."
@@ -65,8 +66,9 @@ class Run(Results):
 
         # A run of format 1 may hold a value of a `condition` that no training review has.
         biases = self._judge_weights.get("classifier", np.zeros((0, 1)))[:, -1]
+        generator = self._generator(name, f"models/{name}", cleaned=cleaned)
         return replace(
-            self._generator(name, f"models/{name}", cleaned=cleaned),
+            generator if preset is None else generator.as_in(from_preset(preset, {})),
             screen=cache(lambda: unchanged()._screen),
             judge=lambda texts: unchanged()._assign(texts),
             unlearnt=() if cleaned else tuple(np.flatnonzero(np.isinf(biases)).tolist()),
@@ -85,11 +87,11 @@ class Run(Results):
         clusters = iter(self._assign(worded).tolist() if (worded := list(filter(None, cleaned))) else ())
         return [next(clusters) if text else None for text in cleaned]
 
-    def synthesize(self, n: int, *, seed: int = 0) -> pd.DataFrame:
-        """`n` more rows like those of the run's synthetic.csv."""
+    def synthesize(self, n: int, *, seed: int = 0, where: Mapping[str, object] = {}) -> pd.DataFrame:
+        """`n` more rows like those of the run's synthetic.csv; with `where`, of these values, as in {"rating": 1}."""
         from reviewlm.run.synthetic import more_rows
 
-        return pd.concat(more_rows(self, n, seed), ignore_index=True)
+        return pd.concat(more_rows(self, n, seed, where), ignore_index=True)
 
     def roles(self, settings: Any) -> Roles:
         """The columns of the rating, the date and the product: those that the settings name, or else the usual ones."""
@@ -133,11 +135,11 @@ class Run(Results):
 
         return fit_writer(self, settings, columns)
 
-    def synthesizer(self, writer: Generator, screen: Screen, date_column: str) -> Synthesizer:
+    def synthesizer(self, writer: Generator, screen: Screen, roles: Roles) -> Synthesizer:
         """What makes a table of a writer's reviews, and holds it to the privacy test."""
         from reviewlm.run.synthetic import synthesizer
 
-        return synthesizer(self, writer, screen, date_column)
+        return synthesizer(self, writer, screen, roles)
 
     def rename(self, names: Mapping[int | str, str]) -> None:
         """Give clusters new names, by their ids or present names. They are saved with the run."""

@@ -78,9 +78,9 @@ _ROWS = [
     ),
     StageSpec(
         TRAINING,
-        "seed device backbone attributes wide_size narrow_size steered_size layers peepholes tied vectors dropout "
-        "epochs steered_epochs patience batch_size learning_rate cooldown clip_norm sampled_softmax initialisation "
-        "top_k top_p temperature generated_words allow_unknown epoch_samples test_samples",
+        "seed device backbone drafts attributes wide_size narrow_size steered_size layers peepholes tied vectors "
+        "dropout epochs steered_epochs patience batch_size learning_rate cooldown clip_norm sampled_softmax "
+        "initialisation top_k top_p temperature generated_words allow_unknown epoch_samples test_samples",
         after=(CLUSTERING,),
         writes="models/*",
         code=f"{_WRITING} {{model}}/* measures/control measures/curves measures/estimates",
@@ -134,11 +134,11 @@ _ROWS = [
     ),
     StageSpec(
         SYNTHETIC,
-        f"seed device name_model {_COLUMNS} fluency_model {_STRONG_JUDGES} backbone attributes synthetic_rows "
-        "synthetic_words",
+        f"seed device name_model {_COLUMNS} fluency_model {_STRONG_JUDGES} backbone drafts attributes "
+        "synthetic_rows synthetic_words",
         after=(CLUSTERING,),
         writes=f"synthetic/* {SYNTHETIC_TABLE}",
-        code=f"{_BEFORE_MODELS} {_WRITING} fluent/* jobs/synthesis",
+        code=f"{_BEFORE_MODELS} {_WRITING} fluent/* jobs/synthesis jobs/agreement jobs/layout jobs/titles",
         command="synthetic",
         page="synthetic.html",
         reads_metrics=False,

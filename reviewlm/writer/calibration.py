@@ -1,21 +1,24 @@
 """The decoder settings of a model, fitted on trial reviews once it is trained."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 import pandas as pd
 import torch
 from torch import Tensor
 
+from reviewlm.data.attributes import ANY
 from reviewlm.decoding import guidance as steps
+from reviewlm.kept import Arrays
 from reviewlm.lstm.protocol import Tokenizer
 from reviewlm.lstm.vocabulary import EOR, UNK
 from reviewlm.measures import novelty
 from reviewlm.progress import progress
 from reviewlm.settings import Sampling
-from reviewlm.writer.generator import Generator
+from reviewlm.writer.generator import Generator, kinds_of
 
 TEMPERATURE, PLAUSIBLE, EARLY_END, REPEAT = 0.78, 0.002, 2.0, 0.8  # chosen on the validation splits of two corpora
 ROUNDS, PER_CLUSTER = 4, 30
@@ -23,7 +26,7 @@ WEAKEST, FIRST, STRONGEST = 1.8, 2.0, 3.0
 MISSES = 0.04  # the share of a cluster's reviews that may land elsewhere before its strength rises
 GENTLE, VARIED = 1.5, 0.85  # the strength for a cluster with no more than this share of distinct reviews
 STEP, PRIOR = 0.6, 10  # of the logit bias: how far a round moves it, and the count below which evidence is weak
-TOKEN_ROUNDS, TRIALS, TOKEN_PRIOR = 2, 120, 1.2  # for `fluent`, which writes slowly
+TOKEN_ROUNDS, TRIALS, TABLE_TRIALS, TOKEN_PRIOR = 2, 120, 100, 1.2  # for `fluent`, which writes slowly
 
 
 def calibrated(
@@ -74,17 +77,54 @@ def with_logit_bias(generator: Generator, training: pd.DataFrame, seed: int) -> 
     A trial counts every token by its chance at each step, and not only the one that is drawn, so few are enough.
     """
     tokens, (steer, *rest) = generator.tokenizer, generator.guidance
-    texts = training["text"].drop_duplicates().head(50_000)
-    real, logit_bias = _word_counts(texts, np.ones(len(texts)), tokens), torch.zeros(len(tokens))
+    real, logit_bias = _real_counts(training["text"], tokens), torch.zeros(len(tokens))
+    sides = torch.zeros(len(generator.cluster_names), dtype=torch.long)
     for turn in progress(range(TOKEN_ROUNDS), "fitting the logit bias"):
-        unused, counts = _trial_seed(seed, turn), list[Tensor]()
+        unused = _trial_seed(seed, turn)
         asked = training["cluster"].sample(TRIALS, replace=True, random_state=unused).tolist()
-        tally = partial(steps.tally, temperature=generator.sampling.temperature, counts=counts, size=len(tokens))
-        replace(generator, guidance=(*generator.guidance, tally)).generate(asked, 1, seed=unused)
-        ours = torch.stack(counts).double().sum(0).float()  # so the order in which two threads add makes no difference
-        logit_bias = logit_bias + ((real * ours.sum() / real.sum() + TOKEN_PRIOR) / (ours + TOKEN_PRIOR)).log()
+        logit_bias = logit_bias + _shortfall(generator, asked, real[None], sides, unused)[0]
         generator = replace(generator, guidance=(steer, partial(steps.logit_bias, bias=logit_bias), *rest))
     return generator
+
+
+def with_bias_by_kind(writer: Generator, low: Collection[int], seed: int, kept: Callable[..., Arrays]) -> Generator:
+    """The same for a table's writer, whose first attribute has these `low` codes. Complaints get their own bias."""
+    assert writer.examples
+    table, tokens, rng = writer.examples.table, writer.tokenizer, np.random.default_rng(_trial_seed(seed))
+    conditions, codes = writer.examples.conditions, len(writer.attributes[0].values) if writer.attributes else 0
+    biases, is_low = torch.zeros(codes + 1, len(tokens)), np.isin(kinds_of(conditions), list(low))
+    kinds = torch.full((len(writer.cluster_names),), ANY)
+    steer, start, *rest = writer.guidance
+    writer = replace(writer, guidance=(steer, start, partial(steps.bias_by_kind, biases=biases, kinds=kinds), *rest))
+
+    def fit() -> Arrays:
+        sides = [is_low == side for side in np.unique(is_low)]
+        real = torch.stack([_real_counts(table["written"][members], tokens) for members in sides])
+        side_of = np.isin([*range(codes), ANY], list(low)) * (len(sides) - 1)  # each bias
+        for _ in progress(range(TOKEN_ROUNDS), "fitting the logit bias"):
+            asked = np.concatenate([rng.choice(conditions[members], TABLE_TRIALS) for members in sides])
+            asked = asked[np.lexsort(np.roll(asked, -1, 1).T[::-1])]  # so that a batch holds few prompts
+            trial, of_rows = writer.under(asked, rng), torch.from_numpy(side_of[kinds_of(asked)])
+            biases[:] += _shortfall(trial, "all", real, of_rows, int(rng.integers(2**31)))[side_of]
+        return {"biases": biases.numpy()}
+
+    biases[:] = torch.tensor(kept(fit)["biases"])
+    return writer
+
+
+def _shortfall(generator: Generator, clusters: Any, real: Tensor, sides: Tensor, seed: int) -> Tensor:
+    """The logarithm of each token's `real` rate (S, V) over that in a trial review for each of the `clusters`."""
+    counts, temperature = list[Tensor](), generator.sampling.temperature
+    tally = partial(steps.tally, temperature=temperature, counts=counts, size=real.shape[1], sides=sides)
+    replace(generator, guidance=(*generator.guidance, tally)).generate(clusters, 1, seed=seed, drafts=1)
+    ours = torch.stack(counts).sum(0, dtype=torch.float64).float()  # so the order of two threads makes no difference
+    expected = real * (ours.sum(1) / real.sum(1))[:, None]
+    return ((expected + TOKEN_PRIOR) / (ours + TOKEN_PRIOR)).log()
+
+
+def _real_counts(texts: pd.Series, tokens: Tokenizer) -> Tensor:
+    texts = texts.drop_duplicates().head(50_000)
+    return _word_counts(texts, np.ones(len(texts)), tokens)
 
 
 def without(generator: Generator, rare: frozenset[str]) -> Generator:

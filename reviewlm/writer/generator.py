@@ -16,26 +16,42 @@ from reviewlm.clusters.names import Cluster
 from reviewlm.data.attributes import ANY, Attribute, requested
 from reviewlm.data.columns import unique
 from reviewlm.decoding.decoders import Decoder
-from reviewlm.decoding.guidance import Guidance, contrast, logit_bias, option, takes_shortlist, with_option
+from reviewlm.decoding.guidance import (
+    Guidance,
+    bias_by_kind,
+    contrast,
+    logit_bias,
+    option,
+    takes_shortlist,
+    with_option,
+)
 from reviewlm.decoding.hypotheses import Hypotheses, Hypothesis, Policy, forced_tokens
 from reviewlm.decoding.processors import Processors, no_blank, no_repeat
 from reviewlm.decoding.scoring import read_all
 from reviewlm.errors import InputError, strings
+from reviewlm.fluent.backbone import Backbone
+from reviewlm.fluent.model import Fluent
 from reviewlm.fluent.prompts import Examples
 from reviewlm.kept import NOWHERE, Kept
 from reviewlm.lstm.protocol import LanguageModel, Tokenizer
 from reviewlm.lstm.vocabulary import EOR, UNK
 from reviewlm.privacy.screen import Screen
-from reviewlm.settings import Sampling
+from reviewlm.settings import Sampling, Settings
 from reviewlm.text.words import MAX_WORDS
 from reviewlm.writer.once import decoded
-from reviewlm.writer.rejection import Checks, Draft, Prompt
+from reviewlm.writer.rejection import Checks, Draft, Prompt, best_of
 from reviewlm.writer.request import Request, parse
 
 MAX_GENERATED = 1_000_000  # in one request
 BATCH = 4_096  # reviews whose ids are held at a time
 SHORTLIST = 100  # of fluent's 49,000 tokens, hardly ever are more plausible
+CONTROL = 2.0  # among drafts, the weight of fitting the condition beside that of making sense
 COLUMNS = ["cluster", "cluster_name", "text", "model", "seed", "synthetic", "prefix", "log_likelihood", "score", "copy"]
+
+
+def kinds_of(conditions: np.ndarray) -> np.ndarray:
+    """For `bias_by_kind`: the code of the first attribute, where the last bias is that of `ANY`."""
+    return conditions[:, 1].copy() if conditions.shape[1] > 1 else np.full(len(conditions), ANY)
 
 
 @dataclass(frozen=True, repr=False)
@@ -78,6 +94,7 @@ class Generator:
         prefix: str | Iterable[str] = "",
         decoder: str = "sample",
         guidance: float | None = None,
+        drafts: int | None = None,
         no_repeat: int | None = None,
         max_words: int | None = None,
         novel: bool = False,
@@ -90,6 +107,8 @@ class Generator:
         `options` are the decoder's. "sample" takes `top_k` (0 for every word), `top_p` and `temperature`, which default
         to what the model was evaluated with, as does `guidance`. "greedy" has one review to give. "beam" gives its
         best, up to `n`, and takes `beam_width` and `length_penalty`; "variable-beam" also takes `beam_threshold`.
+
+        For each review that it samples, `fluent` writes so many `drafts`, and gives those that it rates highest.
 
         `where` asks for values of the columns in the setting `attributes`, as in {"rating": 1}.
 
@@ -123,6 +142,8 @@ class Generator:
         if not isinstance(n, Integral) or not 1 <= n * len(clusters) * len(prefixes) <= MAX_GENERATED:
             raise InputError(f"Cannot write n={n} per cluster. Ask for 1 to {MAX_GENERATED:,} reviews in all.")
         request, decode = parse(self.sampling, decoder, options)
+        if options.get("drafts") not in (None, 1) and not (decode.draws and self.model.recipe.backbone):
+            raise InputError("Only fluent takes drafts, and only with the decoder sample. Leave that out.")
         ids = {text: tuple(self._read(text)[1]) if text.strip() else () for text in prefixes}
         longest = max(map(len, ids.values())) + request.max_words + self.model.grace
         writer._check_room(longest, "Give a shorter prefix or a lower max_words.")
@@ -142,12 +163,36 @@ class Generator:
     def under(self, conditions: np.ndarray, rng: np.random.Generator | None = None) -> "Generator":
         """The same model, whose clusters are these rows of a cluster and attribute codes. `rng` draws their prompts."""
         assert self.examples and self.strengths is not None
+        guidance = with_option(self.guidance, "kinds", torch.from_numpy(kinds_of(conditions)))
         return replace(
             self,
             model=self.examples.prompted(self.model, conditions, rng),
             cluster_names=[self.cluster_names[cluster] for cluster in conditions[:, 0]],
-            guidance=with_option(self.guidance, "strengths", self.strengths[conditions[:, 0]]),
+            guidance=with_option(guidance, "strengths", self.strengths[conditions[:, 0]]),
         )
+
+    def rated(self, seed: int, control: float) -> pd.DataFrame:
+        """One draft of each cluster, unscreened: its `text`, and its `merit` under this weight of the condition."""
+        request, decode = parse(self.sampling, "sample", {})
+        starts = [[self.model.outputs + cluster] for cluster in range(len(self.cluster_names))]
+        forced = forced_tokens(starts, request.max_words + self.model.grace)
+        policy, rng = replace(self._policy(request, decode), control=control), torch.Generator().manual_seed(seed)
+        found = [one for (one,) in decoded(decode, policy, forced, 1, rng, self.kept)]
+        return pd.DataFrame(
+            [(self.tokenizer.write("", one.ids[1:]), one.merit) for one in found], None, ["text", "merit"]
+        )
+
+    def drafting(self, drafts: int) -> "Generator":
+        """The same, with this for its usual number of drafts."""
+        return replace(self, sampling=self.sampling.model_copy(update={"drafts": drafts}))
+
+    def as_in(self, settings: Settings) -> "Generator":
+        """`fluent` with the backbone and the drafts of other settings. Its LSTM, prompts and logit bias stay."""
+        if not isinstance(model := self.model, Fluent):
+            raise InputError(f"The model {self.name} takes no preset. Leave that out, or choose fluent.")
+        if settings.backbone != model.recipe.backbone:
+            model = model.on(Backbone.load(settings.backbone, str(model.device)))
+        return replace(self, model=model).drafting(settings.drafts)
 
     @torch.inference_mode()
     def next_word(self, cluster: int | None, words: Sequence[str] = (), guidance: float | None = None) -> pd.Series:
@@ -199,7 +244,7 @@ class Generator:
         """The generator for these values of its attributes, and the columns that show them."""
         if not where:
             return self, {}
-        codes = requested(where, self.attributes)
+        codes = requested(where, self.attributes, "Run the report with attributes={}, and choose the model fluent.")
         asked = {one.name: one.values[code] for one, code in zip(self.attributes, codes, strict=True) if code != ANY}
         narrowed = self.under(np.array([[cluster, *codes] for cluster in range(len(self.cluster_names))]))
         return narrowed, dict(zip(unique(asked, COLUMNS), asked.values(), strict=True))
@@ -223,8 +268,9 @@ class Generator:
 
         if decode.draws:
             slots = (prompt for prompt in prompts for _ in range(n))
-            while batch := list(itertools.islice(slots, BATCH)):
-                yield checks.fill(batch, lambda empty: [found[0] for found in write(empty)])
+            draw = partial(best_of, request.drafts, lambda empty: [found[0] for found in write(empty)])
+            while batch := list(itertools.islice(slots, BATCH // request.drafts)):
+                yield checks.fill(batch, draw)
             return
         each = max(10 * max(n, 5), getattr(decode, "beam_width", 0) or 0) if checks.strict else n  # so enough are left
         for start in range(0, len(prompts), step := 1 + BATCH // each):
@@ -245,9 +291,15 @@ class Generator:
     def _policy(self, request: Request, decoder: Decoder) -> Policy:
         """The logit bias was fitted to sampling, so no search gets it."""
         banned = self.barred if self.sampling.allow_unknown and self.cleaned else (UNK, *self.barred)
-        guidance = [one for one in self._guidance(request.guidance) if decoder.draws or one.func is not logit_bias]
+        guidance = [
+            one
+            for one in self._guidance(request.guidance)
+            if decoder.draws or one.func not in (logit_bias, bias_by_kind)
+        ]
         rules: Processors = [no_blank, partial(no_repeat, n=request.no_repeat)]
-        return Policy(self.model.eval(), banned, rules, guidance, SHORTLIST * takes_shortlist(tuple(guidance)))
+        control = CONTROL * min(1, 1 if request.guidance is None else request.guidance)
+        shortlist = SHORTLIST * takes_shortlist(tuple(guidance))
+        return Policy(self.model.eval(), banned, rules, guidance, shortlist, control if request.drafts > 1 else None)
 
     def _guidance(self, strength: float | None) -> Guidance:
         """At a strength of 1, `contrast` leaves the model to itself, and so nothing to make up for."""

@@ -8,10 +8,11 @@ import torch
 from reviewlm.decoding.decoders import Decoder
 from reviewlm.decoding.guidance import PROCESSORS
 from reviewlm.decoding.hypotheses import Hypothesis, Policy
-from reviewlm.decoding.sampling import Sample, sample
+from reviewlm.decoding.sampling import Sample, as_hypotheses, sample
 from reviewlm.kept import Arrays, Kept
 
 CODE = "decoding/* fluent/* networks/* hardware/* text/cleaning text/original"
+PARTS = ("ids", "totals", "merits")
 
 
 def decoded(
@@ -25,12 +26,13 @@ def decoded(
         return decode(policy, forced, n, rng)
 
     def write() -> Arrays:
-        ids, totals = sample(policy, forced, decode.choose, rng)
-        return {"ids": ids.cpu().numpy(), "totals": totals.cpu().numpy(), "rng": rng.get_state().numpy()}
+        sampled = [*sample(policy, forced, decode.choose, rng), rng.get_state()]
+        return {name: one.cpu().numpy() for name, one in zip([*PARTS, "rng"], sampled, strict=True)}
 
     description, tensors = model.saved()
     key = [description, [one.cpu() for one in (*tensors.values(), model.conditions)], dict(model.tokens.cleaning)]
     key += [[getattr(one, "func", one).__name__, getattr(one, "keywords", {})] for one in processors]
-    found = kept([key, vars(decode), policy.banned, policy.shortlist, forced, rng.get_state()], CODE, write)
+    key += [vars(decode), policy.banned, policy.shortlist, policy.control, forced, rng.get_state()]
+    found = kept(key, CODE, write)
     rng.set_state(torch.from_numpy(np.array(found["rng"])))
-    return [[Hypothesis(*review)] for review in zip(found["ids"].tolist(), found["totals"].tolist(), strict=True)]
+    return as_hypotheses(*(found[name] for name in PARTS))

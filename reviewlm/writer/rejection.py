@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from reviewlm.decoding.hypotheses import Hypothesis
 from reviewlm.errors import InputError
@@ -65,6 +66,26 @@ class Draft:
     def ids(self) -> list[int]:
         """Those that the model added."""
         return self.hypothesis.ids[1 + len(self.prompt.ids) :]
+
+
+def best_of(drafts: int, write: Callable[[list[Prompt]], list[Draft]], prompts: list[Prompt]) -> list[Draft]:
+    """For each of the `prompts`, one of the best among so many times as many `drafts`, in the order of their writing.
+
+    Those of one prompt compete together, and a repeat comes last. With one more, a single review fares as well as many.
+    """
+    if drafts == 1:
+        return write(prompts)
+    wanted, pools = Counter(prompts), defaultdict[Prompt, list[Draft]](list)
+    for draft in write([*prompts * drafts, *wanted]):
+        pools[draft.prompt].append(draft)
+
+    def best(pool: list[Draft], n: int) -> Iterator[Draft]:
+        is_repeat = pd.Series([draft.text for draft in pool]).duplicated()
+        places = np.lexsort([[-draft.hypothesis.merit for draft in pool], is_repeat])[:n]
+        return (pool[place] for place in sorted(places))
+
+    chosen = {prompt: best(pools[prompt], n) for prompt, n in wanted.items()}
+    return [next(chosen[prompt]) for prompt in prompts]
 
 
 @dataclass

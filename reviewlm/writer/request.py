@@ -7,7 +7,7 @@ from pydantic import Field
 
 from reviewlm.decoding.decoders import DECODERS, Decoder
 from reviewlm.errors import InputError
-from reviewlm.settings import Checked, Sampling, Seed, validate
+from reviewlm.settings import MAX_DRAFTS, Checked, Sampling, Seed, validate
 
 
 class Request(Checked):
@@ -16,6 +16,7 @@ class Request(Checked):
     seed: Seed = 0
     guidance: float | None = Field(None, ge=0, le=20)
     max_words: int = Field(ge=1, le=10_000)
+    drafts: int = Field(ge=1, le=MAX_DRAFTS)
     no_repeat: int = Field(0, ge=0)
     novel: bool = False
     verify: bool = False
@@ -35,7 +36,8 @@ def parse(saved: Sampling, decoder: str, options: dict[str, Any]) -> tuple[Reque
     # Either cut lifts both saved ones, or a top_k of 5 would leave top_p nothing to do.
     cuts = {"top_k", "top_p"}
     usual = saved.model_dump(include=_options(decoder) - (cuts if cuts & given.keys() else set()))
-    return validate(Request, {"max_words": saved.generated_words} | shared), validate(DECODERS[decoder], usual | given)
+    request = validate(Request, {"max_words": saved.generated_words, "drafts": saved.drafts} | shared)
+    return request, validate(DECODERS[decoder], usual | given)
 
 
 def _options(decoder: str) -> set[str]:
