@@ -14,7 +14,7 @@ export DATA PRESET OUT VECTORS SET
 help: ## List these commands
 	@awk -F':.*## ' '/^[a-z-]+:.*## / { printf "make %-11s %s\n", $$1, $$2 }' Makefile
 
-report: ## Build the report: [DATA=files|folder|name] [PRESET=quick|standard|thesis] [OUT=folder] [SET="key=value ..."]
+report: ## Build the report: [DATA=files|folder|name] [PRESET=quick|standard|best|thesis] [OUT=folder] [SET="key=value ..."]
 studies: ## Add steered, and the studies of decoding, steering and exposure bias, to a report; takes the same
 segments: ## Build a short page on what customers say; takes the same
 synthetic: ## Write a synthetic table of reviews, and a page that measures it; takes the same

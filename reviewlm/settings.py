@@ -191,7 +191,7 @@ PRESETS: dict[str, dict[str, Any]] = {
         "synthetic_words": 50,
     },
     "standard": {},
-    "best": {"backbone": "HuggingFaceTB/SmolLM2-1.7B", "drafts": 8},
+    "best": {"backbone": "HuggingFaceTB/SmolLM2-1.7B", "drafts": 6},
     "thesis": {
         "max_reviews": 0,
         "max_words": 500,

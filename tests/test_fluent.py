@@ -13,6 +13,7 @@ import pytest
 import safetensors
 import torch
 from bs4 import BeautifulSoup
+from safetensors.torch import load_file, save_file
 from test_devices import on_gpu_path  # noqa: F401
 from test_report import SETTINGS, report, reviewlm
 from torch.testing import assert_close
@@ -24,6 +25,7 @@ from reviewlm.fluent.setup import with_written
 from reviewlm.lstm.vocabulary import EOR
 from reviewlm.report.notebooks import NOTEBOOKS
 from reviewlm.run import manifest
+from reviewlm.settings import PRESETS
 from reviewlm.text.original import SENTENCE_END
 from reviewlm.training.batches import Sequences
 
@@ -71,6 +73,29 @@ def accuracy(run, written):
 def test_the_lstm_steers_a_backbone_that_ignores_the_cluster(run, fluent):
     assert run.metrics["models"]["fluent"]["cluster_accuracy"] > 0.85
     assert accuracy(run, fluent.generate("all", 40, guidance=0)) < 0.55
+
+
+def test_more_drafts_give_more_control_where_the_steering_is_weak(run, fluent):
+    one, many = (accuracy(run, fluent.generate("all", 40, guidance=0.3, drafts=drafts)) for drafts in (1, 6))
+    assert many > one + 0.1
+
+
+def test_a_preset_lends_its_backbone_and_drafts_to_a_saved_run(run, fluent, tiny_backbone, tmp_path, monkeypatch):
+    weights = (other := shutil.copytree(tiny_backbone, tmp_path / "other")) / "model.safetensors"
+    save_file({name: one * 0.9 for name, one in load_file(weights).items()}, weights, {"format": "pt"})
+    monkeypatch.setitem(PRESETS, "best", {"backbone": str(other), "drafts": 5})
+    best = run.generator("fluent", cleaned=True, preset="best")
+    written = best.generate("all", 10)
+    assert best.sampling.drafts == 5 and set(written["backbone"]) == {str(other)} and accuracy(run, written) > 0.8
+    assert best.score("The soup was hot.", 0)["log_likelihood"][0] != fluent.score("The soup was hot.", 0).iloc[0, 3]
+    with pytest.raises(InputError, match="other tokens"):
+        run.generator("fluent", preset="quick")
+
+
+@pytest.mark.parametrize("options", ["--model steered --drafts 2", "--model steered --preset best", "--drafts 0"])
+def test_drafts_and_presets_are_refused_where_they_mean_nothing(finished, options):
+    status, _, err = reviewlm("generate", finished, *options.split())
+    assert (status, err.count("\n")) == (2, 1) and options.split()[-2][2:] in err
 
 
 def test_the_run_keeps_what_was_written_and_the_users_column(run):

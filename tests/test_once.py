@@ -121,11 +121,11 @@ def test_reviews_that_a_batch_has_no_room_for_come_out_the_same(random_model, mo
 
 def test_the_tally_of_chances_is_what_many_draws_count(random_model):
     model, counts = random_model(start_tokens=3, every_step=True), []
-    tally = partial(guidance.tally, temperature=1, counts=counts, size=9)
+    tally = partial(guidance.tally, temperature=1, counts=counts, size=9, sides=torch.tensor([0]))
     ids, *_ = sample(
         Policy(model, guidance=[tally]), forced_tokens([[9]] * 3_000, 6), rng=torch.Generator().manual_seed(0)
     )
-    expected, drawn = torch.stack(counts).sum(0), ids[:, 1:][ids[:, 1:] != PAD].bincount(minlength=9).double()
+    expected, drawn = torch.cat(counts).sum(0), ids[:, 1:][ids[:, 1:] != PAD].bincount(minlength=9).double()
     assert expected.sum() == pytest.approx(drawn.sum()) and drawn[EOR] == 3_000
     assert ((expected - drawn).abs() <= 4 * expected.sqrt()).all()
 

@@ -81,12 +81,13 @@ def test_a_combination_of_one_review_is_no_likelier_than_one_of_none(rng):
 
 def synthesizer(rng, real, draft, prompt=""):
     """Its writer gives `draft(n)`, and its screen knows no review, so only the test stands in a copy's way."""
-    writer = SimpleNamespace(
-        cluster_names=["all"], attributes=(), tokenizer=SimpleNamespace(cleaning={"tokenizer": "words"})
-    )
+    tokenizer, sampling = SimpleNamespace(cleaning={"tokenizer": "words"}), SimpleNamespace(drafts=1)
+    writer = SimpleNamespace(cluster_names=["all"], attributes=(), tokenizer=tokenizer, sampling=sampling)
     ways = {WORDS: Nearness.of_texts(real, str), COLUMNS: Nearness.of_columns(real, ["cluster"])}
     made = Synthesizer(writer, Screen([], "", public=True), ways=ways)
-    made._candidates = lambda wanted, _: draft(wanted[0,]).assign(condition=[(0,)] * wanted[0,], prompt=prompt)
+    made._drafts = lambda rows, _: (
+        draft(len(rows)).reset_index(drop=True).assign(condition=rows, prompt=prompt, merit=0)
+    )
     return made
 
 

@@ -81,12 +81,8 @@ def test_the_figures_in_the_prose_are_those_of_the_committed_runs():
 def test_a_published_run_has_the_default_settings_but_for_those_of_its_command(name, changed):
     saved = read(ROOT / "reports" / name)["settings"]["settings"]
     assert {"data", "models", *changed} <= saved.keys()
-    assert (
-        saved.items()
-        <= from_preset("standard", {"models": "wide,narrow,narrow-zero,steered,fluent"} | changed)
-        .model_dump(mode="json")
-        .items()
-    )
+    of_the_release = {"models": "wide,narrow,narrow-zero,steered,fluent", "test_samples": 100}
+    assert saved.items() <= from_preset("standard", of_the_release | changed).model_dump(mode="json").items()
 
 
 @pytest.mark.parametrize("model", ["wide", "narrow", "narrow-zero"])

@@ -15,7 +15,7 @@ from reviewlm.data.attributes import ANY, Attribute
 pytestmark = pytest.mark.slow
 
 SECRET = "Zorblax"
-COLUMNS = ["text", "Rating", "date", "cluster", "cluster_name", "synthetic"]
+COLUMNS = ["text", "date", "Rating", "cluster", "cluster_name", "synthetic"]
 
 
 @pytest.fixture(scope="module")
@@ -100,7 +100,10 @@ def test_a_rare_value_is_neither_learnt_nor_shown():
 def test_the_table_is_marked_in_proportion_and_holds_no_real_review(data, finished):
     table, real = pd.read_csv(finished / "synthetic.csv"), pd.read_csv(data)
     assert (
-        list(table) == COLUMNS and len(table) == 30 and table["synthetic"].all() and set(table["date"]) == {"2024-03"}
+        list(table) == COLUMNS
+        and len(table) == 30
+        and table["synthetic"].all()
+        and set(table["date"]) == {"2024-03-17"}
     )
     assert (table["Rating"] == 5).mean() == pytest.approx((real["Rating"] == 5).mean(), abs=0.1)
     assert (table["text"].str.contains(" very ") == (table["Rating"] == 5)).mean() > 0.7
@@ -110,7 +113,7 @@ def test_the_table_is_marked_in_proportion_and_holds_no_real_review(data, finish
 
 def test_its_page_owns_to_no_guarantee_and_quotes_no_real_review(data, finished):
     text = BeautifulSoup((finished / "synthetic.html").read_bytes(), "html.parser").text
-    assert "no formal guarantee" in text and "left out: author" in text and "private-name" not in text
+    assert "no formal guarantee" in text and "who wrote a review: author" in text and "private-name" not in text
     assert not any(review in text for review in pd.read_csv(data)["text"]) and (finished / "report.html").exists()
 
 
@@ -126,6 +129,19 @@ def test_synthesize_gives_other_rows_and_the_same_for_a_seed(finished):
     assert first == again != other and list(csv(first)) == COLUMNS
     assert not csv(first)["text"].isin(pd.read_csv(finished / "synthetic.csv")["text"]).any()
     assert Run(finished).synthesize(8)["text"].tolist() == csv(first)["text"].tolist()
+
+
+def test_synthesize_writes_to_order(finished):
+    rows = csv(reviewlm("synthesize", finished, "-n", 12, "--where", "rating=1")[1])
+    assert set(rows["Rating"]) == {1} and rows["text"].str.contains(" too ").mean() > 0.8
+    with pytest.raises(InputError, match="Make the table with attributes=colour"):
+        Run(finished).synthesize(1, where={"colour": "red"})
+
+
+def test_the_page_opens_with_a_verdict_and_a_tiny_table_is_not_called_safe(finished):
+    text = " ".join(BeautifulSoup((finished / "synthetic.html").read_bytes(), "html.parser").text.split())
+    assert text.index("What it is good for.") < text.index("Is it safe to share? Not yet.") < text.index("Likeness.")
+    assert "Names and addresses were not looked for: make the table again" in text
 
 
 def test_the_table_has_passed_the_privacy_test_that_copies_fail(finished):

@@ -22,7 +22,7 @@ CUES, PER_PROMPT = "Topics:", 32  # what stands before a review's cues; and the 
 SHORTEST, LONGEST = 8, 50  # words of a review in a prompt
 CLEAR, UNCLEAR = 4.0, 0.3  # the merit of the clearest review of a value; and the share of them that hardly show it
 FEWEST, MOST, ALL = 10, 40, 800  # reviews that the critic reads: of one condition, and of all
-SENSE = 2.5  # the weight of its log-odds in their merit. The others count as -1.
+UNREAD = -1.0  # the log-odds that the others count as having
 CHANCE = 3.0  # in a random prompt, the spread of the noise on a review's merit
 
 
@@ -63,8 +63,8 @@ class Examples:
         prompt = self.prompts(backbone.tokenizer, conditions[:1], backbone.context)[0].tolist()
         texts = [backbone.tokenizer.encode(" " + self._shown(row)) for row in rows]
         sense = critic.sense(backbone.critic, *critic.read(backbone.network, prompt, texts)).cpu().numpy()
-        merit = self.table["merit"].to_numpy() - SENSE
-        merit[rows] += SENSE * (1 + sense)
+        merit = self.table["merit"].to_numpy() + UNREAD
+        merit[rows] += sense - UNREAD
         return replace(self, table=self.table.assign(merit=merit))
 
     def prompted(self, model: Any, conditions: np.ndarray, rng: np.random.Generator | None) -> Any:

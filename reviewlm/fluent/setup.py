@@ -23,7 +23,7 @@ from reviewlm.lstm.vocabulary import SPECIAL_TOKENS, rare_words
 from reviewlm.text.original import SENTENCE_END, as_written, closed
 
 # These were chosen by reading blind, beside validation reviews of two corpora.
-STRENGTH, TEMPERATURE, PLAUSIBLE, EARLY_END, REPEAT = 3.1, 0.8, 0.025, 2.0, 1.0
+STRENGTH, TEMPERATURE, PLAUSIBLE, EARLY_END, REPEAT = 3.2, 0.8, 0.025, 2.0, 1.0
 WHOLE = 2.2, 0.06  # the strength and the plausible share for whole reviews, which have cues, and more room to go astray
 FIRST_WORD = 0.009  # at a free start: a review can open in many ways
 TYPICAL = 0.6  # the weight of a review's likeness to the whole corpus, beside its margin, in the choice of examples

@@ -78,7 +78,8 @@ class Synthesizer:
         share = self.ways[way := next(iter(failed))].share(rows).value
         raise InputError(
             f"The table fails the privacy test, and is not written: {way}, {share:.0%} of its rows are nearer to the "
-            f"training reviews, and the limit is {LIMIT:.0%}. Give more reviews, split at random."
+            f"training reviews, and the limit is {LIMIT:.0%}. Give more reviews, split at random; with where, "
+            "ask for a commoner value."
         )
 
     def _rows(self, n: int, rng: np.random.Generator, where: Sequence[int]) -> pd.DataFrame:

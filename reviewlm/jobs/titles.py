@@ -8,10 +8,10 @@ import pandas as pd
 import regex
 
 from reviewlm.data import values
-from reviewlm.data.attributes import FEWEST_REVIEWS
 from reviewlm.privacy.screen import Screen
 
 LONGEST = 9  # words
+STOCK = 10  # different reviews that must have a title, for it to be nobody's own
 _BETWEEN_CLAUSES = regex.compile(r"[.!?,;:()]+(?:\s+|$)|\s[-–—]+\s|\s(?:but|because|so|although|though)\s")
 
 
@@ -20,8 +20,10 @@ class Titles:
 
     def __init__(self, titles: pd.Series, texts: pd.Series, kinds: pd.DataFrame, screen: Screen) -> None:
         titles = values.tidy(titles)
-        common = [title for title, n in titles.value_counts().items() if n >= FEWEST_REVIEWS]
-        stock = [title for title, details in zip(common, screen.details(common), strict=True) if not details]
+        holders = texts.groupby(titles).nunique()
+        common = [title for title in holders.index[holders >= STOCK] if len(title.split()) <= LONGEST]
+        found = zip(common, screen.details(common), screen.repeats(common), strict=True)
+        stock = [title for title, details, repeats in found if not (details or repeats)]
         keys = pd.Series(list(map(tuple, kinds.to_numpy())), titles.index)
         self._stock = dict(list(titles.where(titles.isin(stock)).groupby(keys)))
         self._in_titles, self._in_texts = (Counter(" ".join(one).lower().split()) for one in (titles, texts))
