@@ -22,16 +22,14 @@ PENALTY = 2.0  # the regression's C is this over the width of the backbone
 
 def read(backbone: Backbone, labels: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
     """The mean features of each text, and its tokens."""
-    encode, found = backbone.tokenizer.encode, {}
-    for prompt, rows in labels.groupby("prompt"):
-        texts = [encode(" " + text)[:LONGEST] for text in rows["text"]]
+    encode, places, parts = backbone.tokenizer.encode, [], []
+    for prompt, rows in labels.groupby("prompt").indices.items():
+        texts = [encode(" " + text)[:LONGEST] for text in labels["text"].iloc[rows]]
         with torch.inference_mode():
-            summed, tokens = critic.read(backbone.network, [*backbone.tokenizer.start, *encode(prompt)], texts)
-        found |= zip(
-            rows.index, zip((summed / tokens[:, None]).cpu().numpy(), tokens.tolist(), strict=True), strict=True
-        )
-    means, tokens = zip(*map(found.get, labels.index), strict=True)
-    return np.stack(means), np.array(tokens)
+            parts.append(critic.read(backbone.network, [*backbone.tokenizer.start, *encode(prompt)], texts))
+        places.extend(rows)
+    summed, tokens = (torch.cat(part).cpu().numpy()[np.argsort(places)] for part in zip(*parts, strict=True))
+    return summed / tokens[:, None], tokens
 
 
 def fit(means: np.ndarray, tokens: np.ndarray, labels: pd.DataFrame) -> torch.Tensor:

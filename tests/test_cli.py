@@ -41,7 +41,7 @@ def test_generate_passes_on_only_what_was_given_and_any_decoder(run, capsys):
     line = ["--cluster", "0", "--cluster", "food", "-n", "1", "--where", "a=1", "b=x y", "--decoder", "my-own"]
     assert main(["generate", "run", *line, "--prefix", "- so good", "--top-k", "0", "--model", "wide"]) == 0
     options = {"n": 1, "decoder": "my-own", "prefix": ["- so good"], "top_k": 0}
-    run.generator.assert_called_with("wide")
+    run.generator.assert_called_with("wide", preset=None)
     run.generator().stream.assert_called_once_with(["0", "food"], where={"a": "1", "b": "x y"}, **options)
     assert capsys.readouterr().out == "Fine.\n"
 

@@ -188,6 +188,7 @@ EVERY_PROCESSOR = [
     partial(guiding.steer, strengths=PLAIN.strengths, share=0.1),
     partial(guiding.free_start, share=0.1),
     partial(guiding.own_end),
+    partial(guiding.bias_by_kind, biases=torch.arange(18.0).view(2, 9), kinds=torch.tensor([1, -1])),
     partial(barring.bar, ids=[4]),
     partial(barring.no_blank),
     partial(barring.no_repeat, n=1),
@@ -205,6 +206,13 @@ def test_a_processor_gives_new_scores_and_changes_nothing_that_it_is_given(proce
     before = copy.deepcopy([scores, *map(vars, steps)])
     assert not all(processor(step, scores).equal(scores) for step in steps)
     assert_close([scores, *map(vars, steps)], before, rtol=0, atol=0)
+
+
+def test_each_condition_gets_the_bias_of_its_kind_on_a_shortlist_too():
+    biased = partial(guiding.bias_by_kind, biases=torch.arange(9.0).view(3, 3), kinds=torch.tensor([1, -1]))
+    step = partial(barring.Step, None, torch.tensor([1, 0]), None)
+    assert biased(step(), torch.zeros(2, 3)).tolist() == [[6, 7, 8], [3, 4, 5]]
+    assert biased(step(shortlist=torch.tensor([[2], [0]])), torch.zeros(2, 1)).tolist() == [[8], [3]]
 
 
 def test_the_end_keeps_its_own_chance_and_is_certain_when_no_word_is_left():

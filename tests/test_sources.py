@@ -73,7 +73,7 @@ def test_make_hands_a_path_on_as_it_is(tmp_path, path):
 
 def test_make_help_gives_its_lines_whole():
     printed = subprocess.check_output(["make", "-s", "help"], cwd=Path(__file__).parents[1], text=True)
-    assert "[PRESET=quick|standard|thesis] [OUT=folder]" in printed
+    assert "[PRESET=quick|standard|best|thesis] [OUT=folder]" in printed
 
 
 def test_amazon_is_fetched_once_by_category(server, tmp_path, monkeypatch):

@@ -173,4 +173,4 @@ def test_a_wrong_where_is_named(load, where, message):
 
 def test_an_attribute_keeps_two_scales_apart():
     attribute = attributes.Attribute.of(pd.Series(["3/5", "3 out of 10"] * 5, name="rating"))
-    assert attribute.values == ("3/5", "3/10") and attributes.requested({"rating": "3/10"}, [attribute]) == [1]
+    assert attribute.values == ("3/5", "3/10") and attributes.requested({"rating": "3/10"}, [attribute], "") == [1]

@@ -229,7 +229,7 @@ class FluentState:
     def merit(self, control: float) -> Tensor:
         """The critic's log-odds, and the LSTM's log-probability of the condition. The judge has no say."""
         factors = zip(self._belief.split(self._model.classes, 1), self._conditions.T, strict=True)
-        fit = -sum(F.cross_entropy(odds, asked, ignore_index=-1, reduction="none") for odds, asked in factors)
+        fit = -torch.stack([F.cross_entropy(*pair, ignore_index=-1, reduction="none") for pair in factors]).sum(0)
         tokens = fit.new_tensor(max(1, self._words.shape[1] - 1))
         return control * fit + (0 if self._critic is None else critic.sense(self._critic, self._features, tokens))
 

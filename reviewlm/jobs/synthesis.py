@@ -120,7 +120,7 @@ class Synthesizer:
         def surplus(some: pd.DataFrame) -> pd.Series:
             return some.groupby("condition").cumcount() > (1 + SPARE) * some["condition"].map(wanted.get)
 
-        checks = {"at odds with its columns": self._at_odds} if strict else {}
+        checks: dict[str, Callable[..., Any]] = {"at odds with its columns": self._at_odds} if strict else {}
         checks |= {
             "near copy": lambda some: self.screen.copies(some["text"].tolist()),
             "retells its prompt": self._retold,
