@@ -12,6 +12,7 @@ from torch.testing import assert_close
 from reviewlm.decoding.hypotheses import Hypothesis
 from reviewlm.fluent import critic, cues
 from reviewlm.fluent.backbone import Backbone
+from reviewlm.jobs.allotment import allot
 from reviewlm.settings import PRESETS
 from reviewlm.writer.rejection import Draft, Prompt, best_of
 
@@ -87,3 +88,21 @@ def test_cues_are_common_words_of_like_reviews(backbone, rng):
     made = cues.Cues(pd.Series(texts), np.c_[[0] * 30, [0] * 15 + [1] * 15], library)
     drawn = [library.decode(made.drawn(np.array([0, 0]), rng)).split() for _ in range(60)]
     assert set(itertools.chain(*drawn)) - {cues.NONE} == set(low) and set(map(len, drawn)) == {cues.SLOTS}
+
+
+def allotted(drafts, slots):
+    """The rounds that are asked for, where a draft's merit is its slot."""
+    rounds = []
+    allot(drafts, slots, lambda asked: rounds.append(asked) or zip(asked, asked, strict=True))
+    return rounds
+
+
+@pytest.mark.parametrize(("drafts", "n"), [(1, 1_000), (3, 7), (3, 101), (3, 1_001), (6, 333)])
+def test_a_table_gets_as_many_drafts_as_it_asks_for_and_every_row_has_one(drafts, n):
+    rounds = allotted(drafts, range(n))
+    assert sum(map(len, rounds)) == drafts * n and set(rounds[0]) == set(range(n))
+
+
+def test_later_drafts_go_to_the_rows_whose_best_is_worst():
+    assert [max(asked) for asked in allotted(3, range(600))] == [599, 399, 200, 100]
+    assert allotted(3, range(5)) == [[*range(5)] * 3]

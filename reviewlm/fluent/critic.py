@@ -27,7 +27,9 @@ def key(network: Llama) -> str:
 
 def of(network: object) -> Tensor | None:
     """None, unless one was fitted to this backbone."""
-    return load_file(CRITICS, str(network.device)).get(key(network)) if isinstance(network, Llama) else None
+    if not isinstance(network, Llama) or (found := load_file(CRITICS).get(key(network))) is None:
+        return None
+    return found.to(network.device, copy=True)
 
 
 def features(states: Tensor) -> Tensor:

@@ -14,7 +14,7 @@ from reviewlm.data import values
 from reviewlm.data.attributes import ANY, Attribute
 
 MOST = 10_000  # training reviews that the classifier reads
-NEAR, SURE = 0.25, 0.7  # on a scale: the part of it that is near a value, and the probability that must lie there
+NEAR, SURE = 0.25, 0.75  # on a scale: the part of it that is near a value, and the probability that must lie there
 ODDS = 4.0  # otherwise a text may fit another value up to so many times as well, since many name no product
 
 

@@ -13,6 +13,7 @@ from reviewlm.data.attributes import ANY
 from reviewlm.errors import InputError
 from reviewlm.fluent.prompts import LONGEST
 from reviewlm.jobs.agreement import Agreement
+from reviewlm.jobs.allotment import allot
 from reviewlm.measures.novelty import shared_runs
 from reviewlm.privacy import columns, copies
 from reviewlm.privacy.nearness import LIMIT, TIE, Nearness
@@ -25,9 +26,8 @@ BLOCK = 2_000  # rows that are finished, and tested, at a time
 AT_ONCE = 1_200  # drafts, of which a kill loses no more
 ROUNDS = 5  # tries at a row before it is left out
 SPARE = 0.1  # the share of further drafts that is searched for personal details, since some have them
-CONTROL = 1.0  # in a draft's merit, the weight of its condition
+CONTROL = 0.4  # in a draft's merit, the weight of its condition
 MENDINGS = 10  # times that the rows nearest to training reviews are replaced, before a table is given up
-SURPLUS = "surplus"
 WORDS, MEANING, COLUMNS = "by words", "by meaning", "by columns"
 
 Condition = tuple[int, ...]  # a cluster, and the code of each attribute
@@ -96,11 +96,13 @@ class Synthesizer:
         """For each condition the best of its drafts that pass every check, or "" if none did."""
 
         def draw(empty: list[Condition], turn: int) -> Iterator[tuple[Condition, str]]:
-            drafts = self._drafts(empty * self.writer.sampling.drafts * 2**turn, rng)
-            drafts = drafts.sort_values("merit", ascending=False, kind="stable")
-            faults = self._faults(drafts, Counter(empty), strict=turn < 2)
-            self.counts.update({"written": len(drafts)} | Counter(faults[~faults.isin(["", SURPLUS])]))
-            return zip(drafts["condition"][faults == ""], drafts["text"][faults == ""], strict=True)
+            drafts = self._allotted(empty, self.writer.sampling.drafts * 2**turn, rng, strict=turn < 2)
+            self.counts.update({"written": len(drafts)} | Counter(drafts["fault"][drafts["fault"] != ""]))
+            good = drafts[drafts["fault"] == ""].sort_values("merit", ascending=False, kind="stable")
+            best = good[good.groupby("condition").cumcount() <= (1 + SPARE) * good["condition"].map(Counter(empty).get)]
+            is_personal = self._personal(best["text"].tolist())  # which is slow to find
+            self.counts.update(["personal detail"] * int(is_personal.sum()))
+            return zip(best["condition"][~is_personal], best["text"][~is_personal], strict=True)
 
         def accept(text: str) -> bool:
             is_new = (plain := self._cleaned(text)) not in self.seen
@@ -111,21 +113,27 @@ class Synthesizer:
         passed = redraw(slots := list(map(tuple, conditions)), draw, accept, ROUNDS)
         return [passed[slot].popleft() if passed[slot] else "" for slot in slots]
 
-    def _faults(self, drafts: pd.DataFrame, wanted: Counter[Condition], *, strict: bool) -> pd.Series:
-        """For each, from the best down, why it must go, or "". A check reads what those before it have left.
+    def _allotted(self, slots: list[Condition], each: int, rng: np.random.Generator, *, strict: bool) -> pd.DataFrame:
+        """So many drafts for each slot on average, with the `fault` of each."""
+        parts: list[pd.DataFrame] = []
+
+        def write(asked: list[Condition]) -> Iterator[tuple[Condition, float]]:
+            drafts = self._drafts(asked, rng)
+            parts.append(drafts.assign(fault=(faults := self._faults(drafts, strict=strict))))
+            return zip(drafts["condition"], drafts["merit"].where(faults == "", -np.inf), strict=True)
+
+        allot(each, slots, write)
+        return pd.concat(parts, ignore_index=True)
+
+    def _faults(self, drafts: pd.DataFrame, *, strict: bool) -> pd.Series:
+        """For each, why it must go, or "".
 
         Unless `strict`, a text need not show its values: a rare one may be beyond the classifier.
         """
-
-        def surplus(some: pd.DataFrame) -> pd.Series:
-            return some.groupby("condition").cumcount() > (1 + SPARE) * some["condition"].map(wanted.get)
-
         checks: dict[str, Callable[..., Any]] = {"at odds with its columns": self._at_odds} if strict else {}
         checks |= {
             "near copy": lambda some: self.screen.copies(some["text"].tolist()),
             "retells its prompt": self._retold,
-            SURPLUS: surplus,
-            "personal detail": self._personal,  # which is slow to find
         }
         faults = pd.Series("", drafts.index)
         for fault, finds in checks.items():
@@ -138,9 +146,9 @@ class Synthesizer:
         agrees = [check(texts, asked) for check, asked in zip(self.checks, codes.T, strict=True)]
         return ~np.all([np.ones(len(texts)), *agrees], 0)
 
-    def _personal(self, drafts: pd.DataFrame) -> list[bool]:
-        texts = drafts["text"].tolist()
-        return list(map(any, zip(self.screen.details(texts), self.screen.repeats(texts), strict=True)))
+    def _personal(self, texts: list[str]) -> np.ndarray:
+        found = zip(self.screen.details(texts), self.screen.repeats(texts), strict=True) if texts else ()
+        return np.fromiter(map(any, found), bool)
 
     def _retold(self, drafts: pd.DataFrame) -> list[bool]:
         """Whether the real review with the most words in common is in the draft's prompt, with its start or its end."""

@@ -138,7 +138,7 @@ _ROWS = [
         "synthetic_rows synthetic_words",
         after=(CLUSTERING,),
         writes=f"synthetic/* {SYNTHETIC_TABLE}",
-        code=f"{_BEFORE_MODELS} {_WRITING} fluent/* jobs/synthesis jobs/agreement jobs/layout jobs/titles",
+        code=f"{_BEFORE_MODELS} {_WRITING} fluent/* jobs/synthesis jobs/agreement jobs/allotment jobs/layout jobs/titles",
         command="synthetic",
         page="synthetic.html",
         reads_metrics=False,

@@ -45,7 +45,7 @@ from reviewlm.writer.request import Request, parse
 MAX_GENERATED = 1_000_000  # in one request
 BATCH = 4_096  # reviews whose ids are held at a time
 SHORTLIST = 100  # of fluent's 49,000 tokens, hardly ever are more plausible
-CONTROL = 2.0  # among drafts, the weight of fitting the condition beside that of making sense
+CONTROL, MOST_CONTROL = 2 / 3, 4  # for each draft, the weight of fitting the condition beside that of making sense
 COLUMNS = ["cluster", "cluster_name", "text", "model", "seed", "synthetic", "prefix", "log_likelihood", "score", "copy"]
 
 
@@ -297,7 +297,8 @@ class Generator:
             if decoder.draws or one.func not in (logit_bias, bias_by_kind)
         ]
         rules: Processors = [no_blank, partial(no_repeat, n=request.no_repeat)]
-        control = CONTROL * min(1, 1 if request.guidance is None else request.guidance)
+        control = min(CONTROL * request.drafts, MOST_CONTROL)
+        control *= min(1, 1 if request.guidance is None else request.guidance)
         shortlist = SHORTLIST * takes_shortlist(tuple(guidance))
         return Policy(self.model.eval(), banned, rules, guidance, shortlist, control if request.drafts > 1 else None)
 
