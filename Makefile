@@ -8,11 +8,11 @@ SETUP := $(if $(filter .venv,$(ENV)),.venv/ready)
 $(foreach name,DATA OUT VECTORS SET,$(eval override $(name) := $$(value $(name))))
 export DATA PRESET OUT VECTORS SET
 
-.PHONY: help report studies segments synthetic lecture test test-slow test-lowest lab bench gpu-check lint notebooks setup
+.PHONY: help report studies segments synthetic lecture test test-slow test-lowest lab bench bench-quality gpu-check lint notebooks setup
 .PHONY: test-units test-notebooks test-reports test-synthetic test-old-transformers
 
 help: ## List these commands
-	@awk -F':.*## ' '/^[a-z-]+:.*## / { printf "make %-11s %s\n", $$1, $$2 }' Makefile
+	@awk -F':.*## ' '/^[a-z-]+:.*## / { printf "make %-13s %s\n", $$1, $$2 }' Makefile
 
 report: ## Build the report: [DATA=files|folder|name] [PRESET=quick|standard|best|thesis] [OUT=folder] [SET="key=value ..."]
 studies: ## Add steered, and the studies of decoding, steering and exposure bias, to a report; takes the same
@@ -82,6 +82,11 @@ bench: $(SETUP) ## Measure speed beside baselines, for docs/results.md, and flue
 	@mkdir -p build/bench && "$(BIN)/reviewlm" read movies > build/bench/reviews.txt
 	"$(BIN)/python" -m benchmarks build/bench/reviews.txt --docs docs/results.md $(if $(OUT),--run "$$OUT") \
 		$(if $(DATA),--data "$$DATA") $(if $(PARTS),--parts $(PARTS))
+
+bench-quality: $(SETUP) ## Plant problems among real complaints, and count those that our themes and BERTopic's find: [DATA=file]
+	test -d build/bench/bertopic || "$(BIN)/python" -m pip install --quiet --no-deps --target build/bench/bertopic \
+		bertopic hdbscan umap-learn pynndescent numba llvmlite plotly narwhals
+	PYTHONPATH=build/bench/bertopic "$(BIN)/python" -m benchmarks.quality "$${DATA:-amazon}"
 
 gpu-check: $(SETUP) ## Run the tests and benchmarks that need a GPU
 	@"$(BIN)/python" -c 'import sys; from reviewlm.hardware import device; print(device.describe("auto")); \

@@ -62,16 +62,20 @@ def read(paths: Strings, settings: Strings = (), details: bool = False) -> None:
 
 
 def assign(run: str, paths: Strings, settings: Strings = (), device: str = "auto") -> None:
-    """Print the rows of new files as CSV, each with its cluster."""
-    from reviewlm.run.new_reviews import assigned
+    """Print the rows of new files as CSV, each with its cluster and themes."""
+    import pandas as pd
+
+    from reviewlm.run.new_reviews import assigned, changes
 
     opened, origins, rows, unusual = reviewlm.Run(run, device=device), list[Any](), 0, 0
-    for block in assigned(opened, _assignments(settings) | {"data": paths}, origins):
+    for block in assigned(opened, _assignments(settings) | {"data": paths}, origins, complaints := list[Any]()):
         _print_csv(block.round({"similarity": 3}), header=not rows)
         rows, unusual = rows + len(block), unusual + block["unusual"].sum()
     for origin in origins:
         _note(str(origin))
     _note(f"{unusual:,} of {rows:,} rows ({unusual / rows:.1%}) are unusual: they fit no cluster, or have no text")
+    for sentence in changes(opened, pd.concat(complaints, ignore_index=True)) if complaints else ():
+        _note(sentence)
     if where := opened.settings.get("where"):
         _note(f"Every row was assigned, though the clusters were found among the rows where {where}")
 
@@ -128,6 +132,12 @@ def rename(run: str, cluster: str, name: str) -> None:
     _note_ids([cluster], opened.clusters["name"])
     opened.rename({cluster: name})
     print(*(f"{number}: {name}" for number, name in enumerate(opened.clusters["name"])), sep="\n")
+
+
+def theme(run: str, name: str, examples: Strings = ()) -> None:
+    """Add a theme of complaint of your own, or rename or merge those that were found."""
+    reviewlm.Run(run).set_theme(name, examples)
+    print(f"{'Saved' if examples else 'Dropped'} {name!r}. `reviewlm segments --out {shlex.quote(run)}` counts anew.")
 
 
 def remove(run: str, model: str) -> None:
@@ -261,6 +271,10 @@ def _parser() -> argparse.ArgumentParser:
     add = command(rename, "run")
     add("cluster", metavar="ID|NAME", help="the cluster")
     add("name", metavar="NEW_NAME", help="its new name, in quotes")
+
+    add = command(theme, "run")
+    add("name", metavar="NAME", help="its name, in quotes")
+    add("examples", nargs="*", metavar="EXAMPLE", help="a sentence, or a theme's present name; none drops your theme")
 
     command(remove, "run")("model", metavar="MODEL", help="its name")
     command(restore, "run")("copy", nargs="?", metavar="COPY", help="(default: the latest)")

@@ -145,7 +145,7 @@ class Settings(Sampling):
     tuning_seeds: int = Field(1, ge=1, le=100)
 
     max_complaints: int = Field(50_000, ge=20, le=MAX_REVIEWS)
-    complaint_themes: int = Field(10, ge=1, le=20)
+    complaint_themes: int = Field(30, ge=1, le=100)
     synthetic_rows: int = Field(1_000, ge=20, le=100_000)
     synthetic_words: int = Field(150, ge=5, le=1_000)
 

@@ -5,8 +5,8 @@ the figures that tests/test_published.py names. The README's sample reviews and 
 
 Beside a run's metrics, a folder of reports/ may hold what the benchmarks gave: `writers.json` is that of
 `make bench PARTS=writers`, `readings.json` lists `blind.tally` for each reader of a sheet with `fluent` and real
-reviews alone, and the files in jobs-amazon are named after the checks of `benchmarks.jobs`. Its
-`usefulness.json` has two keys of the metrics of the table that `make bench PARTS=commands` writes.
+reviews alone, and the files in jobs-amazon are named after the checks of `benchmarks.jobs`.
+reports/drafts is today's default run, with what `benchmarks.jobs writer` gave for the other rows, and the readings.
 """
 
 import json
@@ -26,6 +26,7 @@ COLUMNS = {  # the heading and the format of each measure
     "strong_detector_auc": ("Strong detector AUC", ".2f"),
     "detector_auc": ("Detector AUC", ".2f"),
     "novelty": ("Novelty", ".1%"),
+    "length_ratio": ("Length ratio", ".2f"),
 }
 WRITERS = {
     "fluent": "`fluent`",
@@ -62,6 +63,15 @@ def writers(run: Metrics, names: list[str]) -> dict[str, Metrics]:
     return {WRITERS.get(name, f"`{name}`"): row for name, row in rows.items() if row}
 
 
+def drafted(run: Metrics, corpus: str) -> dict[str, Metrics]:
+    """By label: `fluent` under both presets, and the real reviews that were read beside it."""
+    found, readings = {"films": run["models"]["fluent"]} | run, run["readings"]
+    names = {"`fluent`": corpus, "`fluent`, `PRESET=best`": f"{corpus}-best"}
+    real = sum(readings[name]["real"] for name in names.values()) / len(names)
+    rows = {label: found[name] | {"readable": readings[name]["fluent"]} for label, name in names.items()}
+    return rows | {"Real reviews": {"readable": real}}
+
+
 def beside_the_chapter(run: Metrics) -> str:
     rows = {f"`{name}`": run["models"][name] | {"chapter": reported} for name, reported in CHAPTER.items()}
     return measures(rows | writers(run, ["steered", "real"]), ["chapter", *JUDGED, "novelty"])
@@ -77,13 +87,12 @@ def synthetic(jobs: Metrics) -> str:
 
 
 def checks(jobs: Metrics) -> str:
-    one, five = (jobs["sentiment"][stars]["sentiment"] for stars in "15")
-    masked = jobs["masked"]
+    agree, masked = {side: found["agree"] for side, found in jobs["sentiment"].items()}, jobs["masked"]
     found = {
         "`sentiment`": (
-            f"An SST-2 classifier agrees with {one['synthetic']:.0%} of the reviews written for one star and "
-            f"{five['synthetic']:.0%} for five, and with {one['real']:.0%} and {five['real']:.0%} of real ones. "
-            "The steering was chosen with it in view."
+            f"An SST-2 classifier agrees with {agree['synthetic']:.0%} of the table's rows of one star or five, and "
+            f"with {agree['real']:.0%} of real ones. No run is fitted to it, but the steering was chosen with it "
+            "in view."
         ),
         "`masked`": (
             f"Of {masked['reviews']:,} reviews, {masked['masked']} get a mask, and {masked['with_a_person']} of those "
@@ -96,13 +105,17 @@ def checks(jobs: Metrics) -> str:
 def blocks(reports: Path) -> dict[tuple[str, str], str]:
     """The text of each block, by its page and its name."""
     films, amazon, jobs = (read(reports / name) for name in ("example", "fluent-amazon", "jobs-amazon"))
-    headline = writers(films, ["fluent", "steered", "wide", "real"])
+    today, taken = read(reports / "drafts"), ["readable", "cluster_accuracy", "strong_detector_auc", "length_ratio"]
+    *ours, (label, real) = drafted(today, "films").items()
+    headline = dict(ours) | writers(today, ["wide"]) | {label: writers(today, ["real"])[label] | real}
+    by_corpus = [measures(drafted(today, corpus.lower()), taken, corpus) for corpus in ("Films", "Amazon")]
     both = [
         measures(writers(run, list(WRITERS)), ["readable", *JUDGED, "novelty"], corpus)
         for corpus, run in {"Films": films, "Amazon": amazon}.items()
     ]
     return {
         ("README.md", "headline"): measures(headline, ["readable", "cluster_accuracy", "strong_detector_auc"]),
+        (RESULTS, "drafts"): "\n\n".join(by_corpus),
         (RESULTS, "writers"): "\n\n".join(both),
         (RESULTS, "chapter"): beside_the_chapter(read(reports / "replication")),
         (RESULTS, "synthetic"): synthetic(jobs),

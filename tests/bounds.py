@@ -116,9 +116,10 @@ def test_word_vectors_help_and_the_model_prefers_sense():
     assert nonsense > 10 * sense
 
 
-def test_all_low_ratings_fall_into_ten_themes():
-    themes = left_by("report").metrics["segments"]["themes"]
-    assert len(themes) == 10 and sum(theme["reviews"] for theme in themes) > 1_900
+def test_the_low_ratings_of_films_complain_of_the_acting():
+    themes = left_by("report").themes
+    of_acting = themes["members"].map(lambda texts: sum("acting" in text.lower() for text in texts) / len(texts))
+    assert len(themes) >= 5 and themes["share"].max() < 0.4 and of_acting[:5].max() > 0.5
 
 
 def test_the_synthetic_table_is_whole_on_topic_and_copies_nothing():

@@ -6,7 +6,7 @@ import pytest
 from conftest import algorithms
 from scipy.stats import fisher_exact
 
-from reviewlm.jobs.comparisons import differences
+from reviewlm.jobs.comparisons import differences, rises
 
 NOTEBOOK = algorithms("10_segments")
 RISING, BAD = 7, "product 11"
@@ -71,30 +71,26 @@ def test_columns_that_are_missing_or_constant_give_nothing(same):
     assert differences(reviews, reviews[:0]).empty
 
 
-def test_passages_are_the_customers_own_words():
-    text = "Bought it from Mr. Jones for my daughter.It looked lovely in the box, really. Then it broke! " + "Bad " * 99
-    parts = NOTEBOOK.passages(text)
-    assert parts[:2] == ["Bought it from Mr. Jones for my daughter.", "It looked lovely in the box, really."]
-    assert all(part in text and len(part) <= 240 for part in parts) and sum(part.count("Bad") for part in parts) == 99
+def test_a_segment_does_not_grow_because_its_product_sold_more():
+    reviews = planted(0).assign(rating=5.0, segment=lambda table: np.arange(len(table)) % 5)
+    is_new = np.random.default_rng(0).random(len(reviews)) < np.where(reviews["date"] > "2024-06-30", 0.4, 0.05)
+    reviews = reviews.assign(product=np.where(is_new, "new", "old"))
+    reviews.loc[is_new & (reviews.index % 3 > 0), "segment"] = RISING
+    assert differences(reviews, reviews[:0]).query("question == 'segment time'").empty
+    assert RISING in set(differences(reviews.assign(product=None), reviews[:0]).query("more")["level"])
 
 
-def test_a_passage_goes_on_after_a_measure():
-    text = "The cable that came in the box is 3 ft. long and far too short for any desk."
-    assert NOTEBOOK.passages(text) == [text]
+def test_a_theme_is_a_share_of_reviews_though_each_has_several():
+    before = pd.DataFrame({"product": None, "segment": [["late", "rude"]] * 10 + [["rude"]] * 40 + [[]] * 50})
+    (rise,) = rises(before, before[:20].assign(segment=[["late", "rude"]] * 12 + [["late"]] * 8)).itertuples()
+    assert (rise.level, rise.hits, rise.n, rise.others) == ("late", 20, 20, 0.1)
 
 
-def test_the_complaint_is_found_wherever_it_stands():
-    filler, fault = "We ordered this for the kitchen in spring. ", "The handle snapped off within a week. "
-    reviews = pd.Series(
-        [filler + "It has been a delight to use every day."] * 20 + [filler * 5 + fault, fault + filler]
+def test_more_low_ratings_lately_are_found():
+    reviews = planted(0).assign(
+        low=lambda table: (table.index % np.where(table["date"] > "2024-09-30", 3, 9) == 0) * 1.0
     )
-    is_low = pd.Series([0] * 20 + [1, 1])
-    assert NOTEBOOK.complaining(reviews[20:], reviews, is_low).tolist() == [fault.strip()] * 2
-
-
-def test_a_products_name_is_blanked_and_its_fault_is_not():
-    words = NOTEBOOK.product_words(pd.Series(["I returned this kettle, and my Zephyr too. The lid leaks."] * 10))
-    assert NOTEBOOK.blanked("the zephyr's lid leaks , like kettles", words) == "the product lid leaks , like product"
+    assert differences(reviews, reviews[:0]).query("question == 'rating time'")["more"].tolist() == [True] * 3
 
 
 def test_quotes_differ_and_say_something():

@@ -17,7 +17,7 @@ EMOJI = ["".join(three) for three in itertools.product("😍👍😡💔🎸🍕
 def reported(data, folder, **settings):
     run = build_report(data, out=folder, **SMALL | settings)
     page = BeautifulSoup((folder / "report.html").read_bytes(), "html.parser")
-    for code in page.select("details"):
+    for code in page.select("details:not(.chapter)"):
         code.decompose()
     assert not {"nan", "nan%", "inf"} & {word.strip("(),.;+") for word in page.text.split()}
     assert "Warning" not in page.text

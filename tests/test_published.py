@@ -33,12 +33,12 @@ def test_the_figures_in_the_docs_are_those_of_the_committed_runs():
 
 
 def test_a_new_figure_calls_for_new_docs(tmp_path):
-    for name in ["example", "fluent-amazon", "jobs-amazon", "replication"]:
+    for name in ["drafts", "example", "fluent-amazon", "jobs-amazon", "replication"]:
         shutil.copytree(ROOT / "reports" / name, tmp_path / name)
-    metrics = json.loads((path := tmp_path / "example/metrics.json").read_bytes())
-    metrics["models"]["steered"]["strong_detector_auc"] -= 0.1
+    metrics = json.loads((path := tmp_path / "drafts/metrics.json").read_bytes())
+    metrics["models"]["fluent"]["strong_detector_auc"] -= 0.1
     path.write_text(json.dumps(metrics))
-    assert stale(tmp_path) == [("README.md", "headline"), (RESULTS, "writers")]
+    assert stale(tmp_path) == [("README.md", "headline"), (RESULTS, "drafts")]
 
 
 def test_the_figures_in_the_prose_are_those_of_the_committed_runs():
@@ -49,8 +49,8 @@ def test_the_figures_in_the_prose_are_those_of_the_committed_runs():
     alone = [[f"{reader['fluent']['readable']:.0%}" for reader in run["readings"]] for run in (films, amazon)]
     again = {name: f"{model['cluster_accuracy']:.0%} for `{name}`" for name, model in rerun["models"].items()}
     nearer = {way: found["synthetic"]["value"] for way, found in jobs["synthetic"]["nearer_to_training"].items()}
-    precision, bias = jobs["usefulness"]["average_precision"]["100"], films["exposure_bias"]
-    useful = jobs["usefulness"]["train_on_synthetic"]
+    precision, bias = jobs["synthetic"]["average_precision"]["100"], films["exposure_bias"]
+    useful = jobs["synthetic"]["train_on_synthetic"]
     remedies, perplexity = rewarded["exposure_bias"]["remedies"], lecture["word_vectors"]["test_perplexity"]
     before, after = remedies["untouched"], remedies["MRT, trained on the cluster reward"]
     phrases = [
@@ -58,6 +58,7 @@ def test_the_figures_in_the_prose_are_those_of_the_committed_runs():
         f"{again['fluent']}, {again['steered']} and {again['wide']}",
         f"{nearer['by words']:.1%} by words and {nearer['by meaning']:.1%} by meaning",
         f"reaches {Estimate(**useful['ratio'])} of the average precision",
+        "holds {alike} of the {of} words".format(**jobs["synthetic"]["marking_words"]),
         f"guessing reaches {useful['guessing'] / useful['real']:.0%}",
         f"from {precision['real alone']:.2f} to {precision['with synthetic']:.2f}",
         f"The gap is {100 * bias['gap']:.1f} ± {100 * bias['gap_margin']:.1f} points",

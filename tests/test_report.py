@@ -17,6 +17,7 @@ import nbformat
 import numpy as np
 import pandas as pd
 import pytest
+from browsers import PROGRAMS, SCREEN, check_layout, laid_out
 from bs4 import BeautifulSoup
 from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook
 from test_exports import EXPORTS
@@ -104,17 +105,25 @@ def test_the_page_holds_the_whole_chapter_and_loads_nothing(finished):
     page = BeautifulSoup(html, "html.parser")
     numbered = {found for caption in page.select(".caption") for found in re.findall(r"^\w+ 4\.\d", caption.text)}
     assert numbered == {f"Figure 4.{n}" for n in range(1, 6)} | {f"Table 4.{n}" for n in range(1, 5)}
-    assert [tag.text for tag in page.select("math + .tag")] == [f"(4.{n})" for n in range(1, 8)]
-    assert [h.text for h in page("h2")][:2] == ["Findings", "Contents"]
+    assert [tag.text for tag in page.select(".formula + .tag")] == [f"(4.{n})" for n in range(1, 8)]
+    assert [h.text for h in page("h2")][:2] == ["Findings", "The working"]
     assert "detector AUC" in page.select(".findings table")[1].text
     assert f"{Run(finished).metrics['models']['wide']['cluster_accuracy']:.0%} of" in page.select_one(".summary").text
     assert [cell["data-short"] for cell in page.select_one(".findings tbody tr").select("td:last-child")] == ["hit"]
     assert any(code.text.startswith("def lstm_cell") for code in page.select(".chapter > .code"))
     assert "Training wide." in page.text and "Training narrow." in page.text
-    assert all(page.find(id=link["href"][1:]).text == link.text for link in page.select("nav a"))
+    assert "The chapter reports 41% and 24%" in page.select_one(".result").text
+    assert all(table.find_previous("p")["class"] == ["caption"] for table in page.select(".chapter div > table"))
     assert all(tag.get("src", tag.get("href")).startswith(("data:", "#")) for tag in page.select("[src], [href]"))
     assert MARKUP in page.text and not page.select("script, b, details[open]")
     assert "private-name" not in html
+
+
+@pytest.mark.parametrize("browser", PROGRAMS)
+def test_a_phone_shows_the_result_first_and_the_working_is_folded_but_printed(finished, browser):
+    check_layout(views := laid_out(finished / "report.html", browser))
+    assert "The chapter reports 41%" in views["phone"]["first"][0] and views["phone"]["folded"] < 8 * SCREEN
+    assert views["print"]["folded"] > 0.9 * views["print"]["unfolded"]
 
 
 def test_every_figure_and_table_is_saved_twice(finished):

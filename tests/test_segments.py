@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from browsers import PROGRAMS, check_layout, laid_out
 from bs4 import BeautifulSoup
 from conftest import TOPICS
 from test_privacy import CASES, leaks
@@ -20,7 +21,8 @@ from reviewlm.run import manifest
 pytestmark = pytest.mark.slow
 
 SETTINGS = ["clusters=3", "max_reviews=600", "complaint_themes=2", "device=cpu"]
-FAULTS = ["The courier delivered my parcel three weeks late.", "They charged my credit card twice for one order."]
+NAMES = ["The courier delivered my parcel three weeks late", "They charged my credit card twice for one order"]
+FAULTS = [name + "." for name in NAMES]
 
 
 def shop(seed=0, n=900):
@@ -72,7 +74,7 @@ def test_it_finds_the_rise_and_the_bad_product_and_trains_nothing(finished):
     found = (run := Run(finished)).metrics["segments"]
     assert found["growing"] == run.assign("The violin was loud.") and found["worse_products"] == [MARKUP]
     assert found["worse"] == [] and run.models == []
-    assert headings(finished)[:3] == ["The largest segments", "The worst rated", "What is growing"]
+    assert headings(finished)[:3] == ["In short", "What the low ratings complain of", "By month"]
 
 
 def test_the_themes_are_the_last_sentences_of_all_low_ratings(finished):
@@ -82,7 +84,49 @@ def test_the_themes_are_the_last_sentences_of_all_low_ratings(finished):
     assert sorted(theme["reviews"] for theme in found["themes"]) == sorted(
         low["Review"].str.contains(f).sum() for f in FAULTS
     )
-    assert set(FAULTS) <= set(quoted) and all(shop()["Review"].str.contains(q, regex=False).any() for q in quoted)
+    assert set(NAMES) <= set(quoted) and all(shop()["Review"].str.contains(q, regex=False).any() for q in quoted)
+    themes = Run(finished).themes.set_index("name")
+    for name in NAMES:
+        assert themes["members"][name] == low["Review"][low["Review"].str.contains(name)].tolist()
+    assert pd.read_csv(finished / "themes/complaints.csv")["themes"].value_counts().to_dict() == dict(themes["reviews"])
+
+
+def test_the_page_opens_with_the_answers(finished):
+    top, _, trend, product = (one.text for one in page_of(finished).select(".result")[:4])
+    first, low = Run(finished).themes.iloc[0], shop().query("Stars <= 2")
+    assert top.startswith(f"Top complaint: “{first['name']}” in {first['reviews']} of {len(low)} low ratings")
+    assert trend.startswith("Nothing is getting worse")
+    assert f"{MARKUP}, where {(low['Product'] == MARKUP).sum()} of {(shop()['Product'] == MARKUP).sum()} " in product
+
+
+@pytest.mark.parametrize("browser", PROGRAMS)
+def test_a_phones_first_screen_has_the_answers_and_no_view_is_broken(finished, browser):
+    check_layout(views := laid_out(finished / "segments.html", browser))
+    leads = [text.split(":")[0].split(" by ")[0] for text in views["phone"]["first"][:4]]
+    assert leads == ["Top complaint", "Second", "Nothing is getting worse", "Worst rated"]
+
+
+def test_themes_are_renamed_merged_and_added_and_stay_so(data, copy):
+    before = Run(copy).themes.set_index("name")["reviews"]
+    assert reviewlm("theme", copy, "Late", NAMES[0].upper())[0] == 0
+    assert Run(copy).themes.set_index("name")["reviews"]["Late"] == before[NAMES[0]]
+    Run(copy).set_theme("Service", ["Late", NAMES[1]])
+    Run(copy).set_theme("Fire", "It burst into flames")
+    assert Run(copy).themes["reviews"].tolist() == [before.sum()]
+    assert stages_run(segments(data, copy)[2]) == ["10_segments"]
+    assert Run(copy).themes[["name", "reviews"]].to_numpy().tolist() == [["Service", before.sum()], ["Fire", 0]]
+    status, _, err = reviewlm("theme", copy, "Nothing")
+    assert status == 2 and "no theme 'Nothing' to drop" in err
+
+
+def test_assign_counts_themes_and_says_what_rose_and_what_fits_none(finished, tmp_path):
+    texts = [*[f"My parcel came {n} weeks late." for n in range(2, 40)], "The tablet caught fire.", "Perfect."]
+    pd.DataFrame({"Review": texts, "rating": [1] * 39 + [5]}).to_csv(tmp_path / "next.csv", index=False)
+    rows, err = assign(finished, tmp_path / "next.csv")
+    assert rows["themes"].tolist() == [NAMES[0]] * 38 + ["", ""]
+    assert rows["fits_no_theme"].tolist() == ["False"] * 38 + ["True", "False"]
+    assert rows["unusual"].tolist()[-2:] == ["True", "False"]
+    assert f"Rose: {NAMES[0]}, in 38 of 39 complaints" in err and "1 of 39 complaints fit no theme" in err
 
 
 def test_a_name_says_how_much_it_covers(finished):
@@ -103,7 +147,7 @@ def test_on_shuffled_columns_the_page_reports_nothing(copy, tmp_path):
     rng, table = np.random.default_rng(0), shop()
     table.assign(**{name: rng.permutation(table[name]) for name in list(table)[2:]}).to_csv(tmp_path / "mixed.csv")
     assert segments(tmp_path / "mixed.csv", copy)[0] == 0
-    assert "No ratings are worse" in page_of(copy).text and "No segment has grown" in page_of(copy).text
+    assert "No product is rated worse" in page_of(copy).text and "No segment has grown" in page_of(copy).text
 
 
 def test_a_small_bad_product_that_the_sample_misses_is_counted_on_every_row(tmp_path):
@@ -127,7 +171,7 @@ def test_a_small_bad_product_that_the_sample_misses_is_counted_on_every_row(tmp_
     )
     assert "rest on a sample of 150 reviews" in text and "counted on all 6,000 rows" in text and "500 repeated" in text
     assert f"{(table['Stars'] <= 2).sum():,} of 6,000 ratings are low" in text and "cut from 20 texts" in text
-    assert fault in text and "promotion" not in text and "no comments" not in text
+    assert fault[:-1] in text and "promotion" not in text and "no comments" not in text
 
     data.unlink()
     status, _, err = reviewlm("segments", "--out", folder, "--set", "complaint_themes=3")
@@ -144,7 +188,7 @@ def test_a_report_reuses_the_embeddings_and_each_keeps_the_others_page(data, cop
 
     weights = (copy / "models/narrow/weights.safetensors").read_bytes()
     _, _, err = reviewlm("segments", "--data", data, "--out", copy, "--set", "date_column=none")
-    assert stages_run(err) == ["10_segments"] and "What is growing" not in headings(copy)
+    assert stages_run(err) == ["10_segments"] and "Growing segments" not in headings(copy)
     assert (copy / manifest.PAGE).exists() and (copy / "models/narrow/weights.safetensors").read_bytes() == weights
 
     before = contents(copy)
@@ -195,7 +239,19 @@ def test_assign_gives_every_row_back_with_its_place(finished, tmp_path):
     given = pd.DataFrame({"id": [f"{i:03}" for i in range(24)], "Comment": texts, "cluster": "mine", "change": "-1,5"})
     given.to_csv(tmp_path / "next.csv", sep=";", index=False)
     rows, err = assign(finished, tmp_path / "next.csv")
-    assert list(rows) == ["id", "Comment", "cluster_2", "change", "cluster", "cluster_name", "similarity", "unusual"]
+    assert list(rows) == [
+        "id",
+        "Comment",
+        "cluster_2",
+        "change",
+        "cluster",
+        "cluster_name",
+        "similarity",
+        "unusual",
+        "complaint",
+        "themes",
+        "fits_no_theme",
+    ]
     assert rows.iloc[:, :4].to_numpy().tolist() == given.replace("=1+1 !", "'=1+1 !").to_numpy().tolist()
     run = Run(finished)
     assert rows["cluster"][:22].tolist() == list(map(str, run.assign(texts[:22]))) and rows["cluster"][22] == ""

@@ -12,6 +12,7 @@ KEYWORDS, NAME_WORDS = 8, 3
 UBIQUITOUS = 0.15  # the share of the other clusters' reviews above which a word names nothing
 COVERAGE = 0.25  # a cluster is "mixed" if its name's words are in fewer of its reviews than this
 _TELLING = regex.compile(r"\p{L}[\p{L}\p{M}\p{N}-]+|\p{Extended_Pictographic}.*")
+_PLURALS = [(r"(?<=..[^s])s$", ""), (r"(?<=..[sxz]|.[cs]h)es$", ""), (r"(?<=..)ies$", "y")]
 _FILLERS = ENGLISH_STOP_WORDS | {"just", "really", "does", "did", "like"}
 
 
@@ -53,10 +54,11 @@ def keywords(
         p, q = inside[candidates] / members.sum(), ((everywhere - inside)[candidates] + 1) / (others + 2)
         score = p * np.log(p / q) if others else p
         best = np.argsort(-score, kind="stable")[: (score > 0).sum()]
-        by_singular: dict[str, tuple[str, float]] = {}
+        distinct: dict[str, float] = {}
         for word, share in zip(words[candidates[best]], p[best], strict=True):
-            by_singular.setdefault(word.removesuffix("s"), (word, share))
-        ranked, kept = iter(by_singular.values()), dict[str, float]()
+            if distinct.keys().isdisjoint(forms(word)):
+                distinct[word] = share
+        ranked, kept = iter(distinct.items()), dict[str, float]()
         while some := dict(itertools.islice(ranked, KEYWORDS - len(kept))):
             kept |= {word: some[word] for word, safe in zip(some, mask(list(some)), strict=True) if safe == word}
         result.append(kept)
@@ -66,11 +68,20 @@ def keywords(
 def coverage(texts: pd.Series, clusters: pd.Series, keywords: pd.Series) -> pd.DataFrame:
     """By cluster, the `words` of its name, the share of its texts that hold one, and whether that is `vague`."""
     words = keywords.map(lambda listed: listed.split(", ")[:NAME_WORDS])
-    forms = {cluster: {w.removesuffix("s") + s for w in some for s in ("", "s")} for cluster, some in words.items()}
-    holds = [not forms[cluster].isdisjoint(text.split()) for text, cluster in zip(texts, clusters, strict=True)]
+    named = {cluster: set[str]().union(*map(forms, some)) for cluster, some in words.items()}
+    holds = [not named[cluster].isdisjoint(text.split()) for text, cluster in zip(texts, clusters, strict=True)]
     shares = pd.Series(holds, clusters).groupby(level=0).mean()
     shares = shares.reindex(words.index, fill_value=0)
     return pd.DataFrame({"words": words.map(", ".join), "coverage": shares, "vague": shares < COVERAGE})
+
+
+def forms(word: str) -> set[str]:
+    """The word as a singular, a plural and a possessive, by the rules of English. Some are no words."""
+    singulars = {word, *(regex.sub(ending, new, word) for ending, new in _PLURALS)}
+    plurals = {
+        regex.sub(r"(?<=[^aeiou])y$", "ie", regex.sub(r"(?<=[sxz]|[cs]h)$", "e", one)) + "s" for one in singulars
+    }
+    return singulars | plurals | {one + "'s" for one in singulars}
 
 
 def _name(shares: dict[str, float], vague: bool) -> str:

@@ -81,6 +81,10 @@ class Display(ABC):
         """For a part of a page that only some data has."""
         _show(f"<h3>{escape(title)}</h3>", title)
 
+    def caption(self, text: str) -> None:
+        """For the DataFrame with which a cell ends."""
+        _show(_paragraph("caption", *_split_caption("", "", text)), text)
+
     def table(
         self,
         table: pd.DataFrame,

@@ -1,8 +1,8 @@
 """report.html: the executed notebooks as one page that loads nothing and runs no script.
 
-Cell tags shape it. The outputs of `headline` cells, then of `finding` cells, are repeated at the top. A `lab-only`
+Cell tags shape it. The outputs of `finding` cells, then of `headline` cells, are repeated at the top. A `lab-only`
 cell is left out. Of a notebook that ran once per model, `per-model` cells stand once for each, the others once.
-The code of an `algorithm` cell is in plain view, and any other is folded. The page of a job has the outputs alone.
+Each notebook is folded, and in it all code but that of an `algorithm` cell. The page of a job has the outputs alone.
 
 nbconvert leaves equations to a script, and takes over twice as long, which a report would pay after every stage.
 """
@@ -40,10 +40,10 @@ def build(folder: Path, stages: Sequence[str], coming: Sequence[str] = ()) -> st
         copies.setdefault(stage.partition("-")[0], []).append(executed(folder, stage))
     chapters = [_fold(_cells(notebooks)) for notebooks in copies.values()]
 
-    headings: list[dict[str, Any]] = []
     for cell in itertools.chain(*chapters):
         if cell.cell_type == "markdown":
-            cell["html"] = _prose(cell.source, headings)
+            title, _, rest = cell.source.partition("\n") if cell.source.startswith("# ") else ("", "", cell.source)
+            cell["title"], cell["html"] = _prose(title), _prose(rest)
     repeated = [cell for cell in itertools.chain(*chapters) if _tags(cell) & {"finding", "headline"}]
 
     options: dict[str, Any] = {"trim_blocks": True, "lstrip_blocks": True, "undefined": jinja2.StrictUndefined}
@@ -52,9 +52,8 @@ def build(folder: Path, stages: Sequence[str], coming: Sequence[str] = ()) -> st
     records, saved = manifest.records(folder), manifest.merged(folder)
     return environment.get_template(f"{spec_of(stages[0]).command}.html").render(
         chapters=chapters,
-        headings=headings,
         coming=[_subject(stage) for stage in coming],
-        findings=sorted(repeated, key=lambda cell: "headline" not in _tags(cell)),
+        findings=sorted(repeated, key=lambda cell: "headline" in _tags(cell)),
         summary=saved | {"format_version": manifest.FORMAT_VERSION},
         metrics=saved["metrics"],
         write=lambda part: findings.write("report", part, saved),
@@ -106,31 +105,28 @@ def _tags(cell: NotebookNode) -> set[str]:
     return set(cell.metadata.get("tags", []))
 
 
-def _prose(source: str, headings: list[dict[str, Any]]) -> Markup:
-    """Markdown as HTML, a level down from the page's title. Its headings are added to `headings`."""
+def _prose(source: str) -> Markup:
+    """Markdown as HTML, a level down from the page's title."""
     markdown = MarkdownIt("commonmark", {"html": False}).enable("table").use(dollarmath_plugin, renderer=_mathml)
     tokens = markdown.parse(source)
-    for position, token in enumerate(tokens):
+    for token in tokens:
         if token.type in ("heading_open", "heading_close"):
             token.tag = f"h{int(token.tag[1]) + 1}"
-        if token.type == "heading_open":
-            token.attrSet("id", anchor := f"section-{len(headings)}")
-            text = "".join(part.content for part in tokens[position + 1].children or [])
-            headings.append({"level": int(token.tag[1]), "anchor": anchor, "text": text})
     return Markup(markdown.renderer.render(tokens, markdown.options, {}))
 
 
 def _mathml(latex: str, options: dict[str, Any]) -> str:
     formula, *tag = regex.split(r"\\tag\{([^}]*)\}", latex)
     mathml = latex2mathml.converter.convert(formula.strip(), display="block" if options["display_mode"] else "inline")
-    return mathml + (f'<span class="tag">({html.escape(tag[0])})</span>' if tag else "")
+    number = f'<span class="tag">({html.escape(tag[0])})</span>' if tag else ""
+    return f'<span class="formula">{mathml}</span>{number}' if options["display_mode"] else mathml
 
 
 def _labelled(output: str) -> Markup:
     """Each cell gets its column's title, with which a narrow screen shows the rows of a wide table one by one."""
     soup = BeautifulSoup(output, "html.parser")
-    for row in soup.select("tbody tr"):
-        for cell, title in zip(row(["td", "th"]), soup.select("thead tr:first-child th"), strict=False):
+    for row in soup.select("tbody tr"):  # from the right, since a cell of a row above may span this one's first
+        for cell, title in zip(row(["td", "th"])[::-1], soup.select("thead tr:first-child th")[::-1], strict=False):
             cell["data-long" if len(cell.text) > 24 else "data-short"] = title.text
     return Markup(str(soup))
 

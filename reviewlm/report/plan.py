@@ -19,8 +19,8 @@ from reviewlm.data import sources, sst2
 from reviewlm.kept import modules
 from reviewlm.lstm.recipe import MODELS
 from reviewlm.report import findings, notebooks
-from reviewlm.run import manifest, names
-from reviewlm.run.stages import StageSpec, model_of, spec_of
+from reviewlm.run import manifest, names, themes
+from reviewlm.run.stages import SEGMENTS, StageSpec, model_of, spec_of
 from reviewlm.settings import Settings, from_preset
 
 PRETRAINED = ("embedder", "name_model", "fluency_model", "detector_model", "backbone")
@@ -67,6 +67,7 @@ def step(stage: str, settings: Settings, folder: Path, edited: Path | None = Non
     made_from = {
         "settings": {key: _identity(key, value) for key, value in values.items()},
         "names": [names.read(folder), settings.name_model] if row.shows_names else None,
+        "themes": themes.own(folder) if stage == SEGMENTS else None,
         "cells": [(cell.source, notebooks.tags(cell)) for cell in notebook.cells if cell.cell_type == "code"],
         "code": [_code(path.read_bytes()) for path in sorted(code_of(stage))],
         "findings": None if model else findings.source(row.notebook),  # a new wording is not worth hours of training

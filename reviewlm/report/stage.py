@@ -20,13 +20,14 @@ from reviewlm.report import figures, findings, tables
 from reviewlm.report.cell_order import cell_order
 from reviewlm.report.display import Display
 from reviewlm.report.notebooks import check_parameters
-from reviewlm.run import cache, formats, manifest, names, screening, storage
+from reviewlm.run import cache, formats, manifest, names, screening, storage, themes
 from reviewlm.run.reader import Run
 from reviewlm.run.results import model_names
 from reviewlm.run.stages import (
     CLUSTERING,
     LECTURE,
     PREPARATION,
+    SEGMENTS,
     STAGES,
     SYNTHETIC,
     TRAINING,
@@ -41,6 +42,7 @@ _FILES: dict[str, Callable[..., storage.Files]] = {
     PREPARATION: formats.corpus_files,
     CLUSTERING: formats.cluster_files,
     TRAINING: formats.model_files,
+    SEGMENTS: lambda found, complaints: themes.files(found, complaints, tables.to_csv),
     SYNTHETIC: lambda writer, table: formats.synthetic_files(writer, tables.to_csv(table)),
 }
 

@@ -5,20 +5,25 @@ from typing import Any
 
 import pandas as pd
 
-from reviewlm.clusters.placement import COLUMNS
 from reviewlm.data import columns, reading, sifting
+from reviewlm.data.roles import Roles
 from reviewlm.errors import InputError
 from reviewlm.run.reader import Run
+from reviewlm.run.themes import SEPARATOR
 from reviewlm.settings import Settings, validate
 
 AT_ONCE = 2_048  # rows
+NONE = "problems that fit no theme"
 _READING = ("data", "text_column", "encoding")
 
 
-def assigned(run: Run, given: Mapping[str, Any], origins: list[reading.Origin]) -> Iterator[pd.DataFrame]:
-    """Every row as it stands in the files, and `COLUMNS`. A column of such a name gets a number after it.
+def assigned(
+    run: Run, given: Mapping[str, Any], origins: list[reading.Origin], complaints: list[pd.DataFrame]
+) -> Iterator[pd.DataFrame]:
+    """Every row as it stands in the files, and the details of `assign`. A column of such a name gets a number after it.
 
     The files are first read for their columns, their faults and the shop's notices, before any long work.
+    The themes of each complaint are added to `complaints`.
     """
     if others := sorted(given.keys() - set(_READING)):
         raise InputError(f"Cannot set {others[0]} here: the run has settled all but text_column and encoding.")
@@ -32,10 +37,37 @@ def assigned(run: Run, given: Mapping[str, Any], origins: list[reading.Origin]) 
     names = list(dict.fromkeys(name for origin in sieve.origins if not origin.left_out for name in origin.columns))
     for block in reading.read(sieve.settings, origins):
         texts = sifting.sifted(block.texts, block.cells, sieve.learnt)["text"]
-        cells = block.cells.reindex(columns=names).set_axis(columns.unique(names, COLUMNS), axis="columns")
+        cells, texts = block.cells.reindex(columns=names).reset_index(drop=True), texts.reset_index(drop=True)
+        low = _low(run, cells)
         for start in range(0, len(cells), AT_ONCE):
-            places = run.assign(texts[start : start + AT_ONCE].reset_index(drop=True), details=True)
-            yield cells[start : start + AT_ONCE].reset_index(drop=True).join(places[COLUMNS])
+            rows = slice(start, start + AT_ONCE)
+            places = run.placed(texts[rows].fillna(""), low=low[rows]).drop(columns="text")
+            if "complaint" in places:
+                complaints.append(places.loc[places["complaint"], ["themes"]])
+            yield cells[rows].set_axis(columns.unique(names, list(places)), axis="columns").join(places)
+
+
+def changes(run: Run, complaints: pd.DataFrame) -> list[str]:
+    """In sentences, the themes that are commoner among new `complaints` than among the run's, beyond chance."""
+    from reviewlm.jobs.comparisons import rises
+
+    before = run.complaints.assign(segment=[some or [NONE] for some in run.complaints["themes"]])
+    now = complaints.assign(segment=[(cell or NONE).split(SEPARATOR) for cell in complaints["themes"]])
+    lacking, usual = (table["segment"].map([NONE].__eq__).astype(bool) for table in (now, before))
+    found = [
+        f"Rose: {one.level}, in {one.hits:,} of {one.n:,} complaints ({one.share:.1%}), from {one.others:.1%}"
+        for one in rises(before, now).itertuples()
+    ]
+    first = f"{lacking.sum():,} of {len(now):,} complaints fit no theme; in the run that share is {usual.mean():.0%}"
+    return [first, *(found or ["No theme rose against the run by more than chance"])]
+
+
+def _low(run: Run, cells: pd.DataFrame) -> pd.Series:
+    """Whether each row's rating is low. In a column of the run's name it is read on the run's scale."""
+    if (name := run.metrics.get("segments", {}).get("columns", {}).get("rating", "")) not in cells:
+        return Roles.of(cells, Settings(date_column="none", product_column="none")).read(cells)["low"]
+    both = pd.concat([run.reviews.reindex(columns=[name]), cells[[name]]], ignore_index=True)
+    return Roles(name, "", "").read(both)["low"][len(run.reviews) :].set_axis(cells.index)
 
 
 def _surveyed(given: Mapping[str, Any]) -> sifting.Sieve:

@@ -14,7 +14,7 @@ import pandas as pd
 from reviewlm.clusters.names import renamed
 from reviewlm.errors import InputError, strings
 from reviewlm.lstm.recipe import BUILT_IN, Recipe
-from reviewlm.run import manifest, storage
+from reviewlm.run import manifest, storage, themes
 from reviewlm.run.names import save as save_names
 from reviewlm.run.results import Results, model_names, part
 from reviewlm.run.stages import CLUSTERING, PREPARATION, STAGES, TRAINING
@@ -28,8 +28,10 @@ if TYPE_CHECKING:
     from reviewlm.privacy.screen import Screen
     from reviewlm.run.counting import Rows
     from reviewlm.run.fitting import Fitting
+    from reviewlm.themes.model import Themes
     from reviewlm.writer.generator import Generator
 
+BRIEF = 3  # words
 MOST_READABLE = ("fluent", "steered")
 
 
@@ -77,15 +79,50 @@ class Run(Results):
     def assign(self, texts: str | Iterable[str | None], *, details: bool = False) -> Any:
         """A list of each text's cluster, after cleaning it as the run's reviews were. One without a word has None.
 
-        With `details`, a row for each: text, cluster, cluster_name, similarity, and whether it is `unusual`.
+        With `details`, a row for each: text, cluster, cluster_name, similarity, and whether it is `unusual`. If the run
+        has themes: whether it sounds like a `complaint`, its `themes`, and whether it `fits_no_theme`.
         """
         given = strings(texts, "a text to assign", blank=pd.isna)
         cleaned = pd.Series([self.clean(own_words(text)) for text in given], dtype=str)
         if details:
             index = texts.index if isinstance(texts, pd.Series) else cleaned.index
-            return pd.DataFrame({"text": given}).join(self._placement(cleaned, self.clusters["name"])).set_axis(index)
+            return self.placed(pd.Series(given, dtype=str), cleaned).set_axis(index)
         clusters = iter(self._assign(worded).tolist() if (worded := list(filter(None, cleaned))) else ())
         return [next(clusters) if text else None for text in cleaned]
+
+    def placed(self, texts: pd.Series, cleaned: pd.Series | None = None, low: pd.Series | None = None) -> pd.DataFrame:
+        """The `details` of `assign`. Where `low` is known, 0 or 1, it says what is a complaint."""
+        words = texts.map(own_words).astype(str)
+        places = self._placement(words.map(self.clean) if cleaned is None else cleaned, self.clusters["name"])
+        table = texts.to_frame("text").join(places)
+        if not (model := self._theme_model):
+            return table
+        sounds, has_text = model.sounds(words), table["cluster"].notna()
+        leaning = sounds if low is None else (low - 0.5).fillna(sounds)
+        is_complaint, is_praise = (leaning > 0) & has_text, (leaning < 0) & has_text
+        found = model.of(words.where(is_complaint, ""))
+        return table.assign(
+            unusual=table["unusual"] & ~(is_praise & (words.str.count(r"\w+") <= BRIEF)),  # far from any cluster
+            complaint=is_complaint,
+            themes=found.map(themes.SEPARATOR.join).astype(str),
+            fits_no_theme=is_complaint & (found.map(len) == 0),
+        )
+
+    def find_themes(self, low: pd.Series, others: pd.Series, most: int, screen: Screen) -> Themes:
+        """Up to the `most` themes of these `low` ratings, and the user's own. The `others` are no complaints."""
+        from reviewlm.themes.model import Themes
+
+        mask = partial(screen.mask, quoted=True)
+        return Themes.find(low, others, self.judge.embedder, most, own=themes.own(self.path), mask=mask)
+
+    def set_theme(self, name: str, examples: str | Iterable[str]) -> None:
+        """Add a theme by examples of it. An example that is a theme's name renames that, and several merge.
+
+        With no example, a theme of your own is dropped. New ones are counted by the next `segments`.
+        """
+        with storage.locked(self.path):
+            saved = self._file if themes.MODEL in self._owners else None
+            themes.define(self.path, saved, name, strings(examples, "an example"))
 
     def synthesize(self, n: int, *, seed: int = 0, where: Mapping[str, object] = {}) -> pd.DataFrame:
         """`n` more rows like those of the run's synthetic.csv; with `where`, of these values, as in {"rating": 1}."""
@@ -174,6 +211,10 @@ class Run(Results):
         from reviewlm.clusters.placement import Placement
 
         return Placement.of(self.judge, self.reviews)
+
+    @part
+    def _theme_model(self) -> Themes | None:
+        return themes.model(self.path, self._file, self.judge.embedder.once) if themes.MODEL in self._owners else None
 
     def _assign(self, cleaned: list[str]) -> np.ndarray:
         """New vectors are not kept, so that memory stays flat however many texts are judged."""

@@ -15,8 +15,8 @@ import safetensors.numpy
 from reviewlm.errors import InputError
 from reviewlm.kept import NOWHERE, Kept
 from reviewlm.lstm.recipe import BUILT_IN
-from reviewlm.run import cache, manifest, names
-from reviewlm.run.stages import CLUSTERING, PREPARATION, SYNTHETIC, TRAINING, model_of
+from reviewlm.run import cache, manifest, names, themes
+from reviewlm.run.stages import CLUSTERING, PREPARATION, SEGMENTS, SYNTHETIC, TRAINING, model_of
 from reviewlm.settings import Settings, validate
 from reviewlm.text.cleaning import clean
 from reviewlm.text.original import as_written
@@ -63,8 +63,8 @@ class Results:
 
     @property
     def version(self) -> object:
-        """It changes when a stage is saved, the run is restored, or a cluster is renamed."""
-        files = [self.path / name for name in ("settings.json", names.GIVEN)]
+        """It changes when a stage is saved, the run is restored, or a cluster or a theme is named."""
+        files = [self.path / name for name in ("settings.json", names.GIVEN, themes.OWN)]
         return tuple((file.stat().st_ino, file.stat().st_ctime_ns) for file in files if file.exists())
 
     @property
@@ -116,6 +116,21 @@ class Results:
     def clusters(self) -> pd.DataFrame:
         """A row per cluster: cluster, name, size, length, spread, keywords."""
         return names.with_given_names(self.path, self._table(names.CLUSTERS))
+
+    @part
+    def complaints(self) -> pd.DataFrame:
+        """A row per low rating that `segments` read: text (as written), rating, date, product, and its `themes`."""
+        if themes.MODEL not in self._owners:
+            cause = "Themes need ratings, 20 of them low. " * (SEGMENTS in manifest.records(self.path))
+            raise InputError(f"{self.path} has no themes. {cause}Run `reviewlm segments --out {self.path}`.")
+        return themes.complaints(self.path, self._file)
+
+    @part
+    def themes(self) -> pd.DataFrame:
+        """A row per theme of complaint, the commonest first: name, reviews, share (of low ratings), members."""
+        if SEGMENTS in (records := manifest.records(self.path)) and not records[SEGMENTS].metrics["segments"]["themes"]:
+            return pd.DataFrame(columns=["name", "reviews", "share", "members"])
+        return themes.counted(self.complaints, themes.names(self.path, self._file))
 
     @part
     def judge(self) -> Clustering:

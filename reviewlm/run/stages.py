@@ -10,7 +10,7 @@ from reviewlm.lstm.recipe import unused_settings
 from reviewlm.settings import LectureSettings, Settings
 
 PREPARATION, CLUSTERING, TRAINING, EVALUATION = "01_data_prep", "02_clustering", "03_training", "04_evaluation"
-LECTURE, SYNTHETIC = "09_word_vectors", "11_synthetic_data"
+LECTURE, SEGMENTS, SYNTHETIC = "09_word_vectors", "10_segments", "11_synthetic_data"
 PAGE, SYNTHETIC_TABLE = "report.html", "synthetic.csv"
 
 _OURS, _CHAPTERS = ("steered", "fluent"), ("narrow", "wide", "narrow-zero")
@@ -125,9 +125,10 @@ _ROWS = [
         schema=LectureSettings,
     ),
     StageSpec(
-        "10_segments",
+        SEGMENTS,
         f"seed device name_model {_COLUMNS} max_complaints complaint_themes",
         after=(CLUSTERING,),
+        writes="themes/*",
         command="segments",
         page="segments.html",
         reads_metrics=False,
@@ -138,7 +139,8 @@ _ROWS = [
         "synthetic_rows synthetic_words",
         after=(CLUSTERING,),
         writes=f"synthetic/* {SYNTHETIC_TABLE}",
-        code=f"{_BEFORE_MODELS} {_WRITING} fluent/* jobs/synthesis jobs/agreement jobs/allotment jobs/layout jobs/titles",
+        code=f"{_BEFORE_MODELS} {_WRITING} fluent/* jobs/synthesis jobs/agreement jobs/allotment jobs/layout "
+        "jobs/titles",
         command="synthetic",
         page="synthetic.html",
         reads_metrics=False,

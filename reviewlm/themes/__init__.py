@@ -1,0 +1,1 @@
+"""Themes of complaint: the problems that low ratings name."""

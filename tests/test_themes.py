@@ -1,0 +1,105 @@
+"""Themes of complaint are problems, and neither products nor outcomes."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from benchmarks import planted
+from reviewlm.clusters.description import forms
+from reviewlm.clusters.embedding import Embedder
+from reviewlm.settings import Settings
+from reviewlm.themes.clauses import blanked, clauses, product_words
+from reviewlm.themes.model import Themes
+
+PRODUCTS = ["kettle", "lamp", "toaster", "blender"]
+OUTCOMES = ["I sent it back", "Very disappointing", "Total waste of money", "Would not buy again"]
+
+
+@pytest.fixture(scope="module")
+def embed():
+    return Embedder(Settings().embedder, "cpu")
+
+
+@pytest.fixture(scope="module")
+def shop():
+    rng = np.random.default_rng(0)
+    low, others = (
+        pd.Series([f"I bought this {rng.choice(PRODUCTS)} as a gift. {rng.choice(ends)}" for _ in range(400)])
+        for ends in (OUTCOMES, ["It works well", "I love it", "The battery lasts for days", "It came on time"])
+    )
+    return *planted.planted(low, 0), others
+
+
+@pytest.fixture(scope="module")
+def themes(shop, embed):
+    return Themes.find(shop[0], shop[2], embed, 30)
+
+
+def members(themes, reviews):
+    return themes.of(reviews).str.join("|").str.get_dummies().astype(bool)
+
+
+def test_planted_problems_come_out_and_no_product_or_outcome_does(shop, themes):
+    reviews, truth, _ = shop
+    found = members(themes, reviews)
+    assert len(planted.found(truth, found)) >= 8
+    assert not found[~truth.any(axis=1)].any(axis=None) and found.sum(axis=1).max() > 1
+
+
+def test_the_leading_themes_stay_when_some_complaints_are_left_out(shop, themes, embed):
+    reviews, truth, others = shop
+
+    def leading(model):
+        found = members(model, reviews)
+        return {truth[found[name]].sum().idxmax() for name in found.sum().nlargest(3).index}
+
+    draws = (reviews.sample(frac=0.9, random_state=seed) for seed in range(2))
+    assert all(leading(Themes.find(some, others, embed, 30)) == leading(themes) for some in draws)
+
+
+def test_praise_of_the_same_thing_is_no_complaint(themes):
+    found = themes.of(pd.Series(["The battery lasts for days.", "A full battery drains in minutes.", "", "!!"]))
+    assert found.map(len).tolist() == [0, 1, 0, 0]
+
+
+def test_your_own_theme_is_counted_beside_the_others(shop, embed):
+    reviews, truth, others = shop
+    own = {"Leaks": ["Water leaks out of it", "Liquid drips from the lid"], "Noise": ["It makes a loud rattling noise"]}
+    model = Themes.find(reviews, others, embed, 1, own=own)
+    assert len(set(model.names)) in (2, 3) and planted.found(truth, members(model, reviews)[["Leaks"]]) == ["leak"]
+    model.weights["loud"] = -9.0  # as where the satisfied praise a speaker
+    assert model.of(pd.Series(["A loud rattle comes out"]))[0] == ["Noise"]
+
+
+@pytest.mark.parametrize("text", ["I returned it.", "😡", "It broke. " * 5])
+def test_reviews_that_are_all_alike_give_at_most_one_theme(embed, text):
+    model = Themes.find(pd.Series([text] * 25), pd.Series([], dtype=str), embed, 30)
+    assert len(set(model.names)) <= 1 and len(model.of(pd.Series(["It broke."]))) == 1
+
+
+def test_a_name_holds_nothing_that_the_screen_would_mask(embed):
+    low = pd.Series(["The driver quillon was rude"] * 30)
+    model = Themes.find(low, low[:0], embed, 30, mask=lambda texts: [one.replace("quillon", "[name]") for one in texts])
+    assert model.names == ["The driver [name] was rude"]
+
+
+def test_clauses_are_the_customers_own_words():
+    text = "Bought from Mr. Jones for my son.The cable is 3 ft. long, but it frays; I hate it! " + "Bad " * 60
+    parts = clauses(pd.Series([text]))
+    assert parts.tolist()[:4] == [
+        "Bought from Mr. Jones for my son",
+        "The cable is 3 ft. long",
+        "it frays",
+        "I hate it",
+    ]
+    assert all(part in text for part in parts) and parts.str.count("Bad").sum() == 60
+
+
+def test_a_products_name_is_blanked_and_its_fault_is_not():
+    words = product_words(pd.Series(["I returned this kettle, and my Zephyr too. The lid leaks."] * 10))
+    assert blanked(["The Zephyr Mini 2 leaks at the lid, like my kettles"], words) == ["it leaks at the lid, like it"]
+
+
+@pytest.mark.parametrize(("one", "many"), [("watch", "watches"), ("battery", "batteries"), ("dress", "dresses")])
+def test_a_segments_word_counts_in_either_number(one, many):
+    assert many in forms(one) and one in forms(many) and f"{one}'s" in forms(many)
