@@ -83,17 +83,17 @@ class Run(Results):
         has themes: whether it sounds like a `complaint`, its `themes`, and whether it `fits_no_theme`.
         """
         given = strings(texts, "a text to assign", blank=pd.isna)
-        cleaned = pd.Series([self.clean(own_words(text)) for text in given], dtype=str)
         if details:
-            index = texts.index if isinstance(texts, pd.Series) else cleaned.index
-            return self.placed(pd.Series(given, dtype=str), cleaned).set_axis(index)
+            table = self.placed(pd.Series(given, dtype=str))
+            return table.set_axis(texts.index) if isinstance(texts, pd.Series) else table
+        cleaned = [self.clean(own_words(text)) for text in given]
         clusters = iter(self._assign(worded).tolist() if (worded := list(filter(None, cleaned))) else ())
         return [next(clusters) if text else None for text in cleaned]
 
-    def placed(self, texts: pd.Series, cleaned: pd.Series | None = None, low: pd.Series | None = None) -> pd.DataFrame:
+    def placed(self, texts: pd.Series, low: pd.Series | None = None) -> pd.DataFrame:
         """The `details` of `assign`. Where `low` is known, 0 or 1, it says what is a complaint."""
         words = texts.map(own_words).astype(str)
-        places = self._placement(words.map(self.clean) if cleaned is None else cleaned, self.clusters["name"])
+        places = self._placement(words.map(self.clean).astype(str), self.clusters["name"])
         table = texts.to_frame("text").join(places)
         if not (model := self._theme_model):
             return table

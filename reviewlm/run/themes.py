@@ -87,7 +87,7 @@ def define(folder: Path, read: Read | None, name: str, examples: Sequence[str]) 
         saved, present = json.loads(read(MODEL)), _renamed(folder, read)
         for old, typical in zip(saved["names"], saved["typical"], strict=True):
             known.setdefault(present[old].casefold(), []).append(typical)
-    examples = [" ".join(whole_characters(one).split()) for one in examples]
+    examples = [" ".join(one.split()) for one in examples]
     if not all(any(map(str.isalnum, one)) for one in examples):
         raise InputError("An example has no word. Give a sentence, or the name of a theme.")
     taken = {one.casefold() for one in (name, *examples)}
