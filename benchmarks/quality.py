@@ -12,7 +12,7 @@ from reviewlm.clusters.embedding import Embedder
 from reviewlm.run.themes import SEPARATOR
 from reviewlm.settings import Settings
 from reviewlm.themes.clauses import clauses
-from reviewlm.themes.model import Themes
+from reviewlm.themes.search import find
 
 DRAWS, KEPT, LEADING = 10, 0.9, 3
 SETTINGS = Settings()
@@ -21,7 +21,7 @@ EMBED = Embedder(SETTINGS.embedder)
 
 def ours(low: pd.Series, others: pd.Series) -> pd.DataFrame:
     """Which reviews are in which theme."""
-    themes = Themes.find(low, others, EMBED, SETTINGS.complaint_themes).of(low)
+    themes = find(low, others, EMBED, SETTINGS.complaint_themes).of(low)
     return themes.str.join(SEPARATOR).str.get_dummies(SEPARATOR).astype(bool)
 
 
@@ -47,19 +47,24 @@ def leaders(low: pd.Series, others: pd.Series) -> Counter[str]:
     return found
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(prog="python -m benchmarks.quality", description=__doc__)
-    parser.add_argument("data", help="reviews with ratings, of which the last 12,000 are read")
-    reviews = reviewlm.read_reviews(parser.parse_args().data, details=True).tail(12_000)
-    low, others = (reviews["text"][reviews["low"] == value] for value in (1, 0))
-    texts, truth = planted.planted(low, seed=0)
+def race(low: pd.Series, others: pd.Series, problems: planted.Problems) -> dict[str, dict[str, int]]:
+    """For each method, how many of the planted `problems` it finds, and among how many themes."""
+    texts, truth = planted.planted(low, 0, problems)
     members = {
         "ours": ours(texts, others),
         "BERTopic": bertopic(texts),
         "BERTopic on clauses": bertopic(clauses(texts)),
     }
     found = {name: planted.found(truth, table.reindex(low.index, fill_value=False)) for name, table in members.items()}
-    counts = {name: {"found": len(found[name]), "themes": table.shape[1]} for name, table in members.items()}
+    return {name: {"found": len(found[name]), "themes": table.shape[1]} for name, table in members.items()}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="python -m benchmarks.quality", description=__doc__)
+    parser.add_argument("data", help="reviews with ratings, of which the last 12,000 are read")
+    reviews = reviewlm.read_reviews(parser.parse_args().data, details=True).tail(12_000)
+    low, others = (reviews["text"][reviews["low"] == value] for value in (1, 0))
+    counts = {kind: race(low, others, problems) for kind, problems in planted.KINDS.items()}
     stable = sorted(leaders(low, others).values(), reverse=True)
     print(json.dumps({"complaints": len(low), "planted": counts, "draws_by_leading_themes": stable}, indent=1))
 

@@ -136,7 +136,10 @@ def rename(run: str, cluster: str, name: str) -> None:
 
 def theme(run: str, name: str, examples: Strings = ()) -> None:
     """Add a theme of complaint of your own, or rename or merge those that were found."""
-    reviewlm.Run(run).set_theme(name, examples)
+    taken = reviewlm.Run(run).set_theme(name, examples)
+    for example in examples:
+        was = "takes the place of the theme" if " ".join(example.split()) in taken else "has the example"
+        print(f"{name!r}: {was} {example!r}")
     print(f"{'Saved' if examples else 'Dropped'} {name!r}. `reviewlm segments --out {shlex.quote(run)}` counts anew.")
 
 

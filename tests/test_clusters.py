@@ -6,7 +6,7 @@ from sentence_transformers import SentenceTransformer
 from sklearn.cluster import KMeans
 
 from reviewlm import InputError, Run, pretrained
-from reviewlm.clusters import description, embedding, names
+from reviewlm.clusters import description, embedding, names, subjects
 from reviewlm.clusters.assignment import Clustering
 from reviewlm.clusters.embedding import Embedder
 from reviewlm.run import cache, formats, manifest
@@ -83,7 +83,7 @@ def test_a_cluster_is_named_by_what_sets_it_apart():
     texts = ["the product has good strings .", "good product strings !", "odd product smells", "it smells odd"]
     reviews = pd.DataFrame({"text": texts, "cluster": [0, 0, 1, 1], "distance": [0.4, 0.3, 1.0, 1.0]})
     table = description.describe(reviews, 3)
-    assert table["name"].tolist() == ["good, strings", "odd, smells", "mixed"]
+    assert table["name"].tolist() == ["Strings", "Odd", "Mixed"]
     assert table["size"].tolist() == [2, 2, 0]
     assert table["length"][:2].tolist() == [5, 3]
     assert table["spread"][:2].tolist() == pytest.approx([0.125**0.5, 1])
@@ -94,13 +94,27 @@ def test_a_cluster_is_named_by_what_sets_it_apart():
 def test_a_cluster_with_no_common_word_is_called_mixed():
     texts = [f"word{i // 2}" for i in range(100)] + ["guitar"] * 100
     reviews = pd.DataFrame({"text": texts, "cluster": np.repeat([0, 1], 100), "distance": 0.0})
-    assert description.describe(reviews, 2)["name"].tolist() == ["mixed (word0, word1, word10)", "guitar"]
+    assert description.describe(reviews, 2)["name"].tolist() == ["Mixed: word0, word1 and word10", "Guitar"]
 
 
 def test_the_words_of_one_review_name_no_cluster():
     texts = ["bare berfore delays", "slow", "loud guitar of jane", "loud drum"]
     reviews = pd.DataFrame({"text": texts, "cluster": [0, 0, 1, 1], "distance": 0.0})
-    assert description.describe(reviews, 2)["name"].tolist() == ["mixed", "loud"]
+    assert description.describe(reviews, 2)["name"].tolist() == ["Mixed", "Loud"]
+
+
+@pytest.mark.parametrize(
+    ("texts", "keywords", "name"),
+    [
+        (["i read this book for the story .", "i read books , for stories ."], "book read story", "Books and stories"),
+        (["the sound quality is good .", "good sound quality ."], "sound good quality", "Sound quality"),
+        (["it is easy to use .", "so easy to use ."], "use easy", "Easy to use"),
+        (["my tv is big .", "a tv ."], "tv", "TV"),
+        (["good .", "it is ok ."], "good ok", "Saying “good” or “ok”"),
+    ],
+)
+def test_a_name_is_a_heading_and_no_list_of_keywords(texts, keywords, name):
+    assert subjects.name(texts, keywords.split(), False, {"tv": "TV"}) == name
 
 
 def test_names_are_unique():
@@ -112,7 +126,7 @@ def test_a_name_that_covers_little_of_its_cluster_is_mixed():
     texts = ["charger cord works"] * 11 + [f"odd{i}" for i in range(89)] + ["guitars"] * 60 + ["guitar"] * 40
     reviews = pd.DataFrame({"text": texts, "cluster": [0] * 100 + [1] * 100, "distance": 1.0})
     table = description.describe(reviews, 2)
-    assert table["name"].tolist() == ["mixed (charger, cord, works)", "guitars"]
+    assert table["name"].tolist() == ["Mixed: charger cord", "Guitars"]
     assert description.coverage(reviews["text"], reviews["cluster"], table["keywords"])["coverage"].tolist() == [
         0.11,
         1,
@@ -121,6 +135,6 @@ def test_a_name_that_covers_little_of_its_cluster_is_mixed():
 
 def test_a_word_finds_the_one_cluster_whose_name_has_it():
     known = ["battery, life, charge", "charge, cable", "life"]
-    assert names.find(["Battery", "life"], known) == [0, 2]
+    assert names.find(["Battery", "life", "cables"], known) == [0, 2, 1]
     with pytest.raises(InputError, match=r"Several clusters.*0: battery.*1: charge"):
         names.find("charge", known)

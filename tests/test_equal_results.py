@@ -1,6 +1,7 @@
 """A result that differs only by rounding costs the run nothing."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from safetensors.numpy import save
 
@@ -29,3 +30,11 @@ def test_damaged_centroids_are_replaced(tmp_path):
     (tmp_path / NAME).parent.mkdir()
     (tmp_path / NAME).write_bytes((new := save({"centroids": CENTROIDS}))[:-3])
     assert as_saved_if_equal(tmp_path, {NAME: new}) == {NAME: new}
+
+
+@pytest.mark.parametrize(("change", "kept"), [(1e-7, True), (1e-3, False)])
+def test_the_saved_clusters_stand_if_a_spread_is_only_rounded_otherwise(tmp_path, change, kept):
+    saved, new = (pd.DataFrame({"spread": np.float32([0.5 + one, np.nan])}).to_parquet() for one in (0, change))
+    (tmp_path / "clusters.parquet").write_bytes(saved)
+    found = as_saved_if_equal(tmp_path, {"clusters.parquet": new})["clusters.parquet"]
+    assert saved != new and found == (saved if kept else new)

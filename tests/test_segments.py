@@ -21,8 +21,9 @@ from reviewlm.run import manifest
 pytestmark = pytest.mark.slow
 
 SETTINGS = ["clusters=3", "max_reviews=600", "complaint_themes=2", "device=cpu"]
-NAMES = ["The courier delivered my parcel three weeks late", "They charged my credit card twice for one order"]
-FAULTS = [name + "." for name in NAMES]
+CLAUSES = ["The courier delivered my parcel three weeks late", "They charged my credit card twice for one order"]
+NAMES = ["Delivery is late or never comes", "Charged wrongly"]
+FAULTS = [clause + "." for clause in CLAUSES]
 
 
 def shop(seed=0, n=900):
@@ -84,10 +85,10 @@ def test_the_themes_are_the_last_sentences_of_all_low_ratings(finished):
     assert sorted(theme["reviews"] for theme in found["themes"]) == sorted(
         low["Review"].str.contains(f).sum() for f in FAULTS
     )
-    assert set(NAMES) <= set(quoted) and all(shop()["Review"].str.contains(q, regex=False).any() for q in quoted)
+    assert set(CLAUSES) <= set(quoted) and all(shop()["Review"].str.contains(q, regex=False).any() for q in quoted)
     themes = Run(finished).themes.set_index("name")
-    for name in NAMES:
-        assert themes["members"][name] == low["Review"][low["Review"].str.contains(name)].tolist()
+    for name, clause in zip(NAMES, CLAUSES, strict=True):
+        assert themes["members"][name] == low["Review"][low["Review"].str.contains(clause)].tolist()
     assert pd.read_csv(finished / "themes/complaints.csv")["themes"].value_counts().to_dict() == dict(themes["reviews"])
 
 
@@ -108,7 +109,8 @@ def test_a_phones_first_screen_has_the_answers_and_no_view_is_broken(finished, b
 
 def test_themes_are_renamed_merged_and_added_and_stay_so(data, copy):
     before = Run(copy).themes.set_index("name")["reviews"]
-    assert reviewlm("theme", copy, "Late", NAMES[0].upper())[0] == 0
+    status, out, _ = reviewlm("theme", copy, "Late", NAMES[0].upper())
+    assert status == 0 and "takes the place of the theme" in out
     assert Run(copy).themes.set_index("name")["reviews"]["Late"] == before[NAMES[0]]
     Run(copy).set_theme("Service", ["Late", NAMES[1]])
     Run(copy).set_theme("Fire", "It burst into flames")
@@ -129,11 +131,22 @@ def test_assign_counts_themes_and_says_what_rose_and_what_fits_none(finished, tm
     assert f"Rose: {NAMES[0]}, in 38 of 39 complaints" in err and "1 of 39 complaints fit no theme" in err
 
 
+@pytest.mark.parametrize(
+    ("stars", "low"), [([3, 4, 9, 10], [1, 1, 0, 0]), ([0, 1, 1, 1], [1, 0, 0, 0]), ([1, 2, 2, 1], [1, 1, 1, 1])]
+)
+def test_assign_reads_a_rating_on_the_scale_that_its_file_shows(finished, tmp_path, stars, low):
+    pd.DataFrame({"Review": [f"It came in box {n}." for n in range(12)], "Stars": stars * 3}).to_csv(
+        tmp_path / "next.csv", index=False
+    )
+    assert assign(finished, tmp_path / "next.csv")[0]["complaint"].tolist() == [str(bool(one)) for one in low] * 3
+
+
 def test_a_name_says_how_much_it_covers(finished):
     run = Run(finished)
     for segment in run.metrics["segments"]["segments"]:
         texts = run.reviews.query(f"cluster == {segment['id']}")["text"]
-        share = texts.str.contains(rf"\b(?:{segment['name'].replace(', ', '|')})\b").mean()
+        words = run.clusters["keywords"][segment["id"]].split(", ")[:3]
+        share = texts.str.contains(rf"\b(?:{'|'.join(words)})\b").mean()
         assert segment["coverage"] == pytest.approx(share, abs=0.01)
         assert f"{segment['coverage']:.0%} of its reviews use" in page_of(finished).text
 

@@ -1,15 +1,18 @@
 """Themes of complaint are problems, and neither products nor outcomes."""
 
+import itertools
+
 import numpy as np
 import pandas as pd
 import pytest
 
 from benchmarks import planted
-from reviewlm.clusters.description import forms
 from reviewlm.clusters.embedding import Embedder
 from reviewlm.settings import Settings
+from reviewlm.text.plurals import forms
+from reviewlm.themes import CATALOGUE
 from reviewlm.themes.clauses import blanked, clauses, product_words
-from reviewlm.themes.model import Themes
+from reviewlm.themes.search import find
 
 PRODUCTS = ["kettle", "lamp", "toaster", "blender"]
 OUTCOMES = ["I sent it back", "Very disappointing", "Total waste of money", "Would not buy again"]
@@ -32,7 +35,7 @@ def shop():
 
 @pytest.fixture(scope="module")
 def themes(shop, embed):
-    return Themes.find(shop[0], shop[2], embed, 30)
+    return find(shop[0], shop[2], embed, 30)
 
 
 def members(themes, reviews):
@@ -46,6 +49,30 @@ def test_planted_problems_come_out_and_no_product_or_outcome_does(shop, themes):
     assert not found[~truth.any(axis=1)].any(axis=None) and found.sum(axis=1).max() > 1
 
 
+def test_a_common_problem_has_its_plain_name_in_all_its_wordings(shop, themes):
+    found = themes.of(pd.Series(["A full charge is gone by noon.", "It runs out of charge in an hour."]))
+    assert found.tolist() == [["Battery does not last"]] * 2
+
+
+def test_a_problem_that_the_catalogue_lacks_is_found_and_named_by_a_customer(shop, embed):
+    rng = np.random.default_rng(0)
+    starts, ends = ["The map shows", "The map gives", "Its map has"], ["old street names", "the wrong street names"]
+    wordings = pd.Series([f"{rng.choice(starts)} {rng.choice(ends)}" for _ in range(40)], range(400, 440))
+    found = members(find(low := pd.concat([shop[0], wordings]), shop[2], embed, 30), low)
+    (name,) = found.columns[found.loc[wordings.index].any()]
+    assert name in set(wordings) and found.index[found[name]].tolist() == wordings.index.tolist()
+
+
+def test_a_complaint_in_words_that_the_run_never_saw_is_one(themes):
+    texts = pd.Series(["The tablet caught fire", "Perfect.", "The battery lasts for days", "It is a tablet"])
+    assert (themes.sounds(texts) > 0).tolist()[:3] == [True, False, False] and themes.of(texts)[3] == []
+
+
+def test_no_example_of_the_catalogue_stands_twice_and_each_name_fits_a_cell():
+    examples = [*CATALOGUE["outcomes"], *CATALOGUE["neutral"], *itertools.chain(*CATALOGUE["problems"].values())]
+    assert len(set(examples)) == len(examples) and not any(";" in name for name in CATALOGUE["problems"])
+
+
 def test_the_leading_themes_stay_when_some_complaints_are_left_out(shop, themes, embed):
     reviews, truth, others = shop
 
@@ -54,7 +81,7 @@ def test_the_leading_themes_stay_when_some_complaints_are_left_out(shop, themes,
         return {truth[found[name]].sum().idxmax() for name in found.sum().nlargest(3).index}
 
     draws = (reviews.sample(frac=0.9, random_state=seed) for seed in range(2))
-    assert all(leading(Themes.find(some, others, embed, 30)) == leading(themes) for some in draws)
+    assert all(leading(find(some, others, embed, 30)) == leading(themes) for some in draws)
 
 
 def test_praise_of_the_same_thing_is_no_complaint(themes):
@@ -65,22 +92,24 @@ def test_praise_of_the_same_thing_is_no_complaint(themes):
 def test_your_own_theme_is_counted_beside_the_others(shop, embed):
     reviews, truth, others = shop
     own = {"Leaks": ["Water leaks out of it", "Liquid drips from the lid"], "Noise": ["It makes a loud rattling noise"]}
-    model = Themes.find(reviews, others, embed, 1, own=own)
-    assert len(set(model.names)) in (2, 3) and planted.found(truth, members(model, reviews)[["Leaks"]]) == ["leak"]
-    model.weights["loud"] = -9.0  # as where the satisfied praise a speaker
+    model = find(reviews, others, embed, 1, own=own)
+    assert len(set(model.names.values())) in (2, 3) and planted.found(truth, members(model, reviews)[["Leaks"]]) == [
+        "leak"
+    ]
+    model.reader.weights["loud"] = -9.0  # as where the satisfied praise a speaker
     assert model.of(pd.Series(["A loud rattle comes out"]))[0] == ["Noise"]
 
 
 @pytest.mark.parametrize("text", ["I returned it.", "😡", "It broke. " * 5])
 def test_reviews_that_are_all_alike_give_at_most_one_theme(embed, text):
-    model = Themes.find(pd.Series([text] * 25), pd.Series([], dtype=str), embed, 30)
-    assert len(set(model.names)) <= 1 and len(model.of(pd.Series(["It broke."]))) == 1
+    model = find(pd.Series([text] * 25), pd.Series([], dtype=str), embed, 30)
+    assert len(model.names) <= 1 and len(model.of(pd.Series(["It broke."]))) == 1
 
 
 def test_a_name_holds_nothing_that_the_screen_would_mask(embed):
-    low = pd.Series(["The driver quillon was rude"] * 30)
-    model = Themes.find(low, low[:0], embed, 30, mask=lambda texts: [one.replace("quillon", "[name]") for one in texts])
-    assert model.names == ["The driver [name] was rude"]
+    low = pd.Series(["The florist quillon forgot the tulips"] * 30)
+    model = find(low, low[:0], embed, 30, mask=lambda texts: [one.replace("quillon", "[name]") for one in texts])
+    assert list(model.names.values()) == ["The florist [name] forgot the tulips"]
 
 
 def test_clauses_are_the_customers_own_words():

@@ -1,29 +1,37 @@
 """What each cluster is like: a name, its size and its spread."""
 
 import itertools
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator, Mapping
 
 import numpy as np
 import pandas as pd
 import regex
-from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS, CountVectorizer
+from sklearn.feature_extraction.text import CountVectorizer
 
-KEYWORDS, NAME_WORDS = 8, 3
+from reviewlm.clusters.subjects import FILLERS, NAME_WORDS, name
+from reviewlm.text.plurals import forms
+
+KEYWORDS, NAMED_FROM = 8, 2_000  # of a cluster; and its reviews that show how they are used
 UBIQUITOUS = 0.15  # the share of the other clusters' reviews above which a word names nothing
 COVERAGE = 0.25  # a cluster is "mixed" if its name's words are in fewer of its reviews than this
 _TELLING = regex.compile(r"\p{L}[\p{L}\p{M}\p{N}-]+|\p{Extended_Pictographic}.*")
-_PLURALS = [(r"(?<=..[^s])s$", ""), (r"(?<=..[sxz]|.[cs]h)es$", ""), (r"(?<=..)ies$", "y")]
-_FILLERS = ENGLISH_STOP_WORDS | {"just", "really", "does", "did", "like"}
 
 
-def describe(reviews: pd.DataFrame, k: int, mask: Callable[[list[str]], list[str]] = list) -> pd.DataFrame:
+def describe(
+    reviews: pd.DataFrame,
+    k: int,
+    mask: Callable[[list[str]], list[str]] = list,
+    spellings: Mapping[str, str] | None = None,
+) -> pd.DataFrame:
     """A row for each cluster, from reviews with `text`, `cluster` and `distance` to their centroid.
 
     A word that `mask` changes is no keyword.
     """
     words = keywords(reviews["text"], reviews["cluster"].to_numpy(), k, mask)
     listed = pd.Series([", ".join(best) for best in words])
-    names = pd.Series(list(map(_name, words, coverage(reviews["text"], reviews["cluster"], listed)["vague"])))
+    vague = coverage(reviews["text"], reviews["cluster"], listed)["vague"]
+    texts = (reviews["text"][reviews["cluster"] == cluster].head(NAMED_FROM).tolist() for cluster in range(k))
+    names = pd.Series([name(*one, spellings or {}) for one in zip(texts, words, vague, strict=True)])
     names = names.mask(names.duplicated(keep=False), names + " #" + names.index.astype(str))
     lengths = reviews["text"].str.count(" ") + 1
     groups = reviews.assign(length=lengths, squared=reviews["distance"] ** 2).groupby("cluster")
@@ -34,8 +42,8 @@ def describe(reviews: pd.DataFrame, k: int, mask: Callable[[list[str]], list[str
 
 def keywords(
     texts: pd.Series, clusters: np.ndarray, k: int, mask: Callable[[list[str]], list[str]] = list
-) -> list[dict[str, float]]:
-    """Each cluster's distinctive words, best first, with the share of its reviews that hold each.
+) -> list[list[str]]:
+    """Each cluster's distinctive words, best first.
 
     A word that is in a share p of a cluster's reviews and q of the others scores p log(p / q), so it must be
     both common there and rarer elsewhere. One that is all over the other clusters, such as "movie", is left out,
@@ -44,7 +52,7 @@ def keywords(
     counter = CountVectorizer(analyzer=str.split, binary=True)
     present = counter.fit_transform(texts)  # (reviews, words)
     words = counter.get_feature_names_out()
-    telling = np.array([bool(_TELLING.fullmatch(word)) and word not in _FILLERS for word in words])
+    telling = np.array([bool(_TELLING.fullmatch(word)) and word not in FILLERS for word in words])
     everywhere = np.asarray(present.sum(0)).ravel()
     result = []
     for cluster in range(k):
@@ -54,13 +62,9 @@ def keywords(
         p, q = inside[candidates] / members.sum(), ((everywhere - inside)[candidates] + 1) / (others + 2)
         score = p * np.log(p / q) if others else p
         best = np.argsort(-score, kind="stable")[: (score > 0).sum()]
-        distinct: dict[str, float] = {}
-        for word, share in zip(words[candidates[best]], p[best], strict=True):
-            if distinct.keys().isdisjoint(forms(word)):
-                distinct[word] = share
-        ranked, kept = iter(distinct.items()), dict[str, float]()
-        while some := dict(itertools.islice(ranked, KEYWORDS - len(kept))):
-            kept |= {word: some[word] for word, safe in zip(some, mask(list(some)), strict=True) if safe == word}
+        ranked, kept = _distinct(words[candidates[best]]), list[str]()
+        while some := list(itertools.islice(ranked, KEYWORDS - len(kept))):
+            kept += [word for word, safe in zip(some, mask(some), strict=True) if safe == word]
         result.append(kept)
     return result
 
@@ -75,18 +79,9 @@ def coverage(texts: pd.Series, clusters: pd.Series, keywords: pd.Series) -> pd.D
     return pd.DataFrame({"words": words.map(", ".join), "coverage": shares, "vague": shares < COVERAGE})
 
 
-def forms(word: str) -> set[str]:
-    """The word as a singular, a plural and a possessive, by the rules of English. Some are no words."""
-    singulars = {word, *(regex.sub(ending, new, word) for ending, new in _PLURALS)}
-    plurals = {
-        regex.sub(r"(?<=[^aeiou])y$", "ie", regex.sub(r"(?<=[sxz]|[cs]h)$", "e", one)) + "s" for one in singulars
-    }
-    return singulars | plurals | {one + "'s" for one in singulars}
-
-
-def _name(shares: dict[str, float], vague: bool) -> str:
-    """k-means tends to leave one cluster of odds and ends, which a few rare words would misdescribe."""
-    words = list(shares)[:NAME_WORDS]
-    if not vague:
-        return ", ".join(words)
-    return f"mixed ({', '.join(words)})" if words else "mixed"
+def _distinct(words: Iterable[str]) -> Iterator[str]:
+    seen: set[str] = set()
+    for word in words:
+        if seen.isdisjoint(forms(word)):
+            seen.add(word)
+            yield word

@@ -6,6 +6,7 @@ import numpy as np
 import regex
 
 from reviewlm.errors import InputError, whole_characters
+from reviewlm.text.plurals import forms
 
 MAX_NAME = 200  # characters in a name that the user gives
 
@@ -16,7 +17,7 @@ def find(cluster: Cluster | Sequence[Cluster], names: Sequence[str], unlearnt: S
     """The ids of an id, a name, a word that one name alone has, a list of them, or "all" but the `unlearnt`."""
     holders: dict[str, list[int]] = {}
     for i, name in enumerate(names):
-        for word in set(regex.findall(r"\p{L}[\w-]+", name.casefold())):
+        for word in set[str]().union(*map(forms, regex.findall(r"\p{L}[\w-]+", name.casefold()))):
             holders.setdefault(word, []).append(i)
     known = {word: ids for word, ids in holders.items() if len(ids) == 1}
     known |= {name.casefold(): [i] for i, name in enumerate(names)}

@@ -22,6 +22,7 @@ from reviewlm.report import findings, notebooks
 from reviewlm.run import manifest, names, themes
 from reviewlm.run.stages import SEGMENTS, StageSpec, model_of, spec_of
 from reviewlm.settings import Settings, from_preset
+from reviewlm.themes import CATALOGUE
 
 PRETRAINED = ("embedder", "name_model", "fluency_model", "detector_model", "backbone")
 # Modules that decide no result, and so count for no stage. The settings count by their values.
@@ -67,7 +68,7 @@ def step(stage: str, settings: Settings, folder: Path, edited: Path | None = Non
     made_from = {
         "settings": {key: _identity(key, value) for key, value in values.items()},
         "names": [names.read(folder), settings.name_model] if row.shows_names else None,
-        "themes": themes.own(folder) if stage == SEGMENTS else None,
+        "themes": [themes.own(folder), CATALOGUE] if stage == SEGMENTS else None,
         "cells": [(cell.source, notebooks.tags(cell)) for cell in notebook.cells if cell.cell_type == "code"],
         "code": [_code(path.read_bytes()) for path in sorted(code_of(stage))],
         "findings": None if model else findings.source(row.notebook),  # a new wording is not worth hours of training

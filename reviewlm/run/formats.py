@@ -19,6 +19,8 @@ from reviewlm.run.storage import Files, to_json
 from reviewlm.text.words import Words
 from reviewlm.writer.generator import Generator
 
+ROUNDING = 1e-6  # by which two runs of k-means may differ and be the same
+
 
 def corpus_files(reviews: pd.DataFrame, originals: pd.Series, vocabulary: Words, settings: Any) -> Files:
     """The `originals` become the column original_text, or get a number after it if the user has a column so named."""
@@ -66,12 +68,15 @@ def as_saved_if_equal(folder: Path, files: Files) -> Files:
 
 
 def _same_table(saved: bytes, new: bytes) -> bool:
-    """Parquet names its writer's version, so the bytes change with an upgrade."""
-    return bool(pd.read_parquet(io.BytesIO(saved)).equals(pd.read_parquet(io.BytesIO(new))))
+    """Parquet names its writer's version, so the bytes change with an upgrade. A spread rounds as the centroids do."""
+    old, now = (pd.read_parquet(io.BytesIO(table)) for table in (saved, new))
+    if [*old] == [*now] and len(old) == len(now) and "spread" in old.select_dtypes("float32"):
+        now["spread"] = now["spread"].mask(now["spread"].sub(old["spread"]).abs() <= ROUNDING, old["spread"])
+    return bool(old.equals(now))
 
 
 def _same_centroids(saved: bytes, new: bytes) -> bool:
     """k-means rounds differently with another number of threads, and a job has more of them than a report."""
     old, now = safetensors.numpy.load(saved), safetensors.numpy.load(new)
     alike = {key: old[key].shape for key in old} == {key: now[key].shape for key in now}
-    return alike and all(np.allclose(old[key], now[key], rtol=0, atol=1e-6) for key in old)
+    return alike and all(np.allclose(old[key], now[key], rtol=0, atol=ROUNDING) for key in old)

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 from pydantic import TypeAdapter
@@ -14,12 +15,16 @@ CLUSTERS = "clusters/clusters.parquet"
 
 
 def read(folder: Path, file: str = GIVEN) -> dict[str, str]:
+    return read_given(folder / file, dict[str, str], "name the clusters")
+
+
+def read_given(path: Path, form: type[dict[str, Any]], remedy: str) -> dict[str, Any]:
     try:
-        return TypeAdapter(dict[str, str]).validate_json((folder / file).read_bytes())
+        return TypeAdapter(form).validate_json(path.read_bytes())
     except (FileNotFoundError, NotADirectoryError):
         return {}
     except ValueError:
-        raise InputError(f"{folder / file} is damaged. Delete it, and name the clusters again.") from None
+        raise InputError(f"{path} is damaged. Delete it, and {remedy} again.") from None
 
 
 def save(folder: Path, clusters: pd.DataFrame, names: Mapping[int, str], file: str = GIVEN) -> None:

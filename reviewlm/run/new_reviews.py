@@ -5,7 +5,7 @@ from typing import Any
 
 import pandas as pd
 
-from reviewlm.data import columns, reading, sifting
+from reviewlm.data import columns, ratings, reading, sifting
 from reviewlm.data.roles import Roles
 from reviewlm.errors import InputError
 from reviewlm.run.reader import Run
@@ -13,6 +13,7 @@ from reviewlm.run.themes import SEPARATOR
 from reviewlm.settings import Settings, validate
 
 AT_ONCE = 2_048  # rows
+SHOW_A_SCALE = 10  # ratings
 NONE = "problems that fit no theme"
 _READING = ("data", "text_column", "encoding")
 
@@ -63,11 +64,16 @@ def changes(run: Run, complaints: pd.DataFrame) -> list[str]:
 
 
 def _low(run: Run, cells: pd.DataFrame) -> pd.Series:
-    """Whether each row's rating is low. In a column of the run's name it is read on the run's scale."""
+    """Whether each row's rating is low. A column of the run's name has the run's scale, unless it shows another."""
     if (name := run.metrics.get("segments", {}).get("columns", {}).get("rating", "")) not in cells:
         return Roles.of(cells, Settings(date_column="none", product_column="none")).read(cells)["low"]
-    both = pd.concat([run.reviews.reindex(columns=[name]), cells[[name]]], ignore_index=True)
-    return Roles(name, "", "").read(both)["low"][len(run.reviews) :].set_axis(cells.index)
+    earlier = run.reviews.reindex(columns=[name])
+    own, usual = (ratings.read(columns.cells(table, name)) for table in (cells, earlier))
+    spans_its_own = own.numbers.max() == own.top and (own.top >= 5 or own.numbers.min() == 0)
+    if own.numbers.max() > usual.top or (spans_its_own and own.numbers.count() >= SHOW_A_SCALE):
+        earlier = earlier[:0]
+    both = pd.concat([earlier, cells[[name]]], ignore_index=True)
+    return Roles(name, "", "").read(both)["low"][len(earlier) :].set_axis(cells.index)
 
 
 def _surveyed(given: Mapping[str, Any]) -> sifting.Sieve:

@@ -97,8 +97,8 @@ class Run(Results):
         table = texts.to_frame("text").join(places)
         if not (model := self._theme_model):
             return table
-        sounds, has_text = model.sounds(words), table["cluster"].notna()
-        leaning = sounds if low is None else (low - 0.5).fillna(sounds)
+        leaning, has_text = pd.Series(low, texts.index, float) - 0.5, table["cluster"].notna()
+        leaning = leaning.fillna(model.sounds(words[leaning.isna()]))
         is_complaint, is_praise = (leaning > 0) & has_text, (leaning < 0) & has_text
         found = model.of(words.where(is_complaint, ""))
         return table.assign(
@@ -110,19 +110,20 @@ class Run(Results):
 
     def find_themes(self, low: pd.Series, others: pd.Series, most: int, screen: Screen) -> Themes:
         """Up to the `most` themes of these `low` ratings, and the user's own. The `others` are no complaints."""
-        from reviewlm.themes.model import Themes
+        from reviewlm.themes.search import find
 
         mask = partial(screen.mask, quoted=True)
-        return Themes.find(low, others, self.judge.embedder, most, own=themes.own(self.path), mask=mask)
+        return find(low, others, self.judge.embedder, most, own=themes.own(self.path), mask=mask)
 
-    def set_theme(self, name: str, examples: str | Iterable[str]) -> None:
+    def set_theme(self, name: str, examples: str | Iterable[str]) -> list[str]:
         """Add a theme by examples of it. An example that is a theme's name renames that, and several merge.
 
         With no example, a theme of your own is dropped. New ones are counted by the next `segments`.
+        Gives the examples that were names.
         """
         with storage.locked(self.path):
             saved = self._file if themes.MODEL in self._owners else None
-            themes.define(self.path, saved, name, strings(examples, "an example"))
+            return themes.define(self.path, saved, name, strings(examples, "an example"))
 
     def synthesize(self, n: int, *, seed: int = 0, where: Mapping[str, object] = {}) -> pd.DataFrame:
         """`n` more rows like those of the run's synthetic.csv; with `where`, of these values, as in {"rating": 1}."""

@@ -130,7 +130,7 @@ class Results:
         """A row per theme of complaint, the commonest first: name, reviews, share (of low ratings), members."""
         if SEGMENTS in (records := manifest.records(self.path)) and not records[SEGMENTS].metrics["segments"]["themes"]:
             return pd.DataFrame(columns=["name", "reviews", "share", "members"])
-        return themes.counted(self.complaints, themes.names(self.path, self._file))
+        return themes.counted(self.complaints, themes.names(self.path, self._file).values())
 
     @part
     def judge(self) -> Clustering:

@@ -11,11 +11,11 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 import safetensors.numpy
-from pydantic import TypeAdapter
 
 from reviewlm.clusters.names import MAX_NAME
 from reviewlm.errors import InputError, whole_characters
 from reviewlm.run import storage
+from reviewlm.run.names import read_given
 
 if TYPE_CHECKING:
     from reviewlm.themes.model import Embed, Themes
@@ -31,7 +31,8 @@ Read = Callable[[str], bytes]
 def files(themes: Themes, complaints: pd.DataFrame, to_csv: Callable[[pd.DataFrame], str]) -> storage.Files:
     """The `complaints` have what was `written`, a rating, date and product, and a list of `themes`."""
     table = complaints[["written", "rating", "date", "product", "themes"]].rename(columns={"written": "text"})
-    described = {key: getattr(themes, key) for key in ("names", "typical", "products", "weights", "own")}
+    described = {key: getattr(themes, key) for key in ("names", "problems", "own")}
+    described |= {"products": themes.reader.products, "weights": themes.reader.weights}
     return {
         MODEL: storage.to_json(described),
         CENTRES: safetensors.numpy.save({"centres": np.ascontiguousarray(themes.centres, np.float32)}),
@@ -42,24 +43,20 @@ def files(themes: Themes, complaints: pd.DataFrame, to_csv: Callable[[pd.DataFra
 
 def own(folder: Path) -> dict[str, list[str]]:
     """By name, the examples of each of the user's themes."""
-    try:
-        return TypeAdapter(dict[str, list[str]]).validate_json((folder / OWN).read_bytes())
-    except (FileNotFoundError, NotADirectoryError):
-        return {}
-    except ValueError:
-        raise InputError(f"{folder / OWN} is damaged. Delete it, and give your themes again.") from None
+    return read_given(folder / OWN, dict[str, list[str]], "give your themes")
 
 
 def model(folder: Path, read: Read, embed: Embed) -> Themes:
-    from reviewlm.themes.model import Themes
+    from reviewlm.themes.model import Reader, Themes
 
-    saved, names = json.loads(read(MODEL)), _renamed(folder, read)
-    saved["names"] = [names[name] for name in saved["names"]]
-    return Themes(embed, centres=safetensors.numpy.load(read(CENTRES))["centres"], **saved)
+    saved, centres = json.loads(read(MODEL)), safetensors.numpy.load(read(CENTRES))["centres"]
+    reader = Reader(embed, saved["weights"], saved["products"])
+    return Themes(reader, centres, saved["problems"], _present(folder, saved["names"]), saved["own"])
 
 
 def complaints(folder: Path, read: Read) -> pd.DataFrame:
-    table, names = pd.read_parquet(io.BytesIO(read(COMPLAINTS))), _renamed(folder, read)
+    table, saved = pd.read_parquet(io.BytesIO(read(COMPLAINTS))), json.loads(read(MODEL))["names"]
+    names = {saved[problem]: name for problem, name in _present(folder, saved).items()}
     return table.assign(themes=table["themes"].map(lambda some: list(dict.fromkeys(map(names.get, some)))))
 
 
@@ -71,22 +68,21 @@ def counted(table: pd.DataFrame, names: Iterable[str]) -> pd.DataFrame:
     return found.sort_values("reviews", ascending=False, kind="stable", ignore_index=True)
 
 
-def names(folder: Path, read: Read) -> list[str]:
-    return list(_renamed(folder, read).values())
+def names(folder: Path, read: Read) -> dict[str, str]:
+    """By problem, the name of its theme."""
+    return _present(folder, json.loads(read(MODEL))["names"])
 
 
-def define(folder: Path, read: Read | None, name: str, examples: Sequence[str]) -> None:
-    """An example that is the name of a theme stands for that theme. With no examples, the user's theme is dropped."""
+def define(folder: Path, read: Read | None, name: str, examples: Sequence[str]) -> list[str]:
+    """An example that is a theme's name stands for that theme, and is returned. With none, the user's is dropped."""
     name, given = " ".join(whole_characters(name).split()) if isinstance(name, str) else "", own(folder)
     if not 0 < len(name) <= MAX_NAME or SEPARATOR.strip() in name:
         raise InputError(f"Cannot name a theme {name!r:.40}. Give up to {MAX_NAME} characters, and no semicolon.")
     if not examples and name.casefold() not in map(str.casefold, given):
         raise InputError(f"You have no theme {name!r} to drop. To add it, give a sentence as its example.")
     known = {key.casefold(): some.copy() for key, some in given.items()}
-    if read:
-        saved, present = json.loads(read(MODEL)), _renamed(folder, read)
-        for old, typical in zip(saved["names"], saved["typical"], strict=True):
-            known.setdefault(present[old].casefold(), []).append(typical)
+    for problem, present in (names(folder, read) if read else {}).items():
+        known.setdefault(present.casefold(), []).append(problem)
     examples = [" ".join(one.split()) for one in examples]
     if not all(any(map(str.isalnum, one)) for one in examples):
         raise InputError("An example has no word. Give a sentence, or the name of a theme.")
@@ -98,10 +94,11 @@ def define(folder: Path, read: Read | None, name: str, examples: Sequence[str]) 
     if sum(map(len, given.values())) > MAX_EXAMPLES:
         raise InputError(f"Your themes would have more than {MAX_EXAMPLES:,} examples. A few for each are enough.")
     storage.write(folder, {OWN: storage.to_json(given)})
+    return [one for one in examples if one.casefold() in known]
 
 
-def _renamed(folder: Path, read: Read) -> Mapping[str, str]:
-    """For each saved name, the present one. So a new name or a merger holds at once."""
-    saved, given = json.loads(read(MODEL)), {one: name for name, some in own(folder).items() for one in some}
-    firsts = {name: saved["typical"][saved["names"].index(name)] for name in saved["names"]}
-    return {name: given.get(typical, name) for name, typical in firsts.items()}
+def _present(folder: Path, saved: Mapping[str, str]) -> dict[str, str]:
+    """The `saved` names of problems, as the user has since changed them. So a new name or a merger holds at once."""
+    given = {one: name for name, some in own(folder).items() for one in some}
+    renamed = {name: given[problem] for problem, name in saved.items() if problem in given}
+    return {problem: renamed.get(name, name) for problem, name in saved.items()}

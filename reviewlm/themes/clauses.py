@@ -22,8 +22,9 @@ _BREAK = regex.compile(
 )
 _WORD = regex.compile(r"\w+(?:['’]\w+)?")
 # Of a product's name: the share of a word's uses that must show the sign, and its least uses per review.
-_SIGNS = {r"\b[Tt]h(?:is|ese) (\w\w+)": (0.1, 0.005), r"(?<=[a-z] )([A-Z][a-z]+)": (0.2, 0.01)}
-_NO_PRODUCTS = {"price", "seller", "company", "review", "problem", "issue", "time", "morning", "week", "year"}
+_SIGNS = {r"\b[Tt]h(?:is|ese) (\w\w+)": (0.1, 0.005), r"(?<=[a-z] )([A-Z][A-Za-z]{2,})": (0.2, 0.005)}
+_NO_PRODUCTS = {"price", "seller", "company", "review", "problem", "issue", "time", "morning", "week", "year", "point"}
+_NO_PRODUCTS |= {"story", "song", "cable", "bluetooth", "wifi", "usb", "happens", "particular", "type"}
 
 
 def clauses(reviews: pd.Series) -> pd.Series:
@@ -75,6 +76,14 @@ def product_words(reviews: pd.Series) -> list[str]:
         shown = Counter(map(str.lower, re.findall(pattern, text)))
         found |= {word for word, n in shown.items() if n > share * uses[word] and uses[word] > least * len(reviews)}
     return sorted(found - ENGLISH_STOP_WORDS - _NO_PRODUCTS)
+
+
+def has_content(texts: Iterable[str], products: Sequence[str]) -> np.ndarray:
+    """Whether each has a word that is neither a product's nor as common as "it" and "not"."""
+    from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
+
+    words = (re.findall(r"[^\W\d]{3,}", text.lower()) for text in blanked(texts, products))
+    return np.array([not ENGLISH_STOP_WORDS.issuperset(some) for some in words], bool)
 
 
 def blanked(texts: Iterable[str], products: Sequence[str]) -> list[str]:
