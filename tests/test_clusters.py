@@ -106,7 +106,7 @@ def test_the_words_of_one_review_name_no_cluster():
 @pytest.mark.parametrize(
     ("texts", "keywords", "name"),
     [
-        (["i read this book for the story .", "i read books , for stories ."], "book read story", "Books and stories"),
+        (["i read this book for the story .", "i read books .", "a story .", "stories ."], "book read story", "Books and stories"),
         (["the sound quality is good .", "good sound quality ."], "sound good quality", "Sound quality"),
         (["it is easy to use .", "so easy to use ."], "use easy", "Easy to use"),
         (["my tv is big .", "a tv ."], "tv", "TV"),
@@ -114,7 +114,17 @@ def test_the_words_of_one_review_name_no_cluster():
     ],
 )
 def test_a_name_is_a_heading_and_no_list_of_keywords(texts, keywords, name):
-    assert subjects.name(texts, keywords.split(), False, {"tv": "TV"}) == name
+    assert subjects.name(texts, keywords.split(), False, {"tv": "TV"}, {}) == name
+
+
+def test_a_cluster_that_no_word_covers_is_named_by_its_topic_unless_all_have_that():
+    pets = ["my dog chews it", "the cats sleep in it", "our parrot likes this perch", "food for my goldfish"]
+    clothes = ["these jeans are too long", "a warm sweater", "the blouse fits", "a pretty skirt"]
+    novels, embed = ["a gripping novel"] * 4, Embedder(Settings().embedder, "cpu")
+    reviews = pd.DataFrame({"text": pets + clothes + novels, "cluster": np.repeat([0, 1, 2], 4), "distance": 0.0})
+    assert description.describe(reviews, 3, embed=embed)["name"][:2].tolist() == ["Pets", "Clothing"]
+    reviews.loc[4:, "text"] = "my dog loves it"
+    assert description.describe(reviews, 3, embed=embed)["name"][0].startswith("Mixed")
 
 
 def test_names_are_unique():

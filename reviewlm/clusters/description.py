@@ -8,10 +8,12 @@ import pandas as pd
 import regex
 from sklearn.feature_extraction.text import CountVectorizer
 
+from reviewlm.clusters import topics
+from reviewlm.clusters.embedding import Embedder
 from reviewlm.clusters.subjects import FILLERS, NAME_WORDS, name
 from reviewlm.text.plurals import forms
 
-KEYWORDS, NAMED_FROM = 8, 2_000  # of a cluster; and its reviews that show how they are used
+KEYWORDS, NAMED_FROM = 8, 1_000  # of a cluster; and the reviews, for each, from which the names are made
 UBIQUITOUS = 0.15  # the share of the other clusters' reviews above which a word names nothing
 COVERAGE = 0.25  # a cluster is "mixed" if its name's words are in fewer of its reviews than this
 _TELLING = regex.compile(r"\p{L}[\p{L}\p{M}\p{N}-]+|\p{Extended_Pictographic}.*")
@@ -22,16 +24,18 @@ def describe(
     k: int,
     mask: Callable[[list[str]], list[str]] = list,
     spellings: Mapping[str, str] | None = None,
+    embed: Embedder | None = None,
 ) -> pd.DataFrame:
     """A row for each cluster, from reviews with `text`, `cluster` and `distance` to their centroid.
 
-    A word that `mask` changes is no keyword.
+    A word that `mask` changes is no keyword. With `embed`, a name may be a broad topic.
     """
     words = keywords(reviews["text"], reviews["cluster"].to_numpy(), k, mask)
     listed = pd.Series([", ".join(best) for best in words])
     vague = coverage(reviews["text"], reviews["cluster"], listed)["vague"]
-    texts = (reviews["text"][reviews["cluster"] == cluster].head(NAMED_FROM).tolist() for cluster in range(k))
-    names = pd.Series([name(*one, spellings or {}) for one in zip(texts, words, vague, strict=True)])
+    some = reviews.sample(min(len(reviews), NAMED_FROM * k), random_state=0)
+    texts, marks = some.groupby("cluster")["text"].agg(list), topics.of_clusters(some, embed) if embed else {}
+    names = pd.Series([name(texts.get(c, []), words[c], vague[c], spellings or {}, marks.get(c, {})) for c in range(k)])
     names = names.mask(names.duplicated(keep=False), names + " #" + names.index.astype(str))
     lengths = reviews["text"].str.count(" ") + 1
     groups = reviews.assign(length=lengths, squared=reviews["distance"] ** 2).groupby("cluster")

@@ -9,33 +9,65 @@ from reviewlm.text.plurals import forms, plural
 
 FILLERS = ENGLISH_STOP_WORDS | {"just", "really", "does", "did", "like"}
 NAME_WORDS = 3  # keywords from which a name is made
+COVERS, RARE = 0.5, 0.2  # the share of a cluster from which its own words name it, and below which it is mixed
+LEAST, MOST = 0.42, 0.58  # and those from which its topics do, and the first alone
+ADDS = 0.2  # a second subject brings this many more reviews for each of the first's
 # Each of these is a share of a keyword's uses.
-PHRASE = 0.15  # in one phrase, such as "sound quality"
+PHRASE = 0.15  # in one phrase, which then stands for a word that is no noun; twice that, and it stands for any
 NO_NOUN = 0.1  # as only a verb or an adjective is used
 ENDING = 0.45  # at the end of a phrase, where an adjective seldom stands. The first keyword need not.
 COUNTED = 0.2  # after "a" or "this", or in the plural
 _BEFORE_NO_NOUN = set("i we you they it to very so really too pretty is are was be it's i've not more".split())  # noqa: SIM905
 _BEFORE_COUNTED = {"a", "an", "this"}
 _VERDICTS = {"good", "great", "best", "excellent", "nice", "love", "ok", "bad", "worst", "awful", "terrible", "works"}
+_VERDICTS |= {"loves", "loved", "product", "item"}  # which say nothing of the subject either
 
 Use = list[str]  # a word, with two on either side
 
 
-def name(texts: Sequence[str], keywords: Sequence[str], vague: bool, spellings: Mapping[str, str]) -> str:
-    """Of cleaned `texts`. A `vague` cluster is of odds and ends, which a few rare words would misdescribe."""
-    uses = _uses(texts, keywords[:NAME_WORDS])
-    if not uses:
-        return "Mixed"
-    nouns = [noun for word, some in uses.items() if (noun := _noun(word, some, word == keywords[0]))]
-    phrase, share = _phrase(first_uses := uses[keywords[0]], keywords)
-    if share > PHRASE:  # "Echo" and "dot" are one subject, though not every Echo is a Dot
-        found = [phrase if share > 2 * PHRASE else _noun(keywords[0], first_uses, True) or phrase]
-    else:
-        found = (nouns if len(nouns) > 1 else list(uses)) if vague else nouns[:2]
-    *first, last = [" ".join(spellings.get(word, word) for word in one.split()) for one in found or keywords[:2]]
+def name(
+    texts: Sequence[str],
+    keywords: Sequence[str],
+    vague: bool,
+    spellings: Mapping[str, str],
+    topics: Mapping[str, float],
+) -> str:
+    """Of cleaned `texts`: their subjects if those cover enough, and else their broad `topics`, with shares.
+
+    The keywords of a `vague` cluster are rare in it, and by themselves would misdescribe it.
+    """
+    found, covered = _subjects(texts, keywords)
+    shares = list(topics.values())
+    if covered < COVERS and (len(shares) > 1 or sum(shares) >= LEAST):
+        found, vague = list(topics)[: 1 if shares[0] >= MOST else 2], sum(shares) < LEAST
+    elif vague := vague or 0 < covered < RARE:
+        found = found if len(found) == 1 and " " in found[0] else list(keywords[:NAME_WORDS])
+    *first, last = [" ".join(spellings.get(word, word) for word in one.split()) for one in found or keywords[:2]] or [
+        ""
+    ]
     listed = f"{', '.join(first)} and {last}" if first else last
-    listed = listed if found else "saying " + " or ".join(f"“{word}”" for word in [*first, last])
-    return f"Mixed: {listed}" if vague else listed[0].upper() + listed[1:]
+    listed = listed if found or not last else "saying " + " or ".join(f"“{word}”" for word in [*first, last])
+    return f"Mixed: {listed}".strip(": ") if vague else listed[0].upper() + listed[1:]
+
+
+def _subjects(texts: Sequence[str], keywords: Sequence[str]) -> tuple[list[str], float]:
+    """A set phrase or up to two nouns, and the share of the texts that hold one of their keywords."""
+    uses, words = _uses(texts, keywords[:NAME_WORDS]), [set(text.split()) for text in texts]
+    held: dict[str, set[int]] = {}  # by noun, the texts that have it
+    for word, some in uses.items():
+        noun, own = _noun(word, some, leads := word == keywords[0]), forms(word)
+        holders = {place for place, text in enumerate(words) if not own.isdisjoint(text)}
+        phrase, share = _phrase(some, keywords) if leads else ("", 0)
+        if share > (2 * PHRASE if noun else PHRASE):
+            return [phrase], len(holders) / len(texts)
+        if noun:
+            held[noun] = holders
+    if not held:
+        return [], 0
+    first = next(iter(held))
+    second = max(held, key=lambda noun: len(held[noun] - held[first]))
+    found = [first, second] if len(held[second] - held[first]) > ADDS * len(held[first]) else [first]
+    return found, len(set[int]().union(*map(held.__getitem__, found))) / max(1, len(texts))
 
 
 def _uses(texts: Sequence[str], words: Sequence[str]) -> dict[str, list[Use]]:
