@@ -106,7 +106,7 @@ def test_the_words_of_one_review_name_no_cluster():
 @pytest.mark.parametrize(
     ("texts", "keywords", "name"),
     [
-        (["i read this book for the story .", "i read books .", "a story .", "stories ."], "book read story", "Books and stories"),
+        (["this book .", "i read books .", "a story .", "stories ."], "book read story", "Books and stories"),
         (["the sound quality is good .", "good sound quality ."], "sound good quality", "Sound quality"),
         (["it is easy to use .", "so easy to use ."], "use easy", "Easy to use"),
         (["my tv is big .", "a tv ."], "tv", "TV"),

@@ -12,6 +12,7 @@ from reviewlm.settings import Settings
 from reviewlm.text.plurals import forms
 from reviewlm.themes import CATALOGUE
 from reviewlm.themes.clauses import blanked, clauses, product_words
+from reviewlm.themes.model import CUES
 from reviewlm.themes.search import find
 
 PRODUCTS = ["kettle", "lamp", "toaster", "blender"]
@@ -63,6 +64,13 @@ def test_a_problem_that_the_catalogue_lacks_is_found_and_named_by_a_customer(sho
     assert name in set(wordings) and found.index[found[name]].tolist() == wordings.index.tolist()
 
 
+def test_a_problem_is_not_taken_for_its_opposite(embed):
+    texts = ["It is far too small", "It is far too big", "The volume is too low", "The volume is far too loud"]
+    model = find(pd.Series(texts * 10), pd.Series([], dtype=str), embed, 30)
+    found = model.of(pd.Series(["Much smaller than I thought", "I like its small size", "It is not loud enough"]))
+    assert found.tolist() == [["Too small"], [], ["Too quiet"]]
+
+
 def test_a_complaint_in_words_that_the_run_never_saw_is_one(themes):
     texts = pd.Series(["The tablet caught fire", "Perfect.", "The battery lasts for days", "It is a tablet"])
     assert (themes.sounds(texts) > 0).tolist()[:3] == [True, False, False] and themes.of(texts)[3] == []
@@ -71,6 +79,7 @@ def test_a_complaint_in_words_that_the_run_never_saw_is_one(themes):
 def test_no_example_of_the_catalogue_stands_twice_and_each_name_fits_a_cell():
     examples = [*CATALOGUE["outcomes"], *CATALOGUE["neutral"], *itertools.chain(*CATALOGUE["problems"].values())]
     assert len(set(examples)) == len(examples) and not any(";" in name for name in CATALOGUE["problems"])
+    assert all(cue.search(example) for problem, cue in CUES.items() for example in CATALOGUE["problems"][problem])
 
 
 def test_the_leading_themes_stay_when_some_complaints_are_left_out(shop, themes, embed):

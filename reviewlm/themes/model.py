@@ -1,5 +1,6 @@
 """A theme is one problem. A clause has the theme of the centre nearest to it, and a review those of all its clauses."""
 
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -14,6 +15,7 @@ from reviewlm.themes.modes import unit
 FITS, SURE = 0.56, 0.66  # the cosines with a centre from which a clause belongs to it, and surely does
 PRAISE = -0.3  # the log-odds of a complaint below which a clause is not looked at
 UNDECIDED = -1.0  # and those of a review above which one clause can make it a complaint
+CUES = {problem: re.compile(rf"\b(?:{cue})", re.IGNORECASE) for problem, cue in CATALOGUE["cues"].items()}
 GENERAL = 3  # directions that all outcomes share, and that tell no problem from another
 
 Embed = Callable[[Sequence[str]], np.ndarray]
@@ -92,9 +94,13 @@ class Themes:
 
 
 def nearest(table: pd.DataFrame, vectors: np.ndarray, centres: np.ndarray, problems: Sequence[object]) -> pd.DataFrame:
-    """The clauses that are near enough to the centre of a `problem`, and nearer to no other."""
-    fits = vectors @ centres.T
-    table = table.assign(problem=np.array(problems, object)[fits.argmax(1)], fits=fits.max(1))
+    """The clauses that are near enough to the centre of a `problem`, have its cue, and are nearer to no other."""
+    fits, meant = vectors @ centres.T, np.array(problems, object)
+    for problem, cue in CUES.items():
+        is_near = fits[:, own := meant == problem].max(1, initial=0) >= FITS
+        lacking = [row for row in np.flatnonzero(is_near) if not cue.search(table["clause"].iloc[row])]
+        fits[np.ix_(np.array(lacking, int), own)] = 0
+    table = table.assign(problem=meant[fits.argmax(1)], fits=fits.max(1))
     return table[(table["fits"] >= FITS) & (table["problem"] != "")]
 
 
