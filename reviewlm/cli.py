@@ -135,7 +135,7 @@ def rename(run: str, cluster: str, name: str) -> None:
 
 
 def theme(run: str, name: str, examples: Strings = ()) -> None:
-    """Add a theme of complaint of your own, or rename or merge those that were found."""
+    """Add a theme of complaint of your own, or rename, merge or drop those that were found."""
     taken = reviewlm.Run(run).set_theme(name, examples)
     for example in examples:
         was = "takes the place of the theme" if " ".join(example.split()) in taken else "has the example"
@@ -277,7 +277,7 @@ def _parser() -> argparse.ArgumentParser:
 
     add = command(theme, "run")
     add("name", metavar="NAME", help="its name, in quotes")
-    add("examples", nargs="*", metavar="EXAMPLE", help="a sentence, or a theme's present name; none drops your theme")
+    add("examples", nargs="*", metavar="EXAMPLE", help="a sentence, or a theme's present name; none drops the theme")
 
     command(remove, "run")("model", metavar="MODEL", help="its name")
     command(restore, "run")("copy", nargs="?", metavar="COPY", help="(default: the latest)")

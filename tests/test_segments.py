@@ -1,6 +1,7 @@
 """`reviewlm segments` and `assign` on a shop with a planted rise, a bad product and two kinds of complaint."""
 
 import io
+import json
 import shutil
 import subprocess
 from pathlib import Path
@@ -117,8 +118,24 @@ def test_themes_are_renamed_merged_and_added_and_stay_so(data, copy):
     assert Run(copy).themes["reviews"].tolist() == [before.sum()]
     assert stages_run(segments(data, copy)[2]) == ["10_segments"]
     assert Run(copy).themes[["name", "reviews"]].to_numpy().tolist() == [["Service", before.sum()], ["Fire", 0]]
+    Run(copy).set_theme("Service", [])
+    Run(copy).set_theme("Service", "The lift was broken")
+    assert json.loads((copy / "themes/own.json").read_bytes())["Service"] == ["The lift was broken"]
     status, _, err = reviewlm("theme", copy, "Nothing")
     assert status == 2 and "no theme 'Nothing' to drop" in err
+
+
+def test_a_theme_that_was_found_is_dropped_and_comes_back_by_its_name(data, copy):
+    Run(copy).set_theme(NAMES[0], [])
+    assert (
+        Run(copy).themes["name"].tolist()
+        == NAMES[1:]
+        == Run(copy).complaints["themes"].explode().dropna().unique().tolist()
+    )
+    Run(copy).set_theme(NAMES[0], NAMES[0])
+    assert set(Run(copy).themes["name"]) == set(NAMES)
+    Run(copy).set_theme(NAMES[1], [])
+    assert segments(data, copy)[0] == 0 and NAMES[1] not in page_of(copy).text and NAMES[0] in page_of(copy).text
 
 
 def test_assign_counts_themes_and_says_what_rose_and_what_fits_none(finished, tmp_path):

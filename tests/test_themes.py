@@ -71,6 +71,27 @@ def test_a_problem_is_not_taken_for_its_opposite(embed):
     assert found.tolist() == [["Too small"], [], ["Too quiet"]]
 
 
+def test_a_problem_is_not_taken_for_another_of_the_same_thing(embed):
+    low = pd.Series(["The room was dirty", "It is dangerous", "The staff were rude"] * 10)
+    texts = pd.Series(
+        ["The room was dark", "It cuts out all the time", "The staff were friendly", "Our room was filthy"]
+    )
+    assert find(low, low[:0], embed, 30).of(texts).tolist() == [[], [], [], ["Dirty"]]
+
+
+def test_what_the_satisfied_say_as_often_is_no_theme(embed):
+    said = "I travelled alone for a conference"
+    low = pd.Series([f"{said}. The room was dirty"] * 30 + ["The room was dirty"] * 60)
+    others = pd.Series([f"{said} and loved the lovely garden, pool and view"] * 3 + ["I love it"] * 6)
+    assert list(find(low, pd.concat([others] * 10, ignore_index=True), embed, 30).names) == ["Dirty"]
+
+
+def test_your_example_takes_nothing_from_the_catalogue_and_may_be_neutral(embed):
+    low = pd.Series(["The receptionist was rude to my wife", "I cancelled my subscription"] * 20)
+    own = {"Wife": ["The receptionist was rude to my wife"], "Churn": ["I have cancelled my subscription"]}
+    assert find(low, low[:0], embed, 30, own=own).of(low[:2]).tolist() == [["Rude staff", "Wife"], ["Churn"]]
+
+
 def test_a_complaint_in_words_that_the_run_never_saw_is_one(themes):
     texts = pd.Series(["The tablet caught fire", "Perfect.", "The battery lasts for days", "It is a tablet"])
     assert (themes.sounds(texts) > 0).tolist()[:3] == [True, False, False] and themes.of(texts)[3] == []

@@ -10,7 +10,8 @@ from reviewlm.text.plurals import forms, plural
 FILLERS = ENGLISH_STOP_WORDS | {"just", "really", "does", "did", "like"}
 NAME_WORDS = 3  # keywords from which a name is made
 COVERS, RARE = 0.5, 0.2  # the share of a cluster from which its own words name it, and below which it is mixed
-LEAST, MOST = 0.42, 0.58  # and those from which its topics do, and the first alone
+LEAST, MOST = 0.42, 0.58  # the share from which one topic names it; and two together, or one whatever the second
+SECOND = 0.2  # that which a second topic needs beside a first that would do
 ADDS = 0.2  # a second subject brings this many more reviews for each of the first's
 # Each of these is a share of a keyword's uses.
 PHRASE = 0.15  # in one phrase, which then stands for a word that is no noun; twice that, and it stands for any
@@ -39,7 +40,8 @@ def name(
     found, covered = _subjects(texts, keywords)
     shares = list(topics.values())
     if covered < COVERS and (len(shares) > 1 or sum(shares) >= LEAST):
-        found, vague = list(topics)[: 1 if shares[0] >= MOST else 2], sum(shares) < LEAST
+        alone = shares[0] >= MOST or (shares[0] >= LEAST and shares[-1] < SECOND)
+        found, vague = list(topics)[: 1 if alone else 2], shares[0] < LEAST and sum(shares) < MOST
     elif vague := vague or 0 < covered < RARE:
         found = found if len(found) == 1 and " " in found[0] else list(keywords[:NAME_WORDS])
     *first, last = [" ".join(spellings.get(word, word) for word in one.split()) for one in found or keywords[:2]] or [

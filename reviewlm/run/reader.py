@@ -118,7 +118,7 @@ class Run(Results):
     def set_theme(self, name: str, examples: str | Iterable[str]) -> list[str]:
         """Add a theme by examples of it. An example that is a theme's name renames that, and several merge.
 
-        With no example, a theme of your own is dropped. New ones are counted by the next `segments`.
+        With no example, the theme is dropped. New ones are counted by the next `segments`.
         Gives the examples that were names.
         """
         with storage.locked(self.path):

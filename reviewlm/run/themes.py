@@ -16,12 +16,14 @@ from reviewlm.clusters.names import MAX_NAME
 from reviewlm.errors import InputError, whole_characters
 from reviewlm.run import storage
 from reviewlm.run.names import read_given
+from reviewlm.themes.naming import title
 
 if TYPE_CHECKING:
     from reviewlm.themes.model import Embed, Themes
 
 OWN, MODEL, CENTRES = "themes/own.json", "themes/model.json", "themes/centres.safetensors"
 COMPLAINTS, AS_CSV = "themes/complaints.parquet", "themes/complaints.csv"
+HIDDEN = ""  # the name under which the user keeps found themes that are dropped
 SEPARATOR = "; "  # between a review's themes in one cell
 MAX_EXAMPLES = 1_000  # of all the user's themes together
 
@@ -57,7 +59,9 @@ def model(folder: Path, read: Read, embed: Embed) -> Themes:
 def complaints(folder: Path, read: Read) -> pd.DataFrame:
     table, saved = pd.read_parquet(io.BytesIO(read(COMPLAINTS))), json.loads(read(MODEL))["names"]
     names = {saved[problem]: name for problem, name in _present(folder, saved).items()}
-    return table.assign(themes=table["themes"].map(lambda some: list(dict.fromkeys(map(names.get, some)))))
+    return table.assign(
+        themes=table["themes"].map(lambda some: list(dict.fromkeys(filter(None, map(names.get, some)))))
+    )
 
 
 def counted(table: pd.DataFrame, names: Iterable[str]) -> pd.DataFrame:
@@ -74,15 +78,17 @@ def names(folder: Path, read: Read) -> dict[str, str]:
 
 
 def define(folder: Path, read: Read | None, name: str, examples: Sequence[str]) -> list[str]:
-    """An example that is a theme's name stands for that theme, and is returned. With none, the user's is dropped."""
+    """An example that is a theme's name stands for that theme, and is returned. With none, the theme is dropped."""
     name, given = " ".join(whole_characters(name).split()) if isinstance(name, str) else "", own(folder)
     if not 0 < len(name) <= MAX_NAME or SEPARATOR.strip() in name:
         raise InputError(f"Cannot name a theme {name!r:.40}. Give up to {MAX_NAME} characters, and no semicolon.")
-    if not examples and name.casefold() not in map(str.casefold, given):
-        raise InputError(f"You have no theme {name!r} to drop. To add it, give a sentence as its example.")
     known = {key.casefold(): some.copy() for key, some in given.items()}
     for problem, present in (names(folder, read) if read else {}).items():
         known.setdefault(present.casefold(), []).append(problem)
+    if not examples and name.casefold() not in map(str.casefold, given):
+        if name.casefold() not in known:
+            raise InputError(f"There is no theme {name!r} to drop. To add it, give a sentence as its example.")
+        name, examples = HIDDEN, [name]
     examples = [" ".join(one.split()) for one in examples]
     if not all(any(map(str.isalnum, one)) for one in examples):
         raise InputError("An example has no word. Give a sentence, or the name of a theme.")
@@ -90,7 +96,8 @@ def define(folder: Path, read: Read | None, name: str, examples: Sequence[str]) 
     given = {key: some for key, some in given.items() if key.casefold() not in taken}
     if examples:
         found = [one for key in examples for one in known.get(key.casefold(), [key])] + known.get(name.casefold(), [])
-        given[name] = list(dict.fromkeys(found))
+        given = {key: [one for one in some if one not in found] for key, some in given.items()}
+        given = {key: some for key, some in given.items() if some} | {name: list(dict.fromkeys(found))}
     if sum(map(len, given.values())) > MAX_EXAMPLES:
         raise InputError(f"Your themes would have more than {MAX_EXAMPLES:,} examples. A few for each are enough.")
     storage.write(folder, {OWN: storage.to_json(given)})
@@ -99,6 +106,7 @@ def define(folder: Path, read: Read | None, name: str, examples: Sequence[str]) 
 
 def _present(folder: Path, saved: Mapping[str, str]) -> dict[str, str]:
     """The `saved` names of problems, as the user has since changed them. So a new name or a merger holds at once."""
-    given = {one: name for name, some in own(folder).items() for one in some}
-    renamed = {name: given[problem] for problem, name in saved.items() if problem in given}
-    return {problem: renamed.get(name, name) for problem, name in saved.items()}
+    users = own(folder)
+    given = {one: name for name, some in users.items() for one in some}
+    standing = {problem: name for problem, name in saved.items() if name == title(problem) or name in users}
+    return {problem: name for problem in saved if (name := given.get(problem, standing.get(problem)))}

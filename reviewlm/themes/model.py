@@ -73,9 +73,7 @@ class Themes:
         found = nearest(table, vectors, self.centres[:ours], self.problems[:ours])
         found = found[found["sounds"] >= PRAISE]
         if self.own:
-            neutral = self.centres[np.array(self.problems) == ""]
-            centres, problems = np.r_[self.centres[ours:], neutral], self.problems[ours:] + [""] * len(neutral)
-            found = pd.concat([found, nearest(table, vectors, centres, problems)])
+            found = pd.concat([found, nearest(table, vectors, self.centres[ours:], self.problems[ours:])])
         return found.assign(theme=found.pop("problem").map(self.names)).dropna(subset="theme")
 
     def of(self, reviews: pd.Series) -> pd.Series:
