@@ -148,6 +148,13 @@ def test_assign_counts_themes_and_says_what_rose_and_what_fits_none(finished, tm
     assert f"Rose: {NAMES[0]}, in 38 of 39 complaints" in err and "1 of 39 complaints fit no theme" in err
 
 
+def test_rows_without_a_rating_raise_no_alarm_beside_those_with_one(finished, tmp_path):
+    texts = [f"{FAULTS[n % 2]} Order {n}." for n in range(20)] + ["It caught fire."] * 30
+    pd.DataFrame({"Review": texts, "Stars": [1] * 20 + [None] * 30}).to_csv(tmp_path / "next.csv", index=False)
+    rows, err = assign(finished, tmp_path / "next.csv")
+    assert (rows["fits_no_theme"] == "True").sum() > 15 and "0 of 20 complaints" in err and "No theme rose" in err
+
+
 @pytest.mark.parametrize(
     ("stars", "low"), [([3, 4, 9, 10], [1, 1, 0, 0]), ([0, 1, 1, 1], [1, 0, 0, 0]), ([1, 2, 2, 1], [1, 1, 1, 1])]
 )

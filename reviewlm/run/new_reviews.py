@@ -44,7 +44,7 @@ def assigned(
             rows = slice(start, start + AT_ONCE)
             places = run.placed(texts[rows].fillna(""), low=low[rows]).drop(columns="text")
             if "complaint" in places:
-                complaints.append(places.loc[places["complaint"], ["themes"]])
+                complaints.append(places[["themes"]].assign(is_rated=low[rows].notna())[places["complaint"]])
             yield cells[rows].set_axis(columns.unique(names, list(places)), axis="columns").join(places)
 
 
@@ -52,6 +52,10 @@ def changes(run: Run, complaints: pd.DataFrame) -> list[str]:
     """In sentences, the themes that are commoner among new `complaints` than among the run's, beyond chance."""
     from reviewlm.jobs.comparisons import rises
 
+    if complaints.empty:
+        return ["No row is a complaint"]
+    if complaints["is_rated"].any():  # as all the run's are. Those that only sound low fit a theme less often.
+        complaints = complaints[complaints["is_rated"]]
     before = run.complaints.assign(segment=[some or [NONE] for some in run.complaints["themes"]])
     now = complaints.assign(segment=[(cell or NONE).split(SEPARATOR) for cell in complaints["themes"]])
     lacking, usual = (table["segment"].map([NONE].__eq__).astype(bool) for table in (now, before))
