@@ -110,7 +110,7 @@ def test_the_words_of_one_review_name_no_cluster():
         (["the sound quality is good .", "good sound quality ."], "sound good quality", "Sound quality"),
         (["it is easy to use .", "so easy to use ."], "use easy", "Easy to use"),
         (["my tv is big .", "a tv ."], "tv", "TV"),
-        (["good .", "it is ok ."], "good ok", "Saying “good” or “ok”"),
+        (["good .", "it is ok ."], "good ok", "Saying ‘good’ or ‘ok’"),
     ],
 )
 def test_a_name_is_a_heading_and_no_list_of_keywords(texts, keywords, name):

@@ -48,7 +48,7 @@ def name(
         ""
     ]
     listed = f"{', '.join(first)} and {last}" if first else last
-    listed = listed if found or not last else "saying " + " or ".join(f"“{word}”" for word in [*first, last])
+    listed = listed if found or not last else "saying " + " or ".join(f"‘{word}’" for word in [*first, last])
     return f"Mixed: {listed}".strip(": ") if vague else listed[0].upper() + listed[1:]
 
 
