@@ -25,6 +25,15 @@ def test_the_clusters_are_slices_of_one_cloud():
     assert 0 < left_by("report").metrics["clustering"]["silhouette"] < 0.2
 
 
+def test_the_clusters_share_out_the_reviews_and_the_harshest_is_named_so():
+    run = left_by("report")
+    clusters = table(run, "clusters")
+    assert clusters["size"].sum() == len(run.reviews)
+    assert table(run, "typical-reviews")["name"].equals(clusters["name"]) and clusters["name"].is_unique
+    lowest = run.metrics["segments"]["worse"][0]
+    assert clusters["name"][lowest] == "Harsh verdicts" and "worst" in clusters["keywords"][lowest]
+
+
 def test_the_model_learns_and_its_start_token_steers_it():
     run = left_by("report")
     history, wide = run.history("wide"), run.metrics["models"]["wide"]
@@ -120,6 +129,7 @@ def test_the_low_ratings_of_films_complain_of_the_acting():
     themes = left_by("report").themes
     of_acting = themes["members"].map(lambda texts: sum("acting" in text.lower() for text in texts) / len(texts))
     assert len(themes) >= 5 and themes["share"].max() < 0.4 and of_acting[:5].max() > 0.5
+    assert {"Poor acting", "Weak plot"} <= set(themes["name"][:3])
 
 
 def test_the_synthetic_table_is_whole_on_topic_and_copies_nothing():

@@ -46,6 +46,7 @@ def pytest_addoption(parser):
 
 
 def pytest_configure():
+    os.environ["HF_HUB_DISABLE_PROGRESS_BARS"] = "1"  # a first download's would be an output
     nbval.plugin.IPyNbFile.setup, nbval.plugin.IPyNbFile.teardown = open_notebook, lambda _: None
 
 

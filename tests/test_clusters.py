@@ -6,7 +6,7 @@ from sentence_transformers import SentenceTransformer
 from sklearn.cluster import KMeans
 
 from reviewlm import InputError, Run, pretrained
-from reviewlm.clusters import description, embedding, names, subjects
+from reviewlm.clusters import description, embedding, names, subjects, topics
 from reviewlm.clusters.assignment import Clustering
 from reviewlm.clusters.embedding import Embedder
 from reviewlm.run import cache, formats, manifest
@@ -114,7 +114,7 @@ def test_the_words_of_one_review_name_no_cluster():
     ],
 )
 def test_a_name_is_a_heading_and_no_list_of_keywords(texts, keywords, name):
-    assert subjects.name(texts, keywords.split(), False, {"tv": "TV"}, {}) == name
+    assert subjects.name(texts, keywords.split(), False, {"tv": "TV"}, topics.Topic()) == name
 
 
 def test_a_cluster_that_no_word_covers_is_named_by_its_topic_unless_all_have_that():
@@ -125,6 +125,34 @@ def test_a_cluster_that_no_word_covers_is_named_by_its_topic_unless_all_have_tha
     assert description.describe(reviews, 3, embed=embed)["name"][:2].tolist() == ["Pets", "Clothing"]
     reviews.loc[4:, "text"] = "my dog loves it"
     assert description.describe(reviews, 3, embed=embed)["name"][0].startswith("Mixed")
+
+
+def test_the_clusters_of_one_trade_are_named_by_what_they_say_of_it():
+    panned = ["a dreadful movie", "this film is rubbish", "the poorest movie in years", "what a dull , stupid film"]
+    acted = ["in this film she acts superbly", "he shines in the movie's main part", "her finest performance on film"]
+    acted += ["the movie's lead is a gifted actor"]
+    seen = ["i caught this movie on cable", "i saw the film as a teenager", "we rented this movie last week"]
+    seen += ["i remember watching this film long ago"]
+    reviews = pd.DataFrame({"text": panned + acted + seen, "cluster": np.repeat([0, 1, 2], 4), "distance": 0.0})
+    table = description.describe(reviews, 3, embed=Embedder(Settings().embedder, "cpu"))
+    assert table["name"].tolist() == ["Harsh verdicts", "Actors", "Memories of watching"]
+
+
+def test_clusters_of_one_topic_are_told_apart_by_their_words():
+    texts = [
+        "love it",
+        "love this",
+        "good",
+        "good !",
+        "a gripping novel",
+        "a long novel",
+        "my dog",
+        "dog food",
+        "a dog",
+    ]
+    reviews = pd.DataFrame({"text": texts, "cluster": [0, 0, 1, 1, 2, 2, 3, 3, 3], "distance": 0.0})
+    table = description.describe(reviews, 4, embed=Embedder(Settings().embedder, "cpu"))
+    assert table["name"][:2].tolist() == ["Brief verdicts (love)", "Brief verdicts (good)"]
 
 
 def test_names_are_unique():

@@ -8,9 +8,9 @@ import pandas as pd
 import regex
 from sklearn.feature_extraction.text import CountVectorizer
 
-from reviewlm.clusters import topics
 from reviewlm.clusters.embedding import Embedder
 from reviewlm.clusters.subjects import FILLERS, NAME_WORDS, name
+from reviewlm.clusters.topics import Topic, of_clusters
 from reviewlm.text.plurals import forms
 
 KEYWORDS, NAMED_FROM = 8, 1_000  # of a cluster; and the reviews, for each, from which the names are made
@@ -23,7 +23,7 @@ def describe(
     reviews: pd.DataFrame,
     k: int,
     mask: Callable[[list[str]], list[str]] = list,
-    spellings: Mapping[str, str] | None = None,
+    spellings: Mapping[str, str] = {},
     embed: Embedder | None = None,
 ) -> pd.DataFrame:
     """A row for each cluster, from reviews with `text`, `cluster` and `distance` to their centroid.
@@ -34,8 +34,10 @@ def describe(
     listed = pd.Series([", ".join(best) for best in words])
     vague = coverage(reviews["text"], reviews["cluster"], listed)["vague"]
     some = reviews.sample(min(len(reviews), NAMED_FROM * k), random_state=0)
-    texts, marks = some.groupby("cluster")["text"].agg(list), topics.of_clusters(some, embed) if embed else {}
-    names = pd.Series([name(texts.get(c, []), words[c], vague[c], spellings or {}, marks.get(c, {})) for c in range(k)])
+    texts, marks = some.groupby("cluster")["text"].agg(list), of_clusters(some, embed) if embed else {}
+    names = pd.Series(name(texts.get(c, []), words[c], vague[c], spellings, marks.get(c, Topic())) for c in range(k))
+    hints = pd.Series(f" ({', '.join(spellings.get(word, word) for word in best[:2])})" * bool(best) for best in words)
+    names = names.mask(names.duplicated(keep=False), names + hints)
     names = names.mask(names.duplicated(keep=False), names + " #" + names.index.astype(str))
     lengths = reviews["text"].str.count(" ") + 1
     groups = reviews.assign(length=lengths, squared=reviews["distance"] ** 2).groupby("cluster")

@@ -5,13 +5,13 @@ from collections.abc import Collection, Mapping, Sequence
 
 from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
 
+from reviewlm.clusters.topics import LEAST, Topic
 from reviewlm.text.plurals import forms, plural
 
 FILLERS = ENGLISH_STOP_WORDS | {"just", "really", "does", "did", "like"}
 NAME_WORDS = 3  # keywords from which a name is made
 COVERS, RARE = 0.5, 0.2  # the share of a cluster from which its own words name it, and below which it is mixed
-LEAST, MOST = 0.42, 0.58  # the share from which one topic names it; and two together, or one whatever the second
-SECOND = 0.2  # that which a second topic needs beside a first that would do
+HINTS = 0.2  # the share from which a topic names a mixed one
 ADDS = 0.2  # a second subject brings this many more reviews for each of the first's
 # Each of these is a share of a keyword's uses.
 PHRASE = 0.15  # in one phrase, which then stands for a word that is no noun; twice that, and it stands for any
@@ -26,22 +26,14 @@ _VERDICTS |= {"loves", "loved", "product", "item"}  # which say nothing of the s
 Use = list[str]  # a word, with two on either side
 
 
-def name(
-    texts: Sequence[str],
-    keywords: Sequence[str],
-    vague: bool,
-    spellings: Mapping[str, str],
-    topics: Mapping[str, float],
-) -> str:
-    """Of cleaned `texts`: their subjects if those cover enough, and else their broad `topics`, with shares.
+def name(texts: Sequence[str], keywords: Sequence[str], vague: bool, spellings: Mapping[str, str], topic: Topic) -> str:
+    """Of cleaned `texts`: their subjects if those cover enough, and else their broad `topic`.
 
     The keywords of a `vague` cluster are rare in it, and by themselves would misdescribe it.
     """
     found, covered = _subjects(texts, keywords)
-    shares = list(topics.values())
-    if covered < COVERS and (len(shares) > 1 or sum(shares) >= LEAST):
-        alone = shares[0] >= MOST or (shares[0] >= LEAST and shares[-1] < SECOND)
-        found, vague = list(topics)[: 1 if alone else 2], shares[0] < LEAST and sum(shares) < MOST
+    if covered < COVERS and topic.share >= max(HINTS, covered + topic.margin):
+        found, vague = list(topic.names), topic.share < LEAST
     elif vague := vague or 0 < covered < RARE:
         found = found if len(found) == 1 and " " in found[0] else list(keywords[:NAME_WORDS])
     *first, last = [" ".join(spellings.get(word, word) for word in one.split()) for one in found or keywords[:2]] or [
