@@ -40,6 +40,9 @@ TRADES = {
     "hotels": "the room was clean|we stayed two nights",
     "restaurants": "we had dinner here|the waiter was friendly",
     "gifts": "i bought it as a gift|she loved her birthday present|a gift card for christmas",
+}
+ANY_TRADE = {  # for reviews that do not say what they are of
+    "ease of use": "easy to use|simple to set up|it works as it should",
     "delivery": "it arrived quickly|well packed and shipped on time|customer service helped me",
     "value for money": "good value for the price|it is not worth the money|a good quality product|cheaply made",
     "faults": "it stopped working|it does not work properly|it keeps disconnecting|it broke",
@@ -106,7 +109,7 @@ def of_clusters(reviews: pd.DataFrame, embed: Callable[[Iterable[str]], np.ndarr
         likeness = _unit(own - shared) @ _unit(_unit(embed(examples)) - shared).T
         return pd.crosstab(clusters, np.where(likeness.max(1) >= near, examples.index[likeness.argmax(1)], ""))
 
-    trades = count(TRADES, 0, NEAR)
+    trades = count(TRADES | ANY_TRADE, 0, NEAR)
     is_one = trades.sum().max() > len(reviews) / 2  # then the other trades are noise, and its words hide the aspects
     aspects = count(ASPECTS, own.mean(0), CENTRED) if is_one else count(ASPECTS, 0, NEAR)
     found = {cluster: Topic() if is_one else _trade(*_shares(trades, cluster)) for cluster in trades.index}
@@ -120,7 +123,7 @@ def of_clusters(reviews: pd.DataFrame, embed: Callable[[Iterable[str]], np.ndarr
 def _trade(inside: pd.Series, outside: pd.Series) -> Topic:
     marked = _marked(inside, outside)
     found = [Topic(marked[:1].sum(), tuple(marked.index[:1]))]
-    if found[0].share < LEAST + WIDER:
+    if found[0].share < LEAST + WIDER and ANY_TRADE.keys().isdisjoint(marked.index):
         found.append(Topic(marked.sum() - WIDER, tuple(marked.index)))
     for name, members in BROADER.items() if max(found).share < LEAST else ():
         if (share := inside.filter(members).sum()) > MARKED * outside.filter(members).sum():
