@@ -1,6 +1,6 @@
 """Copy what may be committed of a run: its settings and metrics, and perhaps its page or its figures and verdicts.
 
-reports/example takes `--add page`, and reports/replication `--add figures`. Then run write_results.py.
+reports/example-rerun takes `--add page`, and reports/replication `--add figures`. Then run write_results.py.
 """
 
 import argparse
