@@ -97,6 +97,7 @@ def test_the_page_opens_with_the_answers(finished):
     top, _, trend, product = (one.text for one in page_of(finished).select(".result")[:4])
     first, low = Run(finished).themes.iloc[0], shop().query("Stars <= 2")
     assert top.startswith(f"Top complaint: “{first['name']}” in {first['reviews']} of {len(low)} low ratings")
+    assert f" · {len(shop().drop_duplicates())} reviews · " in page_of(finished).select_one(".byline").text
     assert trend.startswith("Nothing is getting worse")
     assert f"{MARKUP}, where {(low['Product'] == MARKUP).sum()} of {(shop()['Product'] == MARKUP).sum()} " in product
 

@@ -8,6 +8,7 @@ import pytest
 
 from benchmarks import planted
 from reviewlm.clusters.embedding import Embedder
+from reviewlm.report import findings
 from reviewlm.settings import Settings
 from reviewlm.text.plurals import forms
 from reviewlm.themes import CATALOGUE
@@ -162,3 +163,18 @@ def test_a_products_name_is_blanked_and_its_fault_is_not():
 @pytest.mark.parametrize(("one", "many"), [("watch", "watches"), ("battery", "batteries"), ("dress", "dresses")])
 def test_a_segments_word_counts_in_either_number(one, many):
     assert many in forms(one) and one in forms(many) and f"{one}'s" in forms(many)
+
+
+@pytest.mark.parametrize(
+    ("counts", "are_level"),
+    [
+        ([900, 600, 300, 100], [False, False, False]),
+        ([900, 890, 300, 100], [False, True, False]),
+        ([900, 600, 590, 100], [False, False, True]),
+        ([900, 600, 300, 295], [False, False, True]),
+    ],
+)
+def test_the_page_says_where_a_leading_theme_is_level_with_its_neighbour(counts, are_level):
+    themes, said = pd.DataFrame({"reviews": counts, "share": 0.1}, list("abcd")), []
+    findings.write("10_segments", "top", {"themes": themes, "n": 5000, "show": lambda text, **_: said.append(text)})
+    assert ["about level" in text for text in said] == are_level
