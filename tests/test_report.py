@@ -126,6 +126,11 @@ def test_a_phone_shows_the_result_first_and_the_working_is_folded_but_printed(fi
     assert views["print"]["folded"] > 0.9 * views["print"]["unfolded"]
 
 
+@pytest.mark.parametrize("browser", PROGRAMS)
+def test_the_sample_report_with_every_study_fits_each_view(browser):
+    check_layout(laid_out(Path(__file__).parents[1] / "reports/example-rerun/report.html", browser))
+
+
 def test_every_figure_and_table_is_saved_twice(finished):
     page = BeautifulSoup((finished / "report.html").read_bytes(), "html.parser")
     for kind, first, second, count in [
